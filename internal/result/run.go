@@ -1,0 +1,64 @@
+package result
+
+import "time"
+
+// Run is everything that one front end did on one host.
+type Run struct {
+	// Tool is "bazel", "lit", "sweep", "bench" or "run".
+	Tool       string    `json:"tool"`
+	Host       string    `json:"host"`
+	Simulated  string    `json:"simulated,omitempty"`
+	Pool       []GPU     `json:"pool"`
+	JobsPerGPU int       `json:"jobs_per_gpu"`
+	Start      time.Time `json:"start"`
+	End        time.Time `json:"end"`
+	// Interrupted marks a run that a signal or a failure limit cut short.
+	Interrupted bool         `json:"interrupted,omitempty"`
+	Tests       []Test       `json:"tests"`
+	Part        *Part        `json:"part,omitempty"`
+	Cache       *CacheUse    `json:"cache,omitempty"`
+	Workarounds []Workaround `json:"workarounds,omitempty"`
+	Quarantined []Quarantine `json:"quarantined,omitempty"`
+}
+
+// Part places a run among the --num-shards runs that together cover a suite.
+type Part struct {
+	// Number counts from 1, as lit's --run-shard does.
+	Number int `json:"number"`
+	Of     int `json:"of"`
+	// SuiteSize and SuiteDigest describe the tests of all parts, so that a merge can prove it has each once.
+	SuiteSize   int    `json:"suite_size"`
+	SuiteDigest string `json:"suite_digest"`
+}
+
+// CacheUse is how a Bazel build fared with its cache.
+type CacheUse struct {
+	Hits   int          `json:"hits"`
+	Misses int          `json:"misses"`
+	Causes []CacheCause `json:"causes,omitempty"`
+}
+
+// CacheCause is one reason for cache misses.
+type CacheCause struct {
+	Kind    string  `json:"kind"`
+	Subject string  `json:"subject"`
+	Actions int     `json:"actions"`
+	Seconds float64 `json:"seconds"`
+	Fix     string  `json:"fix"`
+}
+
+// Workaround is a configured workaround and how many tests of the run it applied to.
+type Workaround struct {
+	Name    string `json:"name"`
+	Reason  string `json:"reason"`
+	Expires string `json:"expires"`
+	Expired bool   `json:"expired"`
+	Uses    int    `json:"uses"`
+}
+
+// Quarantine is a GPU of the pool that was out of service when the run ended.
+type Quarantine struct {
+	GPU      GPU       `json:"gpu"`
+	Evidence string    `json:"evidence"`
+	Until    time.Time `json:"until"`
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"gpushard/internal/console"
+	"gpushard/internal/environ"
+	"gpushard/internal/result"
+)
+
+// app is what a command may know of its process.
+type app struct {
+	env            environ.Env
+	stdin          *os.File
+	stdout, stderr io.Writer
+	console        *console.Console
+}
+
+// printJSON writes a command's --json output.
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// exitError gives a command's exit code. Any other error is taken as bad input.
+type exitError struct {
+	code int
+	err  error // nil when the command has said all there is to say
+}
+
+func (e exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.err.Error()
+}
+
+func (e exitError) Unwrap() error { return e.err }
+
+// exitCode prints a command's error and returns the process's exit code.
+func (a *app) exitCode(err error) int {
+	if err == nil {
+		return 0
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{result.ExitBadInput, err}
+	}
+	if exit.err != nil {
+		a.console.Printf("%v", exit.err)
+	}
+	return exit.code
+}

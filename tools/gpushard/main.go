@@ -1,0 +1,19 @@
+// Command gpushard leases GPUs to tests, reports on each GPU, and explains Bazel's cache misses.
+package main
+
+import (
+	"os"
+
+	"gpushard/internal/console"
+)
+
+func main() {
+	env := os.Environ()
+	os.Exit(execute(os.Args[1:], &app{
+		env:     env,
+		stdin:   os.Stdin,
+		stdout:  os.Stdout,
+		stderr:  os.Stderr,
+		console: console.New("gpushard", os.Stderr, env),
+	}))
+}

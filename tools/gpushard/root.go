@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpushard/internal/version"
+)
+
+// commands maps a command's path, such as "cache doctor", to its constructor. Each command's file
+// adds itself, so that a test's wrapper builds only the command it needs.
+var commands = map[string]func(*app) *cobra.Command{}
+
+func execute(args []string, a *app) int {
+	root := &cobra.Command{
+		Use:           "gpushard",
+		Short:         "Run tests on every GPU of a host, and make their builds hit the cache",
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	addSubcommands(root, "", a)
+	root.SetFlagErrorFunc(flagError)
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	return a.exitCode(root.Execute())
+}
+
+func addSubcommands(parent *cobra.Command, prefix string, a *app) {
+	for path, build := range commands {
+		if name, ok := strings.CutPrefix(path, prefix); ok && !strings.Contains(name, " ") {
+			command := build(a)
+			addSubcommands(command, path+" ", a)
+			parent.AddCommand(command)
+		}
+	}
+}
+
+// newGroup returns a command that only holds others, and refuses a name it does not hold.
+func newGroup(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:   name,
+		Short: short,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unknown command %q; see '%s --help'", args[0], command.CommandPath())
+			}
+			return command.Help()
+		},
+	}
+}
+
+func flagError(command *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
+}
