@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"gpushard/internal/environ"
+)
+
+// LeaseVariable tells a process which lease it runs inside.
+const LeaseVariable = "GPUSHARD_LEASE"
+
+// Spelling turns a setting's name into the name of its flag.
+type Spelling func(name string) string
+
+// Plain is gpushard's spelling.
+func Plain(name string) string { return name }
+
+// Lit is litshim's spelling, in which no flag collides with one of lit's.
+func Lit(name string) string {
+	switch name {
+	case "gpus":
+		return name
+	case "jobs-per-gpu":
+		return "gpu-jobs"
+	}
+	return "gpu-" + name
+}
+
+// Flags are the settings' flags on one command.
+type Flags struct {
+	spelling Spelling
+	file     string
+	given    map[string]string
+}
+
+// AddFlags defines --settings and the flags of the groups on a flag set.
+func AddFlags(set *pflag.FlagSet, groups Group, spelling Spelling) *Flags {
+	flags := &Flags{spelling: spelling, given: map[string]string{}}
+	for _, option := range options() {
+		if option.group&groups != 0 {
+			flag := set.VarPF(flagValue{flags, option}, spelling(option.name), "", option.help)
+			if option.boolean {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+	set.StringVar(&flags.file, spelling("settings"), "", "the settings `FILE` (default gpushard.toml at the workspace root)")
+	return flags
+}
+
+// flagValue keeps a flag's text until the file and the variables beneath it have been read.
+type flagValue struct {
+	flags  *Flags
+	option option
+}
+
+func (v flagValue) Set(text string) error {
+	v.flags.given[v.option.name] = text
+	return nil
+}
+
+func (v flagValue) String() string { return v.flags.given[v.option.name] }
+
+func (v flagValue) Type() string {
+	if v.option.boolean {
+		return "bool"
+	}
+	return "string"
+}
+
+// Given reports whether the setting's flag was on the command line.
+func (f *Flags) Given(name string) bool {
+	_, ok := f.given[name]
+	return ok
+}
+
+// Load returns the settings: a flag beats its variable, which beats the file, which beats the default.
+// Unless one is named, the file is sought from dir up to the workspace root.
+func (f *Flags) Load(env environ.Env, dir string) (Settings, error) {
+	settings := Defaults()
+	path := cmp.Or(f.file, env.Get("GPUSHARD_SETTINGS"))
+	var err error
+	if path == "" {
+		path, err = findFile(dir, env)
+	}
+	if err == nil && path != "" {
+		err = ReadFile(path, &settings)
+	}
+	if err != nil {
+		return Settings{}, err
+	}
+	return f.LoadOver(settings, env)
+}
+
+// LoadOver applies variables and flags to settings that came from elsewhere, and reads no file.
+func (f *Flags) LoadOver(settings Settings, env environ.Env) (Settings, error) {
+	if err := applyScriptVariables(&settings, env); err != nil {
+		return Settings{}, err
+	}
+	for _, option := range options() {
+		if text, ok := f.given[option.name]; ok {
+			if err := option.set(&settings, text); err != nil {
+				return Settings{}, fmt.Errorf("--%s: %w", f.spelling(option.name), err)
+			}
+		} else if err := option.setFromVariable(&settings, env, option.variable()); err != nil {
+			return Settings{}, err
+		}
+	}
+	if f.Given("gpus") || env.Get("GPUSHARD_GPUS") != "" {
+		settings.GPULimit = 0
+	}
+	if env.Get(LeaseVariable) != "" && !f.Given("gpus") {
+		settings.GPUs = "" // that was the outer caller's pool; ours is its lease
+	}
+	if trial, ok := trialIn(env); ok {
+		settings.Trial = trial
+	}
+	return settings, nil
+}
+
+// WithoutOverridden drops the GPUSHARD_TEST_* variables whose flags were given. A wrapper inside a
+// wrapper uses it, since those variables describe the whole test and its flags describe one part.
+func (f *Flags) WithoutOverridden(env environ.Env) environ.Env {
+	for _, option := range options() {
+		if f.Given(option.name) {
+			env = env.Without(option.testVariable())
+		}
+	}
+	return env
+}
+
+// applyScriptVariables honours the variables of XLA's, TensorFlow's and JAX's own wrapper scripts.
+func applyScriptVariables(settings *Settings, env environ.Env) error {
+	for _, variable := range []struct {
+		name  string
+		value *int
+	}{
+		{"TF_GPU_COUNT", &settings.GPULimit},
+		{"TF_TESTS_PER_GPU", &settings.JobsPerGPU},
+		{"JAX_ACCELERATOR_COUNT", &settings.GPULimit},
+		{"JAX_TESTS_PER_ACCELERATOR", &settings.JobsPerGPU},
+	} {
+		if text := env.Get(variable.name); text != "" {
+			n, err := wholeNumber(1, maxCount)(text)
+			if err != nil {
+				return fmt.Errorf("%s: %w", variable.name, err)
+			}
+			*variable.value = n
+		}
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Selector picks tests by name, or by Bazel tag.
+type Selector struct {
+	// Match holds Bazel target patterns and globs over test names.
+	Match []string `json:"match,omitempty"`
+	// Tags select nothing until the Bazel front end adds the labels that carry them to Match.
+	Tags []string `json:"tags,omitempty"`
+}
+
+func readSelector(t table) (selector Selector, err error) {
+	if selector.Match, err = t.list("match"); err != nil {
+		return selector, err
+	}
+	if selector.Tags, err = t.list("tags"); err != nil {
+		return selector, err
+	}
+	if selector.Match == nil && selector.Tags == nil {
+		return selector, t.errorf("match", `[[%s]] selects no test; add match = "PATTERN" or tags = ["TAG"]`, t.section)
+	}
+	return selector, nil
+}
+
+// Matches reports whether a Bazel label or a lit test's name is selected.
+func (s Selector) Matches(name string) bool {
+	name = inMainRepository(name)
+	_, inSuite, isLit := strings.Cut(name, " :: ")
+	return slices.ContainsFunc(s.Match, func(pattern string) bool {
+		pattern = inMainRepository(pattern)
+		return matchGlob(pattern, name) || isLit && matchGlob(pattern, inSuite) || matchTargets(pattern, name)
+	})
+}
+
+// inMainRepository gives one spelling to @@repo//, @repo//, and to @@//, @// and //.
+func inMainRepository(label string) string {
+	if strings.HasPrefix(label, "@@") {
+		label = label[1:]
+	}
+	if strings.HasPrefix(label, "@//") {
+		label = label[1:]
+	}
+	return label
+}
+
+// matchTargets reads pattern as one of Bazel's: //a/..., //a:all, or //a for //a:a.
+func matchTargets(pattern, label string) bool {
+	pkg, target, isLabel := strings.Cut(label, ":")
+	if !isLabel || !strings.Contains(pkg, "//") {
+		return false
+	}
+	wantPkg, wantTarget, hasTarget := strings.Cut(pattern, ":")
+	if wantTarget == "all" || wantTarget == "all-targets" {
+		wantTarget = "*"
+	}
+	if prefix, recursive := strings.CutSuffix(wantPkg, "..."); recursive && strings.HasSuffix(prefix, "/") {
+		return strings.HasPrefix(pkg+"/", prefix) && (!hasTarget || matchGlob(wantTarget, target))
+	}
+	if !hasTarget {
+		wantTarget = path.Base(wantPkg)
+	}
+	return wantPkg == pkg && matchGlob(wantTarget, target)
+}
+
+// matchGlob lets * cross slashes, as people expect of test names, and **/ stand for no folder at all.
+func matchGlob(pattern, name string) bool {
+	if pattern == name {
+		return true
+	}
+	flatten := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	matched, _ := path.Match(flatten(pattern), flatten(name)) // a malformed glob can still be a literal name
+	return matched || strings.Contains(pattern, "**/") && matchGlob(strings.Replace(pattern, "**/", "", 1), name)
+}

@@ -1,0 +1,96 @@
+// Package config gathers settings from flags, variables and gpushard.toml, and says what each test needs.
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"gpushard/internal/environ"
+)
+
+// CountAll as a count means every GPU of the pool.
+const CountAll = -1
+
+// Needs are the settings that a test can have for itself.
+type Needs struct {
+	// Count is a number of GPUs, or CountAll.
+	Count int `json:"count"`
+	// Memory is in bytes on each GPU. 0 means the test's share.
+	Memory    uint64 `json:"memory,omitempty"`
+	Exclusive bool   `json:"exclusive,omitempty"`
+	Arch      string `json:"arch,omitempty"`
+	// JobsPerGPU is 0 when it is left to the number of CPUs.
+	JobsPerGPU int  `json:"jobs_per_gpu,omitempty"`
+	NUMA       bool `json:"numa,omitempty"`
+	// Wait and Timeout are 0 for no limit.
+	Wait    time.Duration `json:"wait,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	Retries int           `json:"retries,omitempty"`
+}
+
+// Settings is everything that flags, variables and the settings file decide.
+type Settings struct {
+	// Needs are those of a test that states none of its own.
+	Needs
+	// File is the settings file that was read, if any.
+	File string `json:"file,omitempty"`
+
+	GPUs string `json:"gpus,omitempty"`
+	// GPULimit keeps only the first GPUs of the pool, as TF_GPU_COUNT asks. 0 keeps all.
+	GPULimit  int    `json:"gpu_limit,omitempty"`
+	MaxJobs   int    `json:"max_jobs,omitempty"`
+	LeaseDir  string `json:"lease_dir,omitempty"`
+	ReportDir string `json:"report_dir,omitempty"`
+	Simulate  string `json:"simulate,omitempty"`
+	Cache     string `json:"cache,omitempty"`
+
+	HealthCheck   string        `json:"health_check,omitempty"`
+	QuarantineFor time.Duration `json:"quarantine_for,omitempty"`
+
+	Tests       []TestRule   `json:"tests,omitempty"`
+	Workarounds []Workaround `json:"workarounds,omitempty"`
+	Patterns    []Pattern    `json:"patterns,omitempty"`
+	// Trial is set while `workarounds verify` drives the run. It belongs in a test's cache key.
+	Trial Trial `json:"trial,omitzero"`
+}
+
+// Defaults returns the settings of a user who has chosen nothing.
+func Defaults() Settings {
+	return Settings{Needs: Needs{Count: 1}, LeaseDir: "/dev/shm/gpushard", QuarantineFor: time.Hour}
+}
+
+// TestRule gives needs to the tests that it selects.
+type TestRule struct {
+	Selector
+	// Set maps the names of settings to valid values, spelled as their flags take them.
+	Set map[string]string `json:"set"`
+}
+
+// NeedsFor returns a test's needs. GPUSHARD_TEST_* in its environment beats the rules that
+// match it, of which the later beats the earlier.
+func (s Settings) NeedsFor(name string, env environ.Env) (Needs, error) {
+	for _, rule := range s.Tests {
+		if !rule.Matches(name) {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(rule.Set)) {
+			option, ok := findOption(key)
+			if !ok {
+				return Needs{}, fmt.Errorf("a [[test]] rule has the unknown key %q", key)
+			}
+			if err := option.set(&s, rule.Set[key]); err != nil {
+				return Needs{}, fmt.Errorf("a [[test]] rule's %s: %w", key, err)
+			}
+		}
+	}
+	for _, option := range options() {
+		if option.perTest {
+			if err := option.setFromVariable(&s, env, option.testVariable()); err != nil {
+				return Needs{}, err
+			}
+		}
+	}
+	return s.Needs, nil
+}
