@@ -1,7 +1,13 @@
 // Package gpu finds a host's GPUs, narrows them to a pool, and pins a child process to some of them.
 package gpu
 
-import "gpushard/internal/result"
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpushard/internal/result"
+)
 
 // Vendor is the maker of a GPU, which decides how it is found and pinned.
 type Vendor string
@@ -32,9 +38,45 @@ type Device struct {
 	NUMANode int `json:"numa_node"`
 	// Hive is shared by devices that XGMI joins, and empty otherwise.
 	Hive string `json:"hive_id,omitempty"`
+	// Partitioned marks one of several devices on a card, and Partition says which.
+	Partitioned bool `json:"partitioned,omitempty"`
+	Partition   int  `json:"partition,omitempty"`
+
+	// KFDNode, KFDID and RenderMinor are the AMD driver's names for the device.
+	KFDNode     int    `json:"kfd_node,omitempty"`
+	KFDID       uint64 `json:"gpu_id,omitempty"`
+	RenderMinor int    `json:"render_minor,omitempty"`
+
+	// CardIndex is the place of an NVIDIA card in PCI order, which is what a number in CUDA's mask means.
+	CardIndex int `json:"card_index,omitempty"`
+	// Name is NVIDIA's name for the model.
+	Name string `json:"name,omitempty"`
+	// MIGPath is a MIG instance's older name, MIG-GPU-<uuid>/<gi>/<ci>.
+	MIGPath string `json:"mig_path,omitempty"`
 }
 
 // Record returns the device as result records name it.
 func (d Device) Record() result.GPU {
 	return result.GPU{Index: d.Index, ID: d.ID, Arch: d.Arch, PCI: d.PCI}
+}
+
+// Indices lists the devices' indices, as in "0,2".
+func Indices(devices []Device) string {
+	return join(devices, func(d Device) string { return strconv.Itoa(d.Index) })
+}
+
+func join(devices []Device, name func(Device) string) string {
+	names := make([]string, len(devices))
+	for i, device := range devices {
+		names[i] = name(device)
+	}
+	return strings.Join(names, ",")
+}
+
+func filter(devices []Device, keep func(Device) bool) []Device {
+	return slices.DeleteFunc(slices.Clone(devices), func(d Device) bool { return !keep(d) })
+}
+
+func contains(devices []Device, device Device) bool {
+	return slices.ContainsFunc(devices, func(d Device) bool { return d.ID == device.ID })
 }
