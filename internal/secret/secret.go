@@ -1,0 +1,141 @@
+// Package secret recognises credentials and hides them in text that is printed or stored.
+// It errs towards hiding: a hidden harmless value costs less than a printed token.
+package secret
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// Mask stands in for a secret.
+const Mask = "REDACTED"
+
+// IsName reports whether a variable, header or flag of this name is likely to hold a credential.
+func IsName(name string) bool {
+	for _, word := range words(name) {
+		switch word {
+		case "auth", "authorization", "bearer", "cookie", "cred", "creds", "credential", "credentials",
+			"dsn", "jwt", "key", "oauth", "pass", "pat", "sig", "signature", "webhook":
+			return true
+		}
+		for _, suffix := range []string{
+			"token", "secret", "secrets", "password", "passwd", "passphrase", "apikey", "accesskey", "secretkey", "privatekey",
+		} {
+			if strings.HasSuffix(word, suffix) {
+				return true
+			}
+		}
+	}
+	// PWD alone is the working directory.
+	return strings.HasSuffix(strings.ToLower(name), "_pwd")
+}
+
+// words splits SNAKE_CASE, kebab-case and camelCase alike.
+func words(name string) []string {
+	var spaced strings.Builder
+	var previous rune
+	for _, r := range name {
+		switch {
+		case !unicode.IsLetter(r):
+			spaced.WriteByte(' ')
+		case unicode.IsUpper(r) && unicode.IsLower(previous):
+			spaced.WriteByte(' ')
+			fallthrough
+		default:
+			spaced.WriteRune(unicode.ToLower(r))
+		}
+		previous = r
+	}
+	return strings.Fields(spaced.String())
+}
+
+// IsValue reports whether a value holds a credential whatever it is called: a well-known kind of
+// token, a private key, a URL with a password, or an assignment to a secret name.
+func IsValue(value string) bool { return Text(value) != value }
+
+// Value returns what may be shown of a variable's value.
+func Value(name, value string) string {
+	if value != "" && IsName(name) {
+		return Mask
+	}
+	return Text(value)
+}
+
+type patterns struct{ url, header, assignment, scheme, token *regexp.Regexp }
+
+var compiled = sync.OnceValue(func() patterns {
+	const value = `(?:"[^"\n]*"|'[^'\n]*'|(?:(?i:bearer|basic|token) +)?[^\s"']+)`
+	return patterns{
+		url:        regexp.MustCompile(`[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`),
+		header:     regexp.MustCompile(`(--(?:remote|bes)\w*_header[= ]+["']?[\w.-]+[=:] ?)` + value),
+		assignment: regexp.MustCompile(`^` + value),
+		scheme:     regexp.MustCompile(`(?i)\b(bearer +|authorization: *(?:\w+ +)?)[\w.~+/=-]{6,}`),
+		token: regexp.MustCompile(`\b(?:gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|` +
+			`(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|(?:hf|npm)_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|` +
+			`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$))`),
+	}
+})
+
+// Text hides the credentials that can be recognised in free text, such as a message or a command line.
+func Text(text string) string {
+	// Callers pass millions of compiler arguments, so each pattern runs only after a cheap test.
+	if strings.Contains(text, "://") {
+		text = compiled().url.ReplaceAllStringFunc(text, URL)
+	}
+	if strings.Contains(text, "_header") {
+		text = compiled().header.ReplaceAllString(text, "${1}"+Mask)
+	}
+	if containsAny(text, "earer ", "EARER ", "uthorization:", "UTHORIZATION:") {
+		text = compiled().scheme.ReplaceAllString(text, "${1}"+Mask)
+	}
+	if containsAny(text, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "AKIA", "ASIA",
+		"AIza", "ya29.", "hf_", "npm_", "sk-", "eyJ", "PRIVATE KEY") {
+		text = compiled().token.ReplaceAllString(text, Mask)
+	}
+	return hideAssignments(text)
+}
+
+func containsAny(text string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// hideAssignments hides the value of each NAME=VALUE with a secret name, nested ones included.
+func hideAssignments(text string) string {
+	var done strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "=")
+		if !found {
+			if done.Len() == 0 {
+				return text
+			}
+			return done.String() + text
+		}
+		done.WriteString(before)
+		done.WriteByte('=')
+		name := before[len(strings.TrimRightFunc(before, isNameRune)):]
+		if IsName(name) && !namesAFile(name) && !strings.HasPrefix(after, Mask+"&") {
+			if value := compiled().assignment.FindString(after); value != "" {
+				done.WriteString(Mask)
+				after = after[len(value):]
+			}
+		}
+		text = after
+	}
+}
+
+func isNameRune(r rune) bool {
+	return r == '_' || r == '-' || r == '.' || unicode.IsLetter(r) || unicode.IsDigit(r)
+}
+
+// namesAFile picks out Bazel's flags that say where a credential is, which users need to see.
+func namesAFile(flag string) bool {
+	return strings.HasPrefix(flag, "--") &&
+		containsAny(flag, "tls_client_key", "credential_helper", "google_credentials", "google_default_credentials", "google_auth_scopes")
+}
