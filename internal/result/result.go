@@ -44,6 +44,8 @@ type GPU struct {
 	ID    string `json:"id"`
 	Arch  string `json:"arch"`
 	PCI   string `json:"pci,omitempty"`
+	// Host is set only in merged reports, where it keeps GPUs with the same index apart.
+	Host string `json:"host,omitempty"`
 }
 
 // Attempt is one execution of a test's command, with the wait for its lease.

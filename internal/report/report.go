@@ -1,0 +1,131 @@
+// Package report turns a run's records into a report folder and a table, and merges such folders.
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gpushard/internal/atomicfile"
+	"gpushard/internal/environ"
+	"gpushard/internal/junit"
+	"gpushard/internal/result"
+)
+
+// The files of a report folder, beside the shard files.
+const (
+	SummaryFile = "summary.json"
+	PageFile    = "index.html"
+)
+
+// Write makes dir hold the run's shard files, index.html and summary.json, in place of an earlier
+// run's. summary.json comes last, so a folder that has it is complete.
+func Write(dir string, run result.Run) error {
+	summary := Summarize(run)
+	return write(dir, summary, func(i int) []junit.Suite {
+		test := run.Tests[i]
+		test.Simulated = cmp.Or(test.Simulated, run.Simulated)
+		suites := junit.ForShard(test)
+		for i := range suites {
+			if !test.Cached {
+				suites[i].Hostname = cmp.Or(run.Host, suites[i].Hostname)
+			}
+		}
+		return suites
+	})
+}
+
+// write asks suitesOf for the suites of each test, by position and from several goroutines.
+func write(dir string, summary Summary, suitesOf func(test int) []junit.Suite) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return fmt.Errorf("cannot make the report folder: %w; choose another with --report-dir", err)
+	}
+	// The old report goes first, so that a failure below cannot leave its results looking current.
+	err := Clear(dir)
+	if err == nil {
+		err = writeShards(dir, summary, suitesOf)
+	}
+	if err == nil {
+		err = atomicfile.Write(filepath.Join(dir, SummaryFile), 0o666, summary.write)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the report is incomplete: free some space or choose another folder with --report-dir", err)
+	}
+	return nil
+}
+
+// Clear removes an earlier run's report from dir. It knows our files by their first bytes, and
+// leaves all others alone.
+func Clear(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && isOurs(path) {
+			if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isOurs(path string) bool {
+	switch name := filepath.Base(path); {
+	case name == SummaryFile:
+		return startsWith(path, "{\n  \"format_version\": ")
+	case strings.HasPrefix(name, "shard-"):
+		// The comment holds the file's name, so a copy that the user made is theirs.
+		return junit.ReadComment(path) == shardComment(name)
+	}
+	return false
+}
+
+func startsWith(path, prefix string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, len(prefix))
+	_, err = io.ReadFull(file, head)
+	return err == nil && string(head) == prefix
+}
+
+// DefaultDir returns the folder in the user's cache for a tool's reports on a workspace.
+// It does not make the folder.
+func DefaultDir(env environ.Env, workspace, tool string) (string, error) {
+	cache := env.Get("XDG_CACHE_HOME")
+	if !filepath.IsAbs(cache) {
+		if cache = filepath.Join(env.Get("HOME"), ".cache"); !filepath.IsAbs(cache) {
+			return "", errors.New("no folder for reports, as neither XDG_CACHE_HOME nor HOME is an absolute path; set one, or GPUSHARD_REPORT_DIR")
+		}
+	}
+	workspace, err := filepath.Abs(workspace)
+	if err != nil {
+		return "", err
+	}
+	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {
+		workspace = resolved
+	}
+	hash := sha256.Sum256([]byte(workspace))
+	return filepath.Join(cache, "gpushard", "reports", fmt.Sprintf("%s-%x", fileSafe(filepath.Base(workspace)), hash[:4]), tool), nil
+}
+
+// fileSafe makes a short file name out of any text. Different texts may give the same name.
+func fileSafe(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '-' {
+			return r
+		}
+		return '_'
+	}, text)
+	return text[:min(len(text), 100)]
+}
