@@ -1,0 +1,157 @@
+package execlog
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// readRecords calls handle with each length-delimited message.
+func readRecords(input *bufio.Reader, handle func(record []byte) error) error {
+	var record []byte
+	for {
+		size, err := binary.ReadUvarint(input)
+		switch {
+		case err == io.EOF: //nolint:errorlint // only the bare value marks a clean end
+			return nil
+		case err != nil:
+			return asDamage(err)
+		case size == 0:
+			return errMalformed
+		case size > MaxRecordBytes:
+			return recordTooLarge()
+		}
+		// The buffer grows as bytes arrive, so that a false length costs no memory.
+		for record = record[:0]; len(record) < int(size); {
+			have := len(record)
+			step := min(int(size)-have, 1<<20)
+			record = slices.Grow(record, step)[:have+step]
+			if _, err := io.ReadFull(input, record[have:]); err != nil {
+				return asDamage(err)
+			}
+		}
+		if err := handle(record); err != nil {
+			return err
+		}
+	}
+}
+
+// asDamage tells a fault in the log from a failure to read it.
+func asDamage(err error) error {
+	if _, ok := errors.AsType[*fs.PathError](err); ok || errors.Is(err, ErrTooLarge) {
+		return err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errTruncated
+	}
+	return errMalformed
+}
+
+// field is one field of a protocol buffer. Of bytes and integer, the one of another wire type is zero.
+type field struct {
+	number  protowire.Number
+	bytes   []byte
+	integer uint64
+}
+
+// decoder walks protocol buffers, and remembers whether any was malformed.
+type decoder struct{ malformed bool }
+
+func (d *decoder) fields(message []byte) func(yield func(field) bool) {
+	return func(yield func(field) bool) {
+		for len(message) > 0 {
+			f, n := consumeField(message)
+			if n < 0 {
+				d.malformed = true
+				return
+			}
+			if message = message[n:]; !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func consumeField(message []byte) (field, int) {
+	number, kind, tagSize := protowire.ConsumeTag(message)
+	f, size := field{number: number}, -1
+	if tagSize < 0 {
+		return f, -1
+	}
+	switch value := message[tagSize:]; kind {
+	case protowire.BytesType:
+		f.bytes, size = protowire.ConsumeBytes(value)
+	case protowire.VarintType:
+		f.integer, size = protowire.ConsumeVarint(value)
+	case protowire.Fixed32Type, protowire.Fixed64Type:
+		size = protowire.ConsumeFieldValue(number, kind, value)
+	}
+	if size < 0 {
+		return f, -1
+	}
+	return f, tagSize + size
+}
+
+// firstTwo returns fields 1 and 2, which are all that the small messages have.
+func (d *decoder) firstTwo(message []byte) (first, second field) {
+	for f := range d.fields(message) {
+		switch f.number {
+		case 1:
+			first = f
+		case 2:
+			second = f
+		}
+	}
+	return first, second
+}
+
+func (d *decoder) pair(message []byte) Pair {
+	name, value := d.firstTwo(message)
+	return Pair{name.bytes, value.bytes}
+}
+
+func (d *decoder) platform(message []byte, properties []Pair) []Pair {
+	for f := range d.fields(message) {
+		if f.number == 1 {
+			properties = append(properties, d.pair(f.bytes))
+		}
+	}
+	return properties
+}
+
+func (d *decoder) digest(message []byte) (hash []byte, size int64) {
+	first, second := d.firstTwo(message)
+	return first.bytes, int64(second.integer)
+}
+
+func (d *decoder) duration(message []byte) time.Duration {
+	seconds, nanos := d.firstTwo(message)
+	return time.Duration(seconds.integer)*time.Second + time.Duration(nanos.integer)
+}
+
+func (d *decoder) totalTime(metrics []byte) time.Duration {
+	total, _ := d.firstTwo(metrics)
+	return d.duration(total.bytes)
+}
+
+func (d *decoder) file(message []byte) (path, content []byte) {
+	for f := range d.fields(message) {
+		switch f.number {
+		case 1:
+			path = f.bytes
+		case 2:
+			content, _ = d.digest(f.bytes)
+		case 4: // symlink_target_path
+			if len(f.bytes) > 0 {
+				content = f.bytes
+			}
+		}
+	}
+	return path, content
+}
