@@ -48,6 +48,11 @@ func (d Document) Write(out io.Writer) error {
 	return w.out.Flush()
 }
 
+// AsWritten returns a name or a property's value as Parse will find it after Write.
+func AsWritten(value string) string {
+	return result.CutMiddle(CleanText(result.CutMiddle(value, maxAttribute)), maxAttribute)
+}
+
 // counts puts each case under one heading at most.
 type counts struct{ tests, failures, errors, skipped int }
 

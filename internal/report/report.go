@@ -27,29 +27,32 @@ const (
 // Write makes dir hold the run's shard files, index.html and summary.json, in place of an earlier
 // run's. summary.json comes last, so a folder that has it is complete.
 func Write(dir string, run result.Run) error {
-	summary := Summarize(run)
-	return write(dir, summary, func(i int) []junit.Suite {
-		test := run.Tests[i]
-		test.Simulated = cmp.Or(test.Simulated, run.Simulated)
-		suites := junit.ForShard(test)
-		for i := range suites {
-			if !test.Cached {
-				suites[i].Hostname = cmp.Or(run.Host, suites[i].Hostname)
-			}
-		}
-		return suites
-	})
+	return write(dir, Summarize(run), func(test int) []junit.Suite { return suitesOf(run, run.Tests[test]) })
 }
 
-// write asks suitesOf for the suites of each test, by position and from several goroutines.
-func write(dir string, summary Summary, suitesOf func(test int) []junit.Suite) error {
+func suitesOf(run result.Run, test result.Test) []junit.Suite {
+	test.Simulated = cmp.Or(test.Simulated, run.Simulated)
+	suites := junit.ForShard(test)
+	for i := range suites {
+		if !test.Cached {
+			suites[i].Hostname = cmp.Or(run.Host, suites[i].Hostname)
+		}
+	}
+	return suites
+}
+
+// write asks load for the suites of each test, by position and from several goroutines.
+func write(dir string, summary Summary, load func(test int) []junit.Suite) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("cannot make the report folder: %w; choose another with --report-dir", err)
 	}
 	// The old report goes first, so that a failure below cannot leave its results looking current.
 	err := Clear(dir)
 	if err == nil {
-		err = writeShards(dir, summary, suitesOf)
+		err = writeShards(dir, summary, load)
+	}
+	if err == nil {
+		err = atomicfile.Write(filepath.Join(dir, PageFile), 0o666, summary.writePage)
 	}
 	if err == nil {
 		err = atomicfile.Write(filepath.Join(dir, SummaryFile), 0o666, summary.write)
@@ -80,7 +83,9 @@ func Clear(dir string) error {
 func isOurs(path string) bool {
 	switch name := filepath.Base(path); {
 	case name == SummaryFile:
-		return startsWith(path, "{\n  \"format_version\": ")
+		return startsWith(path, fmt.Sprintf("{\n  \"format_version\": %d,\n  \"totals\": {", result.FormatVersion))
+	case name == PageFile:
+		return startsWith(path, pageStart)
 	case strings.HasPrefix(name, "shard-"):
 		// The comment holds the file's name, so a copy that the user made is theirs.
 		return junit.ReadComment(path) == shardComment(name)
@@ -119,6 +124,8 @@ func DefaultDir(env environ.Env, workspace, tool string) (string, error) {
 	return filepath.Join(cache, "gpushard", "reports", fmt.Sprintf("%s-%x", fileSafe(filepath.Base(workspace)), hash[:4]), tool), nil
 }
 
+const maxFileSafe = 100
+
 // fileSafe makes a short file name out of any text. Different texts may give the same name.
 func fileSafe(text string) string {
 	text = strings.Map(func(r rune) rune {
@@ -127,5 +134,5 @@ func fileSafe(text string) string {
 		}
 		return '_'
 	}, text)
-	return text[:min(len(text), 100)]
+	return text[:min(len(text), maxFileSafe)]
 }

@@ -41,7 +41,7 @@ func shardComment(name string) string {
 	return fmt.Sprintf("gpushard-shard %d %s", result.FormatVersion, strings.ReplaceAll(url.PathEscape(name), "--", "-%2D"))
 }
 
-func writeShards(dir string, summary Summary, suitesOf func(test int) []junit.Suite) error {
+func writeShards(dir string, summary Summary, load func(test int) []junit.Suite) error {
 	members := map[string][]int{}
 	for _, row := range summary.GPUs {
 		if row.File != "" {
@@ -51,14 +51,21 @@ func writeShards(dir string, summary Summary, suitesOf func(test int) []junit.Su
 	for i, test := range summary.Tests {
 		members[shardOf(test)] = append(members[shardOf(test)], i)
 	}
+	problems := mergeSuites(summary.MergeProblems())
+	if _, ok := members[noGPUShard]; !ok && problems != nil {
+		members[noGPUShard] = nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		tests := loadSuites(members[name], suitesOf)
+		tests := loadSuites(members[name], load)
 		document := junit.Document{Name: strings.TrimSuffix(name, ".xml"), Comment: shardComment(name)}
 		if summary.Simulated != "" {
 			document.Name += " (simulated " + summary.Simulated + ")"
 		}
-		share := maxShardsSize * float64(len(tests)) / float64(len(summary.Tests))
+		share := maxShardsSize * float64(len(tests)) / float64(max(1, len(summary.Tests)))
 		document.Suites = fit(tests, int(min(maxShardSize, share)))
+		if name == noGPUShard {
+			document.Suites = append(document.Suites, problems...)
+		}
 		if err := document.WriteFile(filepath.Join(dir, name)); err != nil {
 			return err
 		}
@@ -66,15 +73,25 @@ func writeShards(dir string, summary Summary, suitesOf func(test int) []junit.Su
 	return nil
 }
 
+// mergeSuites fails an incomplete merge in the eyes of a CI system that reads only the XML.
+func mergeSuites(problems []string) []junit.Suite {
+	if len(problems) == 0 {
+		return nil
+	}
+	const name = "gpushard report --merge"
+	outcome := junit.Outcome{Kind: junit.Error, Type: "merge", Message: problems[0], Text: strings.Join(problems, "\n")}
+	return []junit.Suite{{Name: name, Cases: []junit.Case{{Name: "each test ran once", Classname: name, Outcomes: []junit.Outcome{outcome}}}}}
+}
+
 // loadSuites spreads the parsing of JUnit files over the CPUs, which are idle at the end of a run.
-func loadSuites(members []int, suitesOf func(test int) []junit.Suite) [][]junit.Suite {
+func loadSuites(members []int, load func(test int) []junit.Suite) [][]junit.Suite {
 	tests := make([][]junit.Suite, len(members))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
 			for i := int(next.Add(1) - 1); i < len(members); i = int(next.Add(1) - 1) {
-				tests[i] = suitesOf(members[i])
+				tests[i] = load(members[i])
 				trimPassing(tests[i], result.BriefOutput)
 			}
 		})

@@ -25,6 +25,8 @@ type Summary struct {
 	GPUs []Row `json:"gpus"`
 	// NoGPU counts the tests of shard-none.xml.
 	NoGPU Tally `json:"no_gpu"`
+	// Advice is what would shorten the run, the largest saving first.
+	Advice []Advice `json:"advice"`
 	result.Run
 }
 
@@ -101,6 +103,7 @@ func Summarize(run result.Run) Summary {
 		s.GPUs = append(s.GPUs, *rows[at])
 	}
 	s.Totals.BusySeconds, s.Totals.WallSeconds = seconds(allBusy), seconds(span{s.Start, s.End}.length())
+	s.Advice = advise(s)
 	return s
 }
 

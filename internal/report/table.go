@@ -18,8 +18,9 @@ const maxListed = 10
 
 // PrintTable writes the end of a run as plain text: a row for each GPU, the totals, and what needs
 // attention.
-func PrintTable(w io.Writer, run result.Run) {
-	s := Summarize(run)
+func PrintTable(w io.Writer, run result.Run) { Summarize(run).printTable(w) }
+
+func (s Summary) printTable(w io.Writer) {
 	if s.Simulated != "" {
 		printLine(w, "Simulated GPUs (%s): no test ran on real hardware.", s.Simulated)
 	}
@@ -36,6 +37,9 @@ func PrintTable(w io.Writer, run result.Run) {
 	printLine(w, "%s", s.headline())
 	printTests(w, "failed", s.Tests, result.Status.IsFailure, result.Test.Deciding)
 	printTests(w, "flaky", s.Tests, func(status result.Status) bool { return status == result.Flaky }, firstFailure)
+	for _, problem := range s.MergeProblems() {
+		printLine(w, "merge: %s", problem)
+	}
 	for _, q := range s.Quarantined {
 		printLine(w, "quarantined: GPU %s%s: %s", q.GPU.Label(), until(q.Until), q.Evidence)
 	}

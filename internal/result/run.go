@@ -19,6 +19,22 @@ type Run struct {
 	Cache       *CacheUse    `json:"cache,omitempty"`
 	Workarounds []Workaround `json:"workarounds,omitempty"`
 	Quarantined []Quarantine `json:"quarantined,omitempty"`
+	// Merge is set only on a run that was joined from the reports of others.
+	Merge *Merge `json:"merge,omitempty"`
+}
+
+// Merge says what a merged run was joined from, and what was missing or doubled there.
+type Merge struct {
+	Reports  []string `json:"reports"`
+	Problems []string `json:"problems"`
+}
+
+// MergeProblems returns what was missing or doubled, if the run is a merged one.
+func (r Run) MergeProblems() []string {
+	if r.Merge == nil {
+		return nil
+	}
+	return r.Merge.Problems
 }
 
 // Part places a run among the --num-shards runs that together cover a suite.

@@ -1,0 +1,225 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpushard/internal/console"
+	"gpushard/internal/junit"
+	"gpushard/internal/result"
+)
+
+// source is one of the reports being merged.
+type source struct {
+	dir string
+	run result.Run
+}
+
+// Merge joins the report folders dirs into one in outDir, and returns the merged run. What is
+// missing or doubled is no error: it is in the report, and in the run's MergeProblems.
+func Merge(outDir string, dirs []string) (result.Run, error) {
+	sources, problems, err := loadSources(outDir, dirs)
+	if err != nil {
+		return result.Run{}, err
+	}
+	problems = append(problems, checkCoverage(sources)...)
+	var merged result.Run
+	var suites [][]junit.Suite
+	var tools, hosts, simulated []string
+	names := gpuNames{given: map[gpuIdentity]string{}, taken: map[string]bool{}}
+	for number, source := range sources {
+		own, damage := source.readSuites()
+		suites, problems = append(suites, own...), append(problems, damage...)
+		run := source.run
+		names.apply(&run, number)
+		absorb(&merged, run)
+		tools, hosts, simulated = append(tools, run.Tool), append(hosts, run.Host), append(simulated, run.Simulated)
+	}
+	merged.Tool, merged.Host, merged.Simulated = joinDistinct(tools), joinDistinct(hosts), joinDistinct(simulated)
+	merged.Merge = &result.Merge{Reports: dirs, Problems: append([]string{}, problems...)}
+	return merged, write(outDir, Summarize(merged), func(test int) []junit.Suite { return suites[test] })
+}
+
+func loadSources(outDir string, dirs []string) (sources []source, problems []string, err error) {
+	out, _ := os.Stat(outDir) // nil if it is yet to be made
+	for _, dir := range dirs {
+		info, err := os.Stat(dir)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("cannot read the report folder: %w", err)
+		case !info.IsDir():
+			return nil, nil, fmt.Errorf("%s is not a folder; name the folder that holds %s", dir, SummaryFile)
+		case os.SameFile(info, out):
+			return nil, nil, fmt.Errorf("%s would be both merged and overwritten; choose another --report-dir", dir)
+		}
+		run, err := Load(dir)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			problems = append(problems, fmt.Sprintf("%s has no %s, so its run did not finish", dir, SummaryFile))
+		case err != nil:
+			return nil, nil, err
+		case run.Merge != nil:
+			return nil, nil, fmt.Errorf("%s is itself a merged report; name the folders that it was made from", dir)
+		default:
+			sources = append(sources, source{dir, run})
+		}
+	}
+	if len(sources) == 0 {
+		return nil, nil, fmt.Errorf("nothing to merge: name the report folders, each of which holds a %s", SummaryFile)
+	}
+	return sources, problems, nil
+}
+
+// readSuites returns each test's suites from the shard files. For a test that is not there, it
+// makes them from the summary and reports the loss.
+func (s source) readSuites() (suites [][]junit.Suite, problems []string) {
+	type entry struct{ file, test string }
+	found, lost := map[entry][]junit.Suite{}, map[string][]string{}
+	var files []string
+	for _, test := range s.run.Tests {
+		file := shardOf(test)
+		if !slices.Contains(files, file) {
+			files = append(files, file)
+			inFile, err := readShard(filepath.Join(s.dir, file))
+			if err != nil {
+				problems = append(problems, err.Error())
+			}
+			for _, suite := range inFile {
+				key := entry{file, suite.Property(junit.PropertyTest)}
+				found[key] = append(found[key], suite)
+			}
+		}
+		key := entry{file, junit.AsWritten(test.Name)}
+		own := found[key]
+		delete(found, key)
+		if own == nil {
+			lost[file] = append(lost[file], test.Name)
+			own = suitesOf(s.run, test)
+		}
+		suites = append(suites, own)
+	}
+	for _, file := range files {
+		if names := lost[file]; names != nil {
+			problems = append(problems, fmt.Sprintf("%s lacks the cases of %s: %s",
+				filepath.Join(s.dir, file), console.Count(len(names), "test"), sample(names)))
+		}
+	}
+	return suites, problems
+}
+
+func readShard(path string) ([]junit.Suite, error) {
+	data, err := junit.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read a shard file: %w", err)
+	}
+	suites, err := junit.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return suites, nil
+}
+
+// gpuIdentity is equal for two reports' GPUs only if they are surely the same device.
+type gpuIdentity struct {
+	host, id string
+	index    int
+	source   int // counts from 1, and is set only where the ID proves nothing
+}
+
+// gpuNames gives each GPU a Host that makes its shard file's name unique. Allocations on one
+// host each count their GPUs from 0, so the second GPU 0 of "node7" is put on "node7.2".
+type gpuNames struct {
+	given map[gpuIdentity]string
+	taken map[string]bool
+}
+
+func (n gpuNames) apply(run *result.Run, source int) {
+	name := func(gpu *result.GPU) {
+		identity := gpuIdentity{host: run.Host, id: gpu.ID, index: gpu.Index}
+		if run.Simulated != "" || gpu.ID == "" {
+			identity.source = source + 1
+		}
+		if gpu.Host = n.given[identity]; gpu.Host != "" {
+			return
+		}
+		host := fileSafe(cmp.Or(run.Host, "unknown"))
+		host = host[:min(len(host), maxFileSafe-10)]
+		gpu.Host = host
+		for count := 2; n.taken[shardName(*gpu)]; count++ {
+			gpu.Host = fmt.Sprintf("%s.%d", host, count)
+		}
+		n.given[identity], n.taken[shardName(*gpu)] = gpu.Host, true
+	}
+	for i := range run.Pool {
+		name(&run.Pool[i])
+	}
+	for i := range run.Quarantined {
+		name(&run.Quarantined[i].GPU)
+	}
+	for _, test := range run.Tests {
+		for _, attempt := range attemptsOfThisRun(test) {
+			for i := range attempt.GPUs {
+				name(&attempt.GPUs[i])
+			}
+		}
+	}
+}
+
+func absorb(merged *result.Run, run result.Run) {
+	merged.Start, merged.End = earlier(merged.Start, run.Start), later(merged.End, run.End)
+	merged.JobsPerGPU = max(merged.JobsPerGPU, run.JobsPerGPU)
+	merged.Interrupted = merged.Interrupted || run.Interrupted
+	for _, test := range run.Tests {
+		test.Simulated = cmp.Or(test.Simulated, run.Simulated)
+		merged.Tests = append(merged.Tests, test)
+	}
+	for _, gpu := range run.Pool {
+		if !slices.Contains(merged.Pool, gpu) {
+			merged.Pool = append(merged.Pool, gpu)
+		}
+	}
+	for _, q := range run.Quarantined {
+		if !slices.ContainsFunc(merged.Quarantined, func(other result.Quarantine) bool { return other.GPU == q.GPU }) {
+			merged.Quarantined = append(merged.Quarantined, q)
+		}
+	}
+	for _, w := range run.Workarounds {
+		if i := slices.IndexFunc(merged.Workarounds, func(other result.Workaround) bool { return other.Name == w.Name }); i >= 0 {
+			merged.Workarounds[i].Uses += w.Uses
+			merged.Workarounds[i].Expired = merged.Workarounds[i].Expired || w.Expired
+		} else {
+			merged.Workarounds = append(merged.Workarounds, w)
+		}
+	}
+	if run.Cache != nil {
+		merged.Cache = cmp.Or(merged.Cache, &result.CacheUse{})
+		absorbCache(merged.Cache, *run.Cache)
+	}
+}
+
+func absorbCache(merged *result.CacheUse, use result.CacheUse) {
+	merged.Hits += use.Hits
+	merged.Misses += use.Misses
+	for _, cause := range use.Causes {
+		same := func(other result.CacheCause) bool { return other.Kind == cause.Kind && other.Subject == cause.Subject }
+		if i := slices.IndexFunc(merged.Causes, same); i >= 0 {
+			merged.Causes[i].Actions += cause.Actions
+			merged.Causes[i].Seconds += cause.Seconds
+		} else {
+			merged.Causes = append(merged.Causes, cause)
+		}
+	}
+	slices.SortStableFunc(merged.Causes, func(a, b result.CacheCause) int { return cmp.Compare(b.Seconds, a.Seconds) })
+}
+
+func joinDistinct(values []string) string {
+	values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+	slices.Sort(values)
+	return strings.Join(slices.Compact(values), ", ")
+}
