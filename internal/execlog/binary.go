@@ -69,7 +69,7 @@ func decodeSpawnExec(record []byte, spawn *Spawn, sink Sink) bool {
 		case 18:
 			spawn.Label = f.bytes
 		case 19:
-			spawn.Hash, spawn.Size = d.digest(f.bytes)
+			spawn.Key = d.digest(f.bytes)
 		case 20:
 			spawn.Time, spawn.HasMetrics = d.totalTime(f.bytes), true
 		}

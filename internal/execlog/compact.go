@@ -2,6 +2,7 @@ package execlog
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"time"
 
@@ -35,6 +36,7 @@ type compactReader struct {
 	directories map[uint64]Ref
 	members     []Ref
 	spawn       Spawn
+	function    []byte // the hash function, which the log names once
 }
 
 func readCompact(input io.Reader, sink Sink) error {
@@ -90,6 +92,9 @@ func (c *compactReader) entry(record []byte) error {
 func (c *compactReader) decodeBody(id uint64, body field) Ref {
 	c.members = c.members[:0]
 	switch body.number {
+	case entryInvocation:
+		c.function = bytes.Clone(c.pair(body.bytes).Name)
+		return 0
 	case entryFile:
 		return c.sink.File(c.file(body.bytes))
 	case entryUnresolvedSymlink:
@@ -200,7 +205,8 @@ func (c *compactReader) decodeSpawn(message []byte) {
 		case 15:
 			spawn.RemoteCacheable = f.integer != 0
 		case 16:
-			spawn.Hash, spawn.Size = c.digest(f.bytes)
+			spawn.Key = c.digest(f.bytes)
+			spawn.Key.Function = c.function
 		case 17:
 			spawn.Timeout = time.Duration(f.integer) * time.Millisecond
 		case 18:

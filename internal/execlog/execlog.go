@@ -44,7 +44,7 @@ type Sink interface {
 	// File names a file by path and content, which is a digest, a symlink's target or empty.
 	// It may be called again with the same arguments.
 	File(path, content []byte) Ref
-	// Set names the union of files and other sets.
+	// Set names the union of files and other sets. It may overwrite members.
 	Set(members []Ref) Ref
 	// Path returns the path that File was given.
 	Path(file Ref) []byte
@@ -55,6 +55,12 @@ type Sink interface {
 // Pair is an environment variable or a platform property.
 type Pair struct{ Name, Value []byte }
 
+// Digest is a hash in hexadecimal, the size of what was hashed, and the function's name if it was logged.
+type Digest struct {
+	Hash, Function []byte
+	Size           int64
+}
+
 // Spawn is one command that Bazel ran or found in a cache.
 type Spawn struct {
 	Label, Mnemonic []byte
@@ -63,9 +69,8 @@ type Spawn struct {
 	Inputs, Outputs []Ref
 	// FirstOutput is the least of the declared output paths, whether or not it was created.
 	FirstOutput []byte
-	// Hash and Size are the action's cache key. Bazel 6 logs it only for hits, and no version without a cache.
-	Hash []byte
-	Size int64
+	// Key is the action's name in the cache. Bazel 6 logs it only for hits, and no version without a cache.
+	Key Digest
 
 	Hit, Failed, Cacheable, RemoteCacheable bool
 	// HasMetrics tells Bazel 7 and later, which log the key of a miss too.

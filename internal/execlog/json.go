@@ -141,9 +141,11 @@ func (r *jsonReader) actionDigest() {
 	for open := r.open('{'); open && r.more('}'); {
 		switch string(r.key()) {
 		case "hash":
-			r.spawn.Hash = r.text()
+			r.spawn.Key.Hash = r.text()
+		case "hashFunctionName":
+			r.spawn.Key.Function = r.text()
 		case "sizeBytes":
-			r.spawn.Size = r.integer()
+			r.spawn.Key.Size = r.integer()
 		default:
 			r.skip(0)
 		}

@@ -125,9 +125,18 @@ func (d *decoder) platform(message []byte, properties []Pair) []Pair {
 	return properties
 }
 
-func (d *decoder) digest(message []byte) (hash []byte, size int64) {
-	first, second := d.firstTwo(message)
-	return first.bytes, int64(second.integer)
+func (d *decoder) digest(message []byte) (digest Digest) {
+	for f := range d.fields(message) {
+		switch f.number {
+		case 1:
+			digest.Hash = f.bytes
+		case 2:
+			digest.Size = int64(f.integer)
+		case 3:
+			digest.Function = f.bytes
+		}
+	}
+	return digest
 }
 
 func (d *decoder) duration(message []byte) time.Duration {
@@ -146,7 +155,7 @@ func (d *decoder) file(message []byte) (path, content []byte) {
 		case 1:
 			path = f.bytes
 		case 2:
-			content, _ = d.digest(f.bytes)
+			content = d.digest(f.bytes).Hash
 		case 4: // symlink_target_path
 			if len(f.bytes) > 0 {
 				content = f.bytes
