@@ -2,8 +2,10 @@ package remotecache
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,12 +38,15 @@ type Endpoint struct {
 func FromURL(address string, env environ.Env) (Endpoint, error) {
 	endpoint := Endpoint{env: env}
 	if address == "" {
-		return Endpoint{}, fmt.Errorf("the cache's address is empty; give a directory, or a URL such as grpcs://HOST")
+		return Endpoint{}, errors.New("the cache's address is empty; give a directory, or a URL such as grpcs://HOST")
 	}
 	path, isFile := strings.CutPrefix(address, "file://")
 	firstPart, _, _ := strings.Cut(address, "/")
 	if !isFile && strings.Contains(firstPart, ":") {
 		return endpoint, endpoint.setURL(address)
+	}
+	if _, err := os.Stat(address); err != nil && address == firstPart && strings.Index(address, ".") > 0 {
+		return Endpoint{}, fmt.Errorf("cache address %q may be a host or a directory; put grpcs:// or ./ before it", secret.URL(address))
 	}
 	if unescaped, err := url.PathUnescape(path); isFile && err == nil {
 		path = unescaped
