@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 
 	"gpushard/internal/environ"
@@ -11,11 +12,21 @@ type Host struct {
 	// Devices holds AMD's devices and then NVIDIA's. Each vendor's indices start at 0.
 	Devices []Device `json:"devices"`
 	// Simulated is the spec of pretend GPUs, and empty on real hardware.
-	Simulated string   `json:"simulated,omitempty"`
-	Versions  Versions `json:"versions"`
-	Faults    []Fault  `json:"faults,omitempty"`
+	Simulated string    `json:"simulated,omitempty"`
+	Versions  Versions  `json:"versions"`
+	Faults    []Fault   `json:"faults,omitempty"`
+	Libraries Libraries `json:"libraries"`
 	// CUDAIndices makes Pin name NVIDIA GPUs by number, for programs that cannot read UUIDs.
 	CUDAIndices bool `json:"cuda_indices,omitempty"`
+}
+
+// Libraries says where the vendors' libraries are, so that a wrapper whose environment was emptied still finds them.
+type Libraries struct {
+	// NVML and AMDSMI are the user's choice, and empty for the installed ones.
+	NVML   string `json:"nvml,omitempty"`
+	AMDSMI string `json:"amdsmi,omitempty"`
+	// ROCm is the folder where ROCm is, if it is installed.
+	ROCm string `json:"rocm,omitempty"`
 }
 
 // Versions are those of the installed drivers and runtimes. An unknown one is empty.
@@ -54,8 +65,12 @@ func (f Fault) Blocking() bool { return f.Kind == FaultPermission || f.Kind == F
 
 func (f Fault) String() string { return f.Message + "; " + f.Fix }
 
-// cudaMaskVariable chooses how Pin names NVIDIA GPUs.
-const cudaMaskVariable = "GPUSHARD_CUDA_MASK"
+const (
+	// cudaMaskVariable chooses how Pin names NVIDIA GPUs.
+	cudaMaskVariable = "GPUSHARD_CUDA_MASK"
+	nvmlVariable     = "GPUSHARD_NVML_LIBRARY"
+	amdSMIVariable   = "GPUSHARD_AMDSMI_LIBRARY"
+)
 
 // Discover finds the host's GPUs, or makes up those that simulate names. It fails only on bad
 // input: what is wrong with the host is kept in Faults, for SelectPool to report if it matters.
@@ -73,11 +88,20 @@ func Discover(env environ.Env, simulate string) (Host, error) {
 }
 
 func (s system) discover(env environ.Env) Host {
-	var host Host
+	host := Host{Libraries: Libraries{
+		NVML:   env.Get(nvmlVariable),
+		AMDSMI: env.Get(amdSMIVariable),
+		ROCm:   cmp.Or(env.Get("ROCM_PATH"), "/opt/rocm"),
+	}}
 	host.Devices, host.Faults = s.amdDevices()
 	if len(host.Devices) > 0 {
-		host.Versions = Versions{AMDDriver: s.amdDriverVersion(), ROCm: s.rocmVersion(env)}
+		host.Versions.AMDDriver = s.amdDriverVersion()
+		host.Versions.ROCm, _ = s.read(host.Libraries.ROCm + "/.info/version")
 	}
+	nvidia := s.nvidiaDevices(host.Libraries.NVML)
+	host.Devices = append(host.Devices, nvidia.Devices...)
+	host.Faults = append(host.Faults, nvidia.Faults...)
+	host.Versions.NVIDIADriver, host.Versions.CUDA = nvidia.Driver, nvidia.CUDA
 	return host
 }
 

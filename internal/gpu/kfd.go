@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpushard/internal/console"
-	"gpushard/internal/environ"
 )
 
 const (
@@ -209,17 +208,4 @@ func (s system) amdDriverVersion() string {
 		return "linux-" + release
 	}
 	return ""
-}
-
-func (s system) rocmVersion(env environ.Env) string {
-	version, _ := s.read(ROCmPath(env) + "/.info/version")
-	return version
-}
-
-// ROCmPath returns the folder where ROCm is, if it is installed.
-func ROCmPath(env environ.Env) string {
-	if path := env.Get("ROCM_PATH"); path != "" {
-		return path
-	}
-	return "/opt/rocm"
 }

@@ -15,6 +15,8 @@ var (
 	ErrNoGPU      = errors.New("no GPU found")
 	ErrMasked     = errors.New("every GPU is hidden")
 	ErrPermission = errors.New("cannot use the GPUs")
+	// ErrChoice is a --gpus or --arch that this host cannot meet.
+	ErrChoice = errors.New("cannot use")
 )
 
 // Pool is the devices that one run may lease. It survives a round trip through JSON.
@@ -28,6 +30,14 @@ type Pool struct {
 
 // Contains reports whether a device is in the pool.
 func (p Pool) Contains(device Device) bool { return contains(p.Devices, device) }
+
+// First returns the pool cut to at most limit devices. A limit of 0 keeps all.
+func (p Pool) First(limit int) Pool {
+	if 0 < limit && limit < len(p.Devices) {
+		p.Devices = p.Devices[:limit]
+	}
+	return p
+}
 
 // SelectPool narrows a host by the masks in env, then by the --gpus list and the --arch name,
 // either of which may be empty.
@@ -46,7 +56,7 @@ func SelectPool(host Host, env environ.Env, gpus, arch string) (Pool, error) {
 	if gpus != "" && gpus != "all" {
 		// A list meant for the outer run is inherited by wrappers inside its leases.
 		if allowed, err = selectList(host.Devices, v, gpus, env.Has(LeasedGPUs)); err != nil {
-			return Pool{}, fmt.Errorf("--gpus %.200s: %w", console.Printable(gpus), err)
+			return Pool{}, fmt.Errorf("%w --gpus %.200s: %w", ErrChoice, console.Printable(gpus), err)
 		}
 	}
 	groups := groupByArch(allowed)
@@ -145,5 +155,5 @@ func archError(host Host, groups [][]Device, arch string) error {
 	} else if i := slices.IndexFunc(host.Faults, Fault.Blocking); i >= 0 {
 		cause = "no such GPU was found (" + host.Faults[i].String() + ")"
 	}
-	return fmt.Errorf("--arch %.40s: %s; choose from %s", console.Printable(arch), cause, describeGroups(groups))
+	return fmt.Errorf("%w --arch %.40s: %s; choose from %s", ErrChoice, console.Printable(arch), cause, describeGroups(groups))
 }

@@ -37,6 +37,8 @@ func (s system) open(path string, flags int) (int, error) {
 	}
 }
 
+func (s system) exists(path string) bool { return unix.Access(string(s)+path, unix.F_OK) == nil }
+
 // cardNUMANode returns the NUMA node of a PCI device, or -1.
 func (s system) cardNUMANode(card string) int {
 	text, _ := s.read("/sys/bus/pci/devices/" + card + "/numa_node")

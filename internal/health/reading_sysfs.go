@@ -12,6 +12,16 @@ import (
 	"gpushard/internal/gpu"
 )
 
+func readAllSysfs(sys string, host gpu.Host, devices []gpu.Device) []Reading {
+	readings := make([]Reading, len(devices))
+	for i, device := range devices {
+		if host.Simulated == "" && device.Vendor == gpu.AMD {
+			readings[i] = readSysfs(sys, device)
+		}
+	}
+	return readings
+}
+
 // readSysfs reads an AMD device from the driver's own files.
 func readSysfs(sys string, device gpu.Device) Reading {
 	card := filepath.Join(sys, "bus/pci/devices", device.Card)
@@ -28,10 +38,7 @@ func readSysfs(sys string, device gpu.Device) Reading {
 	if busy := readNumber(filepath.Join(card, "gpu_busy_percent")); busy != nil && *busy <= 100 {
 		reading.BusyPercent = new(int(*busy))
 	}
-	if reading != (Reading{}) {
-		reading.Source = "sysfs"
-	}
-	return reading
+	return reading.from("sysfs")
 }
 
 // sysfsLost reports whether the driver has dropped the device, or the card no longer answers on the bus.
