@@ -13,7 +13,9 @@ type Build struct {
 	ID, Version string
 	Command     string
 	Workspace   string
-	Start, End  time.Time
+	// TestLogs maps a configuration's ID to its local testlogs folder.
+	TestLogs   map[string]string
+	Start, End time.Time
 	// ExitName, such as SUCCESS or INTERRUPTED, is empty if the events end before the build did.
 	ExitName string
 	ExitCode int
@@ -49,9 +51,11 @@ func (b *Build) Option(name string) (string, bool) {
 
 // Target is a top-level target.
 type Target struct {
-	Label string
-	// IsTest is false, too, for a test that Bazel did not get as far as analysing.
+	Label  string
 	IsTest bool
+	// Configured says that Bazel analysed the target, and so that IsTest and Tags are known.
+	Configured bool
+	Tags       []string
 	// Built says that everything the target needs was built. BuildFailure says why not, if Bazel did.
 	Built        bool
 	BuildFailure string

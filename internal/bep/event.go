@@ -31,8 +31,13 @@ type event struct {
 			}
 		}
 	}
-	Configured *struct{ TargetKind string }
-	Completed  *struct {
+	WorkspaceInfo *struct{ LocalExecRoot string }
+	Configuration *struct{ MakeVariable struct{ BINDIR string } }
+	Configured    *struct {
+		TargetKind string
+		Tag        []string
+	}
+	Completed *struct {
 		Success       bool
 		FailureDetail struct{ Message string }
 	}
@@ -42,6 +47,7 @@ type event struct {
 
 type eventID struct {
 	TargetConfigured, TargetCompleted, TestResult, TestSummary *targetID
+	Configuration                                              struct{ ID string }
 }
 
 type targetID struct {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -42,7 +43,7 @@ func Read(input io.Reader) (*Build, error) {
 	if !bytes.HasPrefix(bytes.Join(bytes.Fields(head), nil), []byte(`{"id":{"`)) {
 		return nil, ErrNotEvents
 	}
-	r := reader{build: &Build{}, targets: map[string]*Target{}}
+	r := reader{build: &Build{TestLogs: map[string]string{}}, targets: map[string]*Target{}}
 	lines := bufio.NewScanner(buffered)
 	lines.Buffer(nil, MaxEventBytes)
 	var damage error
@@ -71,12 +72,16 @@ func Read(input io.Reader) (*Build, error) {
 		return nil, err
 	}
 	r.build.Torn = damage != nil
+	for id, bin := range r.build.TestLogs {
+		r.build.TestLogs[id] = filepath.Join(r.execRoot, filepath.Dir(bin), "testlogs")
+	}
 	return r.build, nil
 }
 
 type reader struct {
-	build   *Build
-	targets map[string]*Target
+	build    *Build
+	targets  map[string]*Target
+	execRoot string
 }
 
 func (r *reader) add(e *event) {
@@ -87,6 +92,10 @@ func (r *reader) add(e *event) {
 		b.Workspace, b.Start = e.Started.WorkspaceDirectory, e.Started.StartTime
 	case e.Finished != nil:
 		b.End, b.ExitName, b.ExitCode = e.Finished.FinishTime, e.Finished.ExitCode.Name, e.Finished.ExitCode.Code
+	case e.WorkspaceInfo != nil:
+		r.execRoot = e.WorkspaceInfo.LocalExecRoot
+	case e.Configuration != nil:
+		b.TestLogs[e.ID.Configuration.ID] = e.Configuration.MakeVariable.BINDIR
 	case e.Progress != nil:
 		b.noteCacheErrors(e.Progress.Stderr)
 	case e.StructuredCommandLine != nil:
@@ -125,6 +134,7 @@ func (t *Target) add(e *event, id *targetID) {
 			t.Aborted, t.AbortDetail = cmp.Or(e.Aborted.Reason, "UNKNOWN"), e.Aborted.Description
 		}
 	case e.Configured != nil:
+		t.Configured, t.Tags = true, e.Configured.Tag
 		// Bazel requires this ending of test rules' names, and forbids it to others.
 		t.IsTest = t.IsTest || strings.HasSuffix(e.Configured.TargetKind, "_test rule")
 	case e.Completed != nil:

@@ -1,0 +1,85 @@
+package bazel
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpushard/internal/environ"
+	"gpushard/internal/report"
+)
+
+const (
+	privateFolder = "private"
+	eventsFile    = "events.json"
+)
+
+// state is the folder that gpushard keeps for one output base, or for one rc fragment.
+type state struct {
+	dir  string
+	lock *os.File
+}
+
+// workspaceState returns the folder in the user's cache that holds every state of a workspace.
+func workspaceState(env environ.Env, workspace string) (string, error) {
+	reports, err := report.DefaultDir(env, workspace, "")
+	// Beside the reports and not among them, since CI publishes those.
+	return filepath.Join(reports, "..", "..", "bazel", filepath.Base(reports)), err
+}
+
+// openState locks the state that key names. If another run has it, it calls waiting and waits.
+func openState(env environ.Env, workspace string, key []string, waiting func()) (state, error) {
+	root, err := workspaceState(env, workspace)
+	if err != nil {
+		return state{}, err
+	}
+	digest := sha256.Sum256([]byte(strings.Join(key, "\x00")))
+	s := state{dir: filepath.Join(root, fmt.Sprintf("%x", digest[:6]))}
+	if err = os.MkdirAll(s.dir, 0o755); err == nil {
+		err = os.MkdirAll(s.privateDir(), 0o700)
+	}
+	if err == nil {
+		s.lock, err = os.Open(s.dir)
+	}
+	if err != nil {
+		return state{}, fmt.Errorf("cannot keep the wrapper in the user's cache: %w; set XDG_CACHE_HOME to a writable folder", err)
+	}
+	if err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		waiting()
+		err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		_ = s.lock.Close()
+		return state{}, fmt.Errorf("cannot lock %s: %w", s.dir, err)
+	}
+	return s, nil
+}
+
+func (s state) privateDir() string { return filepath.Join(s.dir, privateFolder) }
+
+// repositoryDir has a parent of its own, which can serve as a package root.
+func (s state) repositoryDir() string { return filepath.Join(s.dir, "root", repositoryName) }
+
+// LatestEvents returns the newest build event file that gpushard had Bazel write for a workspace.
+func LatestEvents(env environ.Env, workspace string) (string, bool) {
+	root, err := workspaceState(env, workspace)
+	if err != nil {
+		return "", false
+	}
+	states, _ := os.ReadDir(root)
+	var latest string
+	var written time.Time
+	for _, entry := range states {
+		path := filepath.Join(root, entry.Name(), privateFolder, eventsFile)
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(written) {
+			latest, written = path, info.ModTime()
+		}
+	}
+	return latest, latest != ""
+}

@@ -1,0 +1,126 @@
+package bazel
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpushard/internal/bazelrc"
+	"gpushard/internal/config"
+	"gpushard/internal/environ"
+	"gpushard/internal/gpu"
+)
+
+// Plan is how a run's tests are to use the host.
+type Plan struct {
+	// Settings has JobsPerGPU decided.
+	Settings config.Settings
+	// Env is the environment that the settings and the pool came from.
+	Env environ.Env
+	// Pool is empty on a host with no GPU, which will do for remote execution and for tests that need none.
+	Pool              gpu.Pool
+	RunID, LeaseToken string
+}
+
+// Wrap adds the flags that put each test under the wrapper, and writes what those flags refer to.
+func (s *Session) Wrap(plan Plan) error {
+	users, err := chainUsersWrapper(s.Options)
+	if err != nil {
+		return err
+	}
+	if users.note != "" {
+		s.console.Printf("%s", users.note)
+	}
+	repo := repository{dir: s.state.repositoryDir(), chainedLabel: users.label}
+	injection, wrapper := repo.injection(s.Version, s.Options)
+
+	handoff := newHandoff(plan.Settings, plan.Env, plan.Pool)
+	handoff.Keyed.Remote = s.TestsAreRemote()
+	local := handoff.Local
+	local.RunID, local.LeaseToken, local.TagsIgnored = plan.RunID, plan.LeaseToken, !queuesByTag(s.Version)
+	if resolved, err := filepath.EvalSymlinks(local.LeaseDir); err == nil {
+		local.LeaseDir = resolved // the sandbox is given the folder, not the way to it
+	}
+	if s.fragment {
+		repo.liveSettings, err = filepath.Abs(cmp.Or(plan.Settings.File, filepath.Join(s.Workspace, config.FileName)))
+		if err != nil {
+			return err
+		}
+		handoff.Keyed.SettingsDigest = fileDigest(repo.liveSettings)
+	}
+	// The query is given the repository too, so that Bazel keeps what it has loaded. It must exist by then.
+	if err := os.MkdirAll(repo.dir, 0o755); err != nil {
+		return err
+	}
+	if err := s.resolveTags(&handoff.Keyed.Settings, injection); err != nil {
+		return err
+	}
+	if err := repo.write(handoff); err != nil {
+		return err
+	}
+	s.keyed = handoff.Keyed.Settings
+
+	needs, err := config.Settings{Needs: plan.Settings.Needs}.NeedsFor("", plan.Env)
+	if err != nil {
+		return err
+	}
+	scheduling, warnings := newCapacity(plan.Pool.Devices, needs, plan.Settings.MaxJobs).flags(s.Version, s.Options)
+	for _, warning := range warnings {
+		s.console.Warnf("%s", warning)
+	}
+	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, sandboxFlags(repo.dir, local.LeaseDir, s.Options))
+	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
+	return nil
+}
+
+// TestsAreRemote reports whether the options send tests to a remote executor.
+func (s *Session) TestsAreRemote() bool {
+	if s.Options.Value("remote_executor") == "" {
+		return false
+	}
+	strategies := s.Options.Value("spawn_strategy")
+	for _, value := range s.Options.Values("strategy") {
+		if list, ok := strings.CutPrefix(value, "TestRunner="); ok {
+			strategies = list
+		}
+	}
+	first, _, _ := strings.Cut(strategies, ",")
+	return first == "" || first == "remote" || first == "dynamic"
+}
+
+// sandboxFlags show the sandbox what it would hide: it has a /tmp of its own, and can write only to /dev/shm.
+func sandboxFlags(repositoryDir, leaseDir string, options bazelrc.Options) []string {
+	mount := func(dir string) string { return "--sandbox_add_mount_pair=" + strings.ReplaceAll(dir, ":", `\:`) }
+	hidden := func(dir string) bool {
+		return strings.HasPrefix(dir, "/tmp/") || options.Bool("experimental_use_hermetic_linux_sandbox", false)
+	}
+	var flags []string
+	if resolved, err := filepath.EvalSymlinks(repositoryDir); err == nil && hidden(resolved) {
+		flags = append(flags, mount(resolved))
+	}
+	if _, err := filepath.EvalSymlinks(leaseDir); err != nil {
+		return flags // a run with no GPU has made none, and Bazel refuses a path that is not there
+	}
+	if hidden(leaseDir) {
+		flags = append(flags, mount(leaseDir))
+	}
+	if hidden(leaseDir) || !strings.HasPrefix(leaseDir, "/dev/shm/") {
+		flags = append(flags, "--sandbox_writable_path="+leaseDir)
+	}
+	return flags
+}
+
+// Fragment returns the flags as the lines of an rc file. Coverage inherits them from test.
+func (s *Session) Fragment() string {
+	var b strings.Builder
+	b.WriteString("# Made by 'gpushard bazelrc' for this host and user. Import it last, and do not commit it.\n")
+	b.WriteString("# Make it again after a change of GPUs, driver, settings, test tags or gpushard.\n")
+	for _, flag := range s.AllFlags() {
+		fmt.Fprintf(&b, "test %s\n", bazelrc.Quote(flag))
+	}
+	return b.String()
+}
