@@ -73,7 +73,7 @@ func (b *builder) text(text []byte) Ref {
 	}
 	b.entry = append(append(b.entry[:0], kindText), text[:min(len(text), maxTextBytes)]...)
 	if len(text) > maxTextBytes {
-		b.entry = append(b.entry, hide(string(text[maxTextBytes:]))...)
+		b.entry = append(b.entry, Hide(string(text[maxTextBytes:]))...)
 	}
 	ref := b.build.intern(b.entry)
 	if int(ref) == len(b.marks) {

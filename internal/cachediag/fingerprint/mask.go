@@ -30,7 +30,8 @@ const (
 	trustAll           // whatever does not look like a credential
 )
 
-func hide(text string) string {
+// Hide returns the marker for a text.
+func Hide(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return HiddenPrefix + hex.EncodeToString(sum[:3]) + ">"
 }
@@ -42,7 +43,7 @@ func maskValue(name, value string) string {
 	case value == "":
 		return ""
 	case secret.IsName(name):
-		return hide(value)
+		return Hide(value)
 	case isPublicName(name):
 		level = trustAll
 	case !strings.Contains(value, " "):
@@ -51,13 +52,13 @@ func maskValue(name, value string) string {
 	words, guarded := strings.Split(value, " "), false
 	for i, word := range words {
 		if words[i] = maskWord(word, level); guarded && word != "" {
-			words[i] = hide(word)
+			words[i] = Hide(word)
 		}
 		guarded = guardsNext(word)
 	}
 	masked := strings.Join(words, " ")
 	if masked != value && level != trustAll && !isPath(value) {
-		return hide(value) // its harmless-looking parts may be parts of a secret
+		return Hide(value) // its harmless-looking parts may be parts of a secret
 	}
 	return masked
 }
@@ -90,7 +91,7 @@ func maskWord(word string, level trust) string {
 	opened := strings.TrimLeft(word, `"'(`)
 	core := strings.TrimRight(opened, `"');`)
 	if level == trustNothing {
-		return hide(word)
+		return Hide(word)
 	}
 	if core == "" {
 		return word
@@ -100,7 +101,7 @@ func maskWord(word string, level trust) string {
 		return word
 	}
 	if masked == "" {
-		return hide(word)
+		return Hide(word)
 	}
 	return word[:len(word)-len(opened)] + masked + opened[len(core):]
 }
@@ -195,7 +196,7 @@ func hideRandomRuns(word string) string {
 		}
 		if run := word[start:i]; len(run) >= minRandomRun && (len(run) >= 32 || strings.ContainsAny(run, digits)) &&
 			!strings.HasSuffix(word[:start], "@sha256:") {
-			masked, done = masked+word[done:start]+hide(run), i
+			masked, done = masked+word[done:start]+Hide(run), i
 		}
 		start = i + 1
 	}
