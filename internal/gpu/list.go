@@ -49,7 +49,7 @@ func matchEntry(all []Device, entry string) (choices [][]Device, err error) {
 		for index := first; index <= last; index++ {
 			choice := filter(all, func(d Device) bool { return d.Index == index })
 			if len(choice) == 0 {
-				return nil, fmt.Errorf("there is no GPU %d; this host has %s", index, describeGroups(groupByArch(all)))
+				return nil, fmt.Errorf("there is no GPU %d; choose from %s", index, describeGroups(groupByArch(all)))
 			}
 			choices = append(choices, choice)
 		}

@@ -73,7 +73,7 @@ func amdView(devices []Device, env environ.Env) (view, error) {
 	case !hasInner || len(v.devices) == 0:
 	case hasOuter && inner == outer && reachesPast(inner, len(v.devices)):
 		// Slurm writes the host's indices to both, though HIP's are meant to count what ROCr left.
-		v.notes = append(v.notes, fmt.Sprintf("%s repeats %s, so the two are read as one choice of GPUs", name, v.masks[0]))
+		v.notes = append(v.notes, fmt.Sprintf("%s repeats %s, so the two are read as one choice of GPUs; unset %[1]s for programs that run outside gpushard", name, v.masks[0]))
 	default:
 		v.applied(name, inner)
 		v.devices = applyHIP(v.devices, inner)
