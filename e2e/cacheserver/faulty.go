@@ -15,7 +15,8 @@ func Silent(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// Refusing returns a HOST:PORT that refuses connections. It stays bound, so that nothing else can take it.
+// Refusing returns a HOST:PORT that refuses connections. It stays bound, so that only a server
+// told this very port can listen there.
 func Refusing(t testing.TB) string {
 	t.Helper()
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -23,6 +24,9 @@ func Refusing(t testing.TB) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = unix.Close(socket) })
+	if err := unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		t.Fatal(err)
+	}
 	if err := unix.Bind(socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
 		t.Fatal(err)
 	}

@@ -9,8 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
+	"time"
 
 	"gpushard/e2e/harness"
 )
@@ -63,9 +63,8 @@ http {
 func StartNginx(t testing.TB, options NginxOptions) Nginx {
 	t.Helper()
 	program, dir := harness.Tool(t, "nginx"), harness.Dir(t)
-	listener := listen(t)
-	defer listener.Close()
-	address := listener.Addr().String()
+	// nginx cannot pick a free port itself. This one stays bound, so that no other test gets it.
+	address := Refusing(t)
 	cache := Nginx{URL: "http://" + address, Root: options.Root, AccessLog: filepath.Join(dir, "access.log")}
 	if cache.Root == "" {
 		cache.Root = harness.Dir(t)
@@ -80,29 +79,33 @@ func StartNginx(t testing.TB, options NginxOptions) Nginx {
 		"nginx.conf": fmt.Sprintf(nginxConfig, server, cache.Root, options.location()),
 		"users":      options.User + ":{PLAIN}" + options.Password + "\n",
 	})
-
-	// nginx takes over the listening socket, as it does in an upgrade. So no other test can take the
-	// port first, and early requests wait in the backlog.
-	socket, err := listener.File()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer socket.Close()
 	var output bytes.Buffer
 	command := exec.Command(program, "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	command.Env, command.ExtraFiles, command.Stderr = []string{"NGINX=3;"}, []*os.File{socket}, &output
+	command.Stderr = &output
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
-	_ = syscall.SetNonblock(int(socket.Fd()), true) // as nginx expects of its own sockets
+	exited := make(chan struct{})
+	go func() {
+		_ = command.Wait()
+		close(exited)
+	}()
 	t.Cleanup(func() {
 		_ = command.Process.Kill()
-		_ = command.Wait()
-		if t.Failed() {
+		if <-exited; t.Failed() && output.Len() > 0 {
 			t.Logf("nginx said:\n%s", &output)
 		}
 	})
-	return cache
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "nginx.pid")); err == nil {
+			return cache // it writes this once it listens
+		}
+		select {
+		case <-exited:
+			t.Fatal("nginx did not start")
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
 }
 
 func (o NginxOptions) location() string {
