@@ -17,7 +17,7 @@ func IsName(name string) bool {
 	for _, word := range words(name) {
 		switch word {
 		case "auth", "authorization", "bearer", "cookie", "cred", "creds", "credential", "credentials",
-			"dsn", "jwt", "key", "oauth", "pass", "pat", "sig", "signature", "webhook":
+			"dsn", "jwt", "key", "oauth", "pat", "sig", "signature", "webhook":
 			return true
 		}
 		for _, suffix := range []string{
@@ -28,8 +28,8 @@ func IsName(name string) bool {
 			}
 		}
 	}
-	// PWD alone is the working directory.
-	return strings.HasSuffix(strings.ToLower(name), "_pwd")
+	// PWD alone is the working directory, and in a compiler's flags a pass is no password.
+	return strings.HasSuffix(strings.ToLower(name), "_pwd") || strings.HasSuffix(name, "_PASS")
 }
 
 // words splits SNAKE_CASE, kebab-case and camelCase alike.
