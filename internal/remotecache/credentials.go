@@ -17,7 +17,11 @@ import (
 	"time"
 )
 
-const maxHelperOutput = 1 << 20
+const (
+	maxHelperOutput = 1 << 20
+	// helperPatience is the default of --credential_helper_timeout. Only a probe waits so long.
+	helperPatience = 10 * time.Second
+)
 
 // requestHeaders returns the headers of every request. As in Bazel, a password in the URL beats a
 // credential helper, which beats netrc, and --remote_header comes on top.

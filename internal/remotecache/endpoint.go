@@ -15,7 +15,8 @@ import (
 
 // Endpoint is a cache and the means to get into it. It holds secrets: print only its String.
 type Endpoint struct {
-	// ReadOnly is set when the build may not upload, and then nothing is written.
+	// ReadOnly is set when uploads are off, and then nothing is written. Bazel itself still writes
+	// to a disk cache then.
 	ReadOnly bool
 
 	// Exactly one of directory and url is set. A unix: address has a socket too.
