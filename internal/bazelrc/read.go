@@ -21,7 +21,7 @@ const (
 	maxFiles = 1000
 )
 
-var errTooLarge = fmt.Errorf("rc files pass the limit of %d MiB or %d files", maxBytes>>20, maxFiles)
+var errTooLarge = errors.New("rc files pass the limit of 8 MiB or 1000 files")
 
 // Files is what a command's rc files hold, for every command and config.
 type Files struct {
