@@ -29,7 +29,7 @@ func Explain(build, earlier *fingerprint.Build, ask AskCache) (Explanation, erro
 	}
 	t.matchActions()
 
-	explanation := Explanation{FormatVersion: FormatVersion, Spawns: len(t.actions), Causes: []Cause{}}
+	explanation := Explanation{FormatVersion: FormatVersion, Build: build.ID, Spawns: len(t.actions), Causes: []Cause{}}
 	for i := range t.actions {
 		if t.actions[i].Is(fingerprint.Hit) {
 			explanation.Hits++

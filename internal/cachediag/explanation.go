@@ -48,6 +48,8 @@ type Explanation struct {
 	// Seconds is the time of all misses. WastedSeconds leaves out those with any honest or unknown cause.
 	Seconds       float64 `json:"seconds"`
 	WastedSeconds float64 `json:"wasted_seconds"`
+	// Build is the ID of the build's fingerprint.
+	Build string `json:"build"`
 	// Against names the earlier build, and is empty if there was none.
 	Against string `json:"against,omitempty"`
 	// Causes has the costliest first. A miss with several causes counts under each.

@@ -81,7 +81,9 @@ func (in *inputTracer) noteFile(file, name fingerprint.Ref, content uint64) {
 }
 
 func mayBeLink(path string) bool {
-	return strings.HasPrefix(path, "bazel-out/") || strings.HasPrefix(path, fingerprint.RunfilesPrefix)
+	// Up to Bazel 7, an external runfile has a second link that shows where it is from.
+	return strings.HasPrefix(path, "bazel-out/") ||
+		strings.HasPrefix(path, fingerprint.RunfilesPrefix) && !strings.Contains(path, "/external/")
 }
 
 // changesOf returns the roots of the files that changed, appeared or vanished between two sets.
@@ -156,18 +158,16 @@ func classifyFile(name, how string) finding {
 		switch {
 		case rest == "":
 			name = "bazel-out/" + link
-		case strings.ContainsAny(repository, "+~") || strings.Contains(repository, wrapperRepository):
+		case strings.ContainsAny(repository, "+~"):
 			name = "external/" + link
 		default:
 			name = rest
 		}
 	}
-	external, isExternal := strings.CutPrefix(strings.Replace(name, "../", "external/", 1), "external/")
-	repository, _, _ := strings.Cut(external, "/")
 	switch {
-	case isExternal && strings.Contains(repository, wrapperRepository) && path.Ext(name) == ".json":
+	case path.Base(name) == "gpushard-keyed.json": // which `gpushard bazel` gives each test
 		return finding{reason: gpuKeyChanged, subject: "GPU class or test settings"}
-	case isExternal || strings.HasPrefix(name, "/"):
+	case strings.HasPrefix(name, "external/") || strings.HasPrefix(name, "../") || strings.HasPrefix(name, "/"):
 		return finding{reason: toolChanged, subject: name, about: how}
 	case !strings.HasPrefix(name, "bazel-out/"):
 		return finding{reason: sourceChanged, subject: name, about: how}

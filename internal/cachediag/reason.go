@@ -1,8 +1,5 @@
 package cachediag
 
-// wrapperRepository is part of the name of the repository that `gpushard bazel` injects.
-const wrapperRepository = "gpushard"
-
 // reason is finer than Kind: each has its own wording and fix.
 type reason int
 

@@ -35,19 +35,15 @@ func effectiveFlags(events *bep.Build) []string {
 // setupOf tells from a build's events how it used its caches.
 func setupOf(events *bep.Build) fingerprint.Setup {
 	options := bazelrc.ParseFlags(effectiveFlags(events))
-	setup := fingerprint.Setup{
-		Command: events.Command,
-		Disk:    options.Value("disk_cache"),
-		NoReads: !options.Bool("remote_accept_cached", true),
-	}
+	setup := fingerprint.Setup{Command: events.Command, Disk: options.Value("disk_cache")}
 	for _, flag := range []string{"remote_executor", "remote_cache"} {
 		if address := options.Value(flag); address != "" {
 			setup.Remote = serverOf(address)
 		}
 	}
-	// From Bazel 7 on, a disk cache is written whatever this flag says.
-	diskIsWritten := setup.Disk != "" && bazelrc.ParseVersion(events.Version).AtLeast(7)
-	setup.NoUploads = !options.Bool("remote_upload_local_results", true) && (setup.Remote != "" || !diskIsWritten)
+	// Neither flag applies to a disk cache.
+	setup.NoReads = setup.Remote != "" && !options.Bool("remote_accept_cached", true)
+	setup.NoUploads = setup.Remote != "" && !options.Bool("remote_upload_local_results", true)
 	for _, count := range events.Runners {
 		setup.Spawns += count
 	}

@@ -2,6 +2,7 @@ package fingerprint
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
@@ -33,11 +34,20 @@ func FromLog(log io.Reader) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.build.ID = identify(b.build.Actions)
 	b.build.Nested = summary.Format == execlog.Compact
 	if summary.Damage != nil {
 		b.build.Damage = summary.Damage.Error()
 	}
 	return b.build, nil
+}
+
+func identify(actions []Action) string {
+	hash, piece := sha256.New(), make([]byte, 0, actionBytes)
+	for i := range actions {
+		hash.Write(actions[i].append(piece))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
 // builder is the execlog.Sink that fills a Build.

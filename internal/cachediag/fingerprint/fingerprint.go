@@ -31,8 +31,8 @@ type Build struct {
 
 // Facts are what is known of a build as a whole.
 type Facts struct {
-	// ID tells a build from its own copy in the cache. It is empty for a bare log.
-	ID string `json:"id,omitempty"`
+	// ID comes from the actions' keys and times, so that a build is never compared with itself.
+	ID string `json:"id"`
 	// Nested marks a compact log, which names runfiles by their origin; the others name their links.
 	Nested bool `json:"nested,omitempty"`
 	// LogsMissKeys is set from Bazel 7 on, when a miss with no key means that there was no cache.

@@ -1,0 +1,207 @@
+package cachediag
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpushard/internal/bazelrc"
+	"gpushard/internal/bep"
+	"gpushard/internal/cachediag/fingerprint"
+	"gpushard/internal/environ"
+	"gpushard/internal/history"
+	"gpushard/internal/remotecache"
+	"gpushard/internal/result"
+)
+
+// A raw log is kept for those who need the values that a fingerprint hides, unless it is this large.
+const maxKeptLogBytes = 256 << 20
+
+// Command is a Bazel command that is about to run.
+type Command struct {
+	// Dir is the absolute working directory.
+	Dir, Workspace string
+	Env            environ.Env
+	Version        bazelrc.Version
+	// Options are the user's, from rc files and the command line.
+	Options bazelrc.Options
+	// Cache is the address from --cache, or empty.
+	Cache string
+	// PrivateDir is a folder that only the user can read, and only this command uses.
+	PrivateDir string
+	// Warn is told what went wrong, none of which affects the build.
+	Warn func(error)
+}
+
+// Recording gives a Bazel command a cache and an execution log, and explains its misses afterwards.
+type Recording struct {
+	// Flags go after the user's. They may hold a secret from --cache.
+	Flags []string
+
+	command Command
+	// endpoint is where builds are remembered, or nil.
+	endpoint *remotecache.Endpoint
+	// disk is the default cache, if it is in use.
+	disk      *diskCache
+	lastBuild string
+	log       string
+	ownLog    bool
+	// oldLog is the user's log from before the command, if there was one.
+	oldLog os.FileInfo
+}
+
+// Record prepares to record a command. It fails only on a bad setting.
+func Record(command Command) (*Recording, error) {
+	r := &Recording{command: command}
+	root, lastBuild, err := userFolders(command.Env, command.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	r.lastBuild = lastBuild
+	if err := r.chooseCache(root); err != nil {
+		return nil, err
+	}
+	r.chooseLog()
+	return r, nil
+}
+
+func (r *Recording) chooseCache(root string) error {
+	c := r.command
+	options := c.Options
+	switch {
+	case c.Cache != "":
+		endpoint, err := remotecache.FromURL(c.Cache, c.Env)
+		if err != nil {
+			return fmt.Errorf("--cache: %w", err)
+		}
+		endpoint = endpoint.WithOptions(options)
+		r.Flags, r.endpoint = []string{endpoint.BazelFlag()}, &endpoint
+		return nil
+	case options.Value("remote_cache") == "" && options.Value("remote_executor") == "" && !options.Has("disk_cache"):
+		disk, err := openDiskCache(root, c.Env)
+		if err != nil {
+			return err
+		}
+		r.Flags, r.disk = []string{"--disk_cache=" + disk.dir}, &disk
+		// Bazel 7 leaves outputs in the cache until they are needed, and fails if they have gone. Later ones retry.
+		if c.Version.AtLeast(7) && !c.Version.AtLeast(8) && !options.Has("experimental_remote_cache_eviction_retries") {
+			r.Flags = append(r.Flags, "--experimental_remote_cache_eviction_retries=5")
+		}
+		options = slices.Concat(options, bazelrc.ParseFlags(r.Flags))
+	}
+	// Bazel has its own words for an address that it cannot use.
+	if endpoints, err := remotecache.FromOptions(options, c.Workspace, c.Env); err == nil && len(endpoints) > 0 {
+		r.endpoint = &endpoints[0]
+	}
+	return nil
+}
+
+func (r *Recording) chooseLog() {
+	c := r.command
+	// Bazel 7 and later write only one log, so the user's must serve.
+	for _, flag := range []string{
+		"execution_log_compact_file", "experimental_execution_log_compact_file",
+		"experimental_execution_log_file", "execution_log_binary_file", "execution_log_json_file",
+	} {
+		if path := c.Options.Value(flag); path != "" {
+			if r.log = strings.Replace(path, "%workspace%", c.Workspace, 1); !filepath.IsAbs(r.log) {
+				r.log = filepath.Join(c.Dir, r.log)
+			}
+			r.oldLog, _ = os.Stat(r.log)
+			return
+		}
+	}
+	r.log, r.ownLog = filepath.Join(c.PrivateDir, "execution.log"), true
+	_ = os.Remove(r.log) // Bazel reports a path that it cannot write
+	switch {
+	case c.Version.AtLeast(7, 4):
+		r.Flags = append(r.Flags, "--execution_log_compact_file="+r.log)
+	case c.Version.AtLeast(7, 1):
+		r.Flags = append(r.Flags, "--experimental_execution_log_compact_file="+r.log)
+	case c.Version.AtLeast(7):
+		r.Flags = append(r.Flags, "--execution_log_binary_file="+r.log, "--noexecution_log_sort")
+	default: // binary, without the sorted copy that the other flags cost
+		r.Flags = append(r.Flags, "--experimental_execution_log_file="+r.log)
+	}
+}
+
+// Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in
+// the cache. It reports false if Bazel did not get as far as building. events may be nil, and with
+// ctx done the cache is left alone.
+func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []result.Test, reportDir string) (Explanation, bool) {
+	c := r.command
+	for _, name := range []string{FingerprintFile, ExplanationFile} {
+		_ = os.Remove(filepath.Join(reportDir, name)) // an earlier run's must not pass for this one's
+	}
+	if inside, err := filepath.Rel(reportDir, r.log); err == nil && filepath.IsLocal(inside) && !r.ownLog {
+		c.Warn(fmt.Errorf("the execution log %s holds secrets in clear; keep it out of the report folder", r.log))
+	}
+	build := r.readLog(events)
+	if build == nil {
+		return Explanation{}, false
+	}
+	m := &memory{lastBuild: r.lastBuild, warn: c.Warn}
+	defer m.close()
+	if r.endpoint != nil && ctx.Err() == nil {
+		m.useCache(ctx, *r.endpoint, c.Workspace, c.Env, c.Options)
+	}
+	var earlier *fingerprint.Build
+	var against string
+	if len(build.Actions) > 0 {
+		earlier, against = m.recall(ctx, "")
+	}
+	explanation, err := Explain(build, earlier, m.asker(ctx))
+	explanation.Against = against
+	var stored []byte
+	if err == nil {
+		stored, err = build.Encode()
+	}
+	if err != nil {
+		c.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
+		return Explanation{}, false
+	}
+	r.write(reportDir, stored, explanation)
+	if explanation.Spawns == 0 {
+		stored = nil // the next build is better compared with the last that did something
+	}
+	r.write(r.lastBuild, stored, explanation)
+	m.remember(ctx, stored, history.FromTests(tests))
+	if r.disk != nil && ctx.Err() == nil {
+		if err := r.disk.trim(); err != nil {
+			c.Warn(fmt.Errorf("cannot trim the disk cache: %w", err))
+		}
+	}
+	return explanation, true
+}
+
+func (r *Recording) write(dir string, stored []byte, explanation Explanation) {
+	if err := writeFolder(dir, stored, explanation); err != nil {
+		r.command.Warn(fmt.Errorf("cannot keep the build's fingerprint: %w", err))
+	}
+}
+
+// readLog returns nil if the command wrote no log, or failed before it ran anything.
+func (r *Recording) readLog(events *bep.Build) *fingerprint.Build {
+	info, err := os.Stat(r.log)
+	if err != nil || !info.Mode().IsRegular() || r.oldLog != nil && info.ModTime().Equal(r.oldLog.ModTime()) {
+		return nil
+	}
+	build, err := readBuild(r.log)
+	if r.ownLog && (info.Size() > maxKeptLogBytes || os.Chmod(r.log, 0o600) != nil) {
+		_ = os.Remove(r.log)
+	}
+	if err != nil {
+		r.command.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
+		return nil
+	}
+	if len(build.Actions) == 0 && (events == nil || events.ExitName != "SUCCESS") {
+		return nil
+	}
+	if events != nil {
+		build.SetSetup(setupOf(events))
+	}
+	return build
+}
