@@ -7,13 +7,15 @@ import (
 	"gpushard/internal/result"
 )
 
-const typeDamaged = "damaged_xml"
+const damagedXML = "the test's JUnit XML is damaged, so cases may be missing"
 
 // builder adds to the suites of one final attempt what their framework could not know.
 type builder struct {
 	test   result.Test
 	final  result.Attempt
 	suites []Suite
+	// damage says what is wrong with the framework's XML, if anything.
+	damage string
 }
 
 // ownCase returns the case that stands for the test as a whole, adding it if need be.
@@ -52,32 +54,26 @@ func (b *builder) readCases(data []byte) {
 		b.suites[i].Name = cmp.Or(b.suites[i].Name, b.test.Name)
 	}
 	if err != nil {
-		b.add(Outcome{
-			Kind: Error, Type: typeDamaged, Message: "the test's JUnit XML is damaged, so cases may be missing",
-			Text: "The complete cases before the damage were kept. The parser said: " + err.Error(),
-		})
+		b.damage = damagedXML + "; its complete cases were kept (" + err.Error() + ")"
 	}
 }
 
-// showEnding adds how the attempt ended, unless the framework's cases already say it.
+// showEnding adds how the attempt ended, unless the framework's cases already say all of it.
 func (b *builder) showEnding() {
 	switch status := b.final.Status; status {
-	case result.Passed, result.Flaky, "":
-	case result.Skipped:
-		if len(b.suites) == 0 {
+	case result.Passed, result.Flaky, result.Skipped, "":
+		if b.damage != "" {
+			b.add(Outcome{Kind: Error, Type: "damaged_xml", Message: damagedXML, Text: b.damage})
+		} else if status == result.Skipped && len(b.suites) == 0 {
 			b.add(b.ending(status))
 		}
 	case result.Failed:
-		if !slices.ContainsFunc(b.suites, hasFailureOfItsOwn) {
+		if b.damage != "" || !Failed(b.suites) {
 			b.add(b.ending(status))
 		}
 	default:
 		b.add(b.ending(status))
 	}
-}
-
-func hasFailureOfItsOwn(suite Suite) bool {
-	return slices.ContainsFunc(suite.Cases, func(c Case) bool { return c.Failed() && c.Outcomes[0].Type != typeDamaged })
 }
 
 // ending puts the output in the body, which is all that GitLab shows.
@@ -89,7 +85,7 @@ func (b *builder) ending(status result.Status) Outcome {
 	if status == b.test.Status {
 		attempt.Message = cmp.Or(attempt.Message, b.test.Message)
 	}
-	outcome := Outcome{Kind: Failure, Type: string(status), Message: attempt.Describe()}
+	outcome := Outcome{Kind: Failure, Type: string(status), Message: attempt.Describe(), Text: b.damage}
 	switch {
 	case !status.IsFailure():
 		outcome.Kind = Skipped
@@ -97,7 +93,7 @@ func (b *builder) ending(status result.Status) Outcome {
 	case status == result.Infrastructure:
 		outcome.Kind = Error
 	}
-	outcome.Text = joinText(b.headline(attempt), attempt.Output)
+	outcome.Text = joinText(joinText(b.headline(attempt), b.damage), attempt.Output)
 	return outcome
 }
 
@@ -175,7 +171,7 @@ func (b *builder) showOutput() {
 		}
 		return
 	}
-	suite := &b.suites[max(0, slices.IndexFunc(b.suites, hasFailureOfItsOwn))]
+	suite := &b.suites[max(0, slices.IndexFunc(b.suites, Suite.Failed))]
 	suite.Stdout = joinText(suite.Stdout, b.final.Output)
 }
 

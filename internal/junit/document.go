@@ -79,7 +79,10 @@ func (s Suite) Property(name string) string {
 	return ""
 }
 
-// Failed reports whether any case of any of the suites failed.
+// Failed reports whether any of the suite's cases failed.
+func (s Suite) Failed() bool { return slices.ContainsFunc(s.Cases, Case.Failed) }
+
+// Failed reports whether any of the suites failed.
 func Failed(suites []Suite) bool {
-	return slices.ContainsFunc(suites, func(s Suite) bool { return slices.ContainsFunc(s.Cases, Case.Failed) })
+	return slices.ContainsFunc(suites, Suite.Failed)
 }

@@ -56,7 +56,7 @@ func fromFinished(test result.Test, data []byte) []Suite {
 	b := builder{test: test, final: test.Last()}
 	b.readCases(data)
 	covered := 1
-	if record, ok := ParseRecord(data); ok {
+	if record, ok := ParseRecord(data); ok && b.damage == "" {
 		covered = len(record.Attempts)
 	} else {
 		b.showEnding()

@@ -6,39 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
-	"gpushard/internal/console"
 	"gpushard/internal/result"
 )
 
-// MaxFileSize is the largest JUnit file that is read.
-const MaxFileSize = 512 << 20
-
 const maxNesting = 64
 
-// ReadFile returns the bytes of a JUnit file, refusing one over MaxFileSize or that is not a plain file.
-func ReadFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a plain file", path)
-	case info.Size() > MaxFileSize:
-		return nil, fmt.Errorf("%s is over the limit of %s for a JUnit file", path, console.Size(MaxFileSize))
+// Parse reads any framework's JUnit XML. Nested suites are flattened and empty ones dropped.
+// With an error it still returns the cases that are complete.
+func Parse(data []byte) ([]Suite, error) {
+	text := readable(data)
+	suites, err := parse(text, true)
+	if err != nil {
+		// A lax reading gets past a bare "&", but also past lost end tags, so it is still damage.
+		suites, _ = parse(text, false)
 	}
-	return os.ReadFile(path)
+	return suites, err
 }
 
-// Parse reads any framework's JUnit XML. Nested suites are flattened and empty ones dropped.
-// With an error it still returns every case that was complete before the damage.
-func Parse(data []byte) ([]Suite, error) {
-	p := parser{decoder: xml.NewDecoder(strings.NewReader(readable(data)))}
-	p.decoder.Strict = false
+func parse(text string, strict bool) ([]Suite, error) {
+	p := parser{decoder: xml.NewDecoder(strings.NewReader(text))}
+	p.decoder.Strict = strict
 	p.decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	found := false
 	p.children(nil, func(root xml.StartElement) {
@@ -115,7 +105,8 @@ func (p *parser) suite(start xml.StartElement, parent *Suite, depth int) {
 	suite := &Suite{
 		Name: attribute(start, "name"), Timestamp: attribute(start, "timestamp"),
 		Hostname: attribute(start, "hostname"), File: attribute(start, "file"),
-		Seconds: parseSeconds(attribute(start, "time")),
+		Seconds:    parseSeconds(attribute(start, "time")),
+		Properties: otherAttributes(start, "", "hostname", "file", "tests", "failures", "errors", "skipped", "disabled"),
 	}
 	if parent != nil && parent.Name != "" {
 		suite.Name = result.CutMiddle(parent.Name+"/"+suite.Name, maxAttribute)
@@ -167,14 +158,7 @@ func (p *parser) testCase(start xml.StartElement, suite *Suite) {
 		Seconds: parseSeconds(attribute(start, "time")),
 	}
 	prefix := c.fullName() + ":"
-	var properties []Property
-	for _, attr := range start.Attr {
-		switch attr.Name.Local {
-		case "name", "classname", "time", "duration", "timestamp", "status", "result":
-		default:
-			properties = append(properties, Property{prefix + attr.Name.Local, attr.Value})
-		}
-	}
+	properties := otherAttributes(start, prefix, "classname", "duration", "status", "result")
 	p.children(nil, func(child xml.StartElement) {
 		switch child.Name.Local {
 		case "failure", "error", "skipped":
@@ -197,19 +181,6 @@ func (p *parser) testCase(start xml.StartElement, suite *Suite) {
 	}
 	suite.Cases = append(suite.Cases, c)
 	suite.Properties = append(suite.Properties, properties...)
-}
-
-// outcomeInAttributes covers googletest, absltest and CTest, which may give no child element.
-func outcomeInAttributes(start xml.StartElement) []Outcome {
-	for _, name := range []string{"status", "result"} {
-		switch value := attribute(start, name); value {
-		case "notrun", "disabled", "skipped", "suppressed":
-			return []Outcome{{Kind: Skipped, Message: value}}
-		case "fail", "failed", "interrupted":
-			return []Outcome{{Kind: Failure, Message: value}}
-		}
-	}
-	return nil
 }
 
 func (p *parser) outcome(start xml.StartElement, kind Kind) Outcome {
@@ -247,29 +218,4 @@ func (p *parser) properties(prefix string) (properties []Property) {
 		}
 	})
 	return properties
-}
-
-func attribute(start xml.StartElement, name string) string {
-	for _, attr := range start.Attr {
-		if attr.Name.Local == name {
-			return result.CutMiddle(attr.Value, maxAttribute)
-		}
-	}
-	return ""
-}
-
-// parseSeconds accepts "1,234.5" and "0,5" too. Anything else that is not a time is 0.
-func parseSeconds(text string) float64 {
-	if strings.Contains(text, ".") {
-		text = strings.ReplaceAll(text, ",", "")
-	}
-	seconds, _ := strconv.ParseFloat(strings.Replace(strings.TrimRight(strings.TrimSpace(text), "s"), ",", ".", 1), 64)
-	return saneSeconds(seconds)
-}
-
-func joinText(first, second string) string {
-	if first == "" || second == "" {
-		return first + second
-	}
-	return result.CutMiddle(first+"\n"+second, maxText)
 }

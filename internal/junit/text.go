@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"gpushard/internal/result"
 )
 
 // CleanText returns text that XML can hold: terminal colour codes are dropped, and invalid UTF-8
@@ -153,4 +155,11 @@ func forbiddenReferenceLength(text string) int {
 		return 0
 	}
 	return len(reference) + 1
+}
+
+func joinText(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return result.CutMiddle(first+"\n"+second, maxText)
 }

@@ -29,6 +29,7 @@ type load struct {
 	retries       int
 	waited        float64
 	longest, last timed
+	lastEnd       map[place]time.Time
 }
 
 type timed struct {
@@ -39,7 +40,7 @@ type timed struct {
 func (t timed) seconds() float64 { return t.span.length().Seconds() }
 
 func measureLoad(s Summary) load {
-	l := load{gpus: float64(len(s.GPUs))}
+	l := load{gpus: float64(len(s.GPUs)), lastEnd: map[place]time.Time{}}
 	for _, test := range s.Tests {
 		attempts := attemptsOfThisRun(test)
 		for i, attempt := range attempts {
@@ -55,6 +56,9 @@ func measureLoad(s Summary) load {
 			if attempt.Status.IsFailure() && i+1 < len(attempts) && attempts[i+1].Group == attempt.Group {
 				l.retries++
 				l.wasted += work
+			}
+			for _, gpu := range attempt.GPUs {
+				l.lastEnd[placeOf(gpu)] = later(l.lastEnd[placeOf(gpu)], attempt.End)
 			}
 			if this.seconds() > l.longest.seconds() {
 				l.longest = this
@@ -74,7 +78,7 @@ func advise(s Summary) []Advice {
 		advice = append(advice, adviseOnSchedule(s, l)...)
 		advice = append(advice, adviseOnLosses(s, l)...)
 	}
-	advice = slices.DeleteFunc(advice, func(a Advice) bool { return !(a.Seconds >= max(0.5, s.Totals.WallSeconds/20)) })
+	advice = slices.DeleteFunc(advice, func(a Advice) bool { return a.Seconds < max(0.5, s.Totals.WallSeconds/20) })
 	for i := range advice {
 		advice[i].Seconds = math.Round(advice[i].Seconds*10) / 10
 	}
@@ -124,14 +128,17 @@ func adviseOnLosses(s Summary, l load) []Advice {
 	if s.Cache != nil && s.Cache.Misses > 0 {
 		before += fmt.Sprintf(" %s missed the cache: gpushard cache explain says why.", console.Count(s.Cache.Misses, "action"))
 	}
-	out := float64(len(s.Quarantined))
+	var lost float64
+	for _, q := range s.Quarantined {
+		lost += span{later(l.span.start, l.lastEnd[placeOf(q.GPU)]), l.span.end}.length().Seconds()
+	}
 	return []Advice{
 		{Kind: "slow-start", Seconds: lead, Message: before},
 		{Kind: "retries", Seconds: l.wasted / l.gpus, Message: fmt.Sprintf(
 			"%s failed and had to be repeated. Fix the flaky tests, or the GPU that they failed on.", console.Count(l.retries, "attempt"),
 		)},
-		{Kind: "quarantine", Seconds: l.work/max(1, l.gpus-out) - l.work/l.gpus, Message: fmt.Sprintf(
-			"Quarantine took %s out of the pool. gpushard quarantine list has the evidence.", console.Count(len(s.Quarantined), "GPU"),
+		{Kind: "quarantine", Seconds: min(lost, l.work) / l.gpus, Message: fmt.Sprintf(
+			"Quarantine took %s out of the pool.", console.Count(len(s.Quarantined), "GPU"),
 		)},
 	}
 }

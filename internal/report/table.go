@@ -22,7 +22,7 @@ func PrintTable(w io.Writer, run result.Run) { Summarize(run).printTable(w) }
 
 func (s Summary) printTable(w io.Writer) {
 	if s.Simulated != "" {
-		printLine(w, "Simulated GPUs (%s): no test ran on real hardware.", s.Simulated)
+		printLine(w, "Simulated GPUs (%s): these results say nothing about real hardware.", s.Simulated)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GPU\tARCH\tTESTS\tFAILURES\tFLAKY\tBUSY")

@@ -10,13 +10,17 @@ import (
 // BriefOutput is the most output that Brief keeps for one attempt.
 const BriefOutput = 64 << 10
 
-// Brief returns the test as it is stored: only attempts that failed or were stopped keep their output.
+// Brief returns the test as it is stored: only attempts that failed or were stopped keep their output,
+// and those of a cached result name no GPU.
 func (t Test) Brief() Test {
 	t.Attempts = slices.Clone(t.Attempts)
 	for i := range t.Attempts {
 		attempt := &t.Attempts[i]
 		if attempt.Status == Passed || attempt.Status == Skipped {
 			attempt.Output = ""
+		}
+		if t.Cached {
+			attempt.GPUs = nil
 		}
 		attempt.Output, attempt.FrameworkXML = CutMiddle(attempt.Output, BriefOutput), nil
 	}

@@ -106,6 +106,7 @@ function showList(id, tests, pageSize, opened) {
   more.onclick = () => {
     more.before(...tests.slice(shown, shown + pageSize).map((test, i) => testEntry(test, shown + i < opened)));
     shown += pageSize;
+    pageSize = Math.max(pageSize, 100);
     more.textContent = `Show more (${number(tests.length - shown)} left)`;
     if (shown >= tests.length) more.remove();
   };
@@ -133,7 +134,7 @@ function showTests() {
   }
   const matching = run.tests.filter((test) => test.matches);
   const troubled = [...matching.filter((test) => isFailure(test.status)), ...matching.filter((test) => test.status === 'flaky')];
-  showList('failures', troubled, 20, 3);
+  showList('failures', troubled, 10, troubled.length && isFailure(troubled[0].status) ? 1 : 0);
   byId('failures').closest('section').hidden = troubled.length === 0;
   showList('tests', matching.sort(ORDERS[byId('order').value]), 100, 0);
   byId('matches').textContent = `${number(matching.length)} of ${number(run.tests.length)}`;

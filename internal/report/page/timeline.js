@@ -114,7 +114,7 @@ class Timeline {
     const step = steps.find((size) => size >= wanted) ?? Math.ceil(wanted / 3600) * 3600;
     for (let i = Math.ceil(this.view[0] / step); i * step <= this.view[1]; i++) {
       const x = Math.round(this.x(i * step));
-      const label = step < 1 ? `${(i * step).toFixed(2)}s` : duration(i * step).replace(/\.0+s|(?<=m)00s/, (end) => (end[0] === '.' ? 's' : ''));
+      const label = step < 1 ? `${(i * step).toFixed(2)}s` : duration(i * step).replace(/\.0+(?=s)|(?<=[hm])00[ms]/, '');
       context.fillStyle = colour.line;
       context.fillRect(x, 4, 1, this.height - 4 - LANE_GAP);
       context.fillStyle = colour.quiet;

@@ -1,0 +1,50 @@
+package report_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"gpushard/internal/report"
+	"gpushard/internal/result"
+)
+
+// backToBack is count tests of one second on a GPU, the first starting at from.
+func backToBack(count int, from float64, gpu int) (tests []result.Test) {
+	for i := range count {
+		tests = append(tests, ran(fmt.Sprint(gpu, "-", i), result.Passed, from+float64(i), from+float64(i)+1, gpu))
+	}
+	return tests
+}
+
+func TestAdvice(t *testing.T) {
+	retried := ran("retried", result.Failed, 0, 10, 0)
+	retried.Attempts = append(retried.Attempts, ran("", result.Passed, 10, 11, 1).Attempts...)
+	for name, c := range map[string]struct {
+		tests       []result.Test
+		quarantined []result.Quarantine
+		want        []string
+	}{
+		"nothing to gain": {tests: []result.Test{ran("a", result.Passed, 0, 9, 0), ran("b", result.Passed, 0, 9, 1)}, want: nil},
+		"all slots taken": {tests: append(backToBack(10, 0, 0), backToBack(10, 0, 1)...), want: []string{"few-slots 5"}},
+		"late test": {
+			tests: append(append(backToBack(10, 0, 0), backToBack(10, 0, 1)...), ran("long", result.Passed, 10, 30, 0)),
+			want:  []string{"late-test 10long"},
+		},
+		"long test":  {tests: append(backToBack(2, 0, 0), ran("long", result.Passed, 0, 40, 1)), want: []string{"long-test 19long"}},
+		"idle slots": {tests: append(backToBack(2, 0, 0), backToBack(2, 18, 1)...), want: []string{"idle-slots 18"}},
+		"slow start": {tests: backToBack(1, 30, 0), want: []string{"slow-start 30"}},
+		"retries":    {tests: []result.Test{retried}, want: []string{"long-test 5.5retried", "retries 5"}},
+		"quarantine": {tests: backToBack(10, 0, 0), quarantined: []result.Quarantine{{GPU: gpus(1)[0]}}, want: []string{"quarantine 5"}},
+	} {
+		var got []string
+		run := result.Run{Pool: gpus(0, 1), JobsPerGPU: 1, Start: at(0), Tests: c.tests, Quarantined: c.quarantined}
+		for _, advice := range report.Summarize(run).Advice {
+			got = append(got, fmt.Sprintf("%s %g%s", advice.Kind, advice.Seconds, advice.Test))
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
