@@ -120,9 +120,16 @@ func TestProperties(t *testing.T) {
 	test := testOf(result.Passed, attempt)
 	test.Simulated = "8xgfx942"
 	want := []junit.Property{
-		{"gpushard.test", "//t"}, {"gpushard.status", "passed"}, {"gpushard.gpus", "1,4"}, {"gpushard.gpu_ids", "id,other"},
-		{"gpushard.gpu_arch", "gfx942"}, {"gpushard.wait_seconds", "1.000"}, {"gpushard.simulated", "8xgfx942"},
-		{"gpushard.group", "x"}, {"gpushard.workaround", "fix-x"}, {"seed", "7"},
+		{"gpushard.test", "//t"},
+		{"gpushard.status", "passed"},
+		{"gpushard.gpus", "1,4"},
+		{"gpushard.gpu_ids", "id,other"},
+		{"gpushard.gpu_arch", "gfx942"},
+		{"gpushard.wait_seconds", "1.000"},
+		{"gpushard.simulated", "8xgfx942"},
+		{"gpushard.group", "x"},
+		{"gpushard.workaround", "fix-x"},
+		{"seed", "7"},
 	}
 	if diff := cmp.Diff(want, junit.FromTest(test).Suites[0].Properties); diff != "" {
 		t.Error(diff)

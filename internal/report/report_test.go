@@ -41,7 +41,8 @@ func mixedRun() result.Run {
 		Tool: "bazel", Host: "node", Simulated: "4xgfx942", Pool: gpus(0, 1, 2, 3), JobsPerGPU: 2, Start: at(0), End: at(10),
 		Tests: []result.Test{
 			ran("a", result.Passed, 0, 4, 0), ran("b\x1b[2J", result.Crashed, 2, 5, 0), ran("pair", result.Passed, 6, 8, 1, 0),
-			flaky, cached, ran("cpu", result.Passed, 0, 9), {Name: "left", Status: result.NotRun},
+			flaky, cached, ran("cpu", result.Passed, 0, 9),
+			{Name: "left", Status: result.NotRun},
 		},
 		Workarounds: []result.Workaround{{Name: "old", Reason: "bug", Expires: "2020-01-01", Expired: true}},
 		Quarantined: []result.Quarantine{{GPU: gpus(2)[0], Evidence: "ECC errors", Until: at(3600)}},
