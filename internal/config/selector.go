@@ -27,13 +27,17 @@ func readSelector(t table) (selector Selector, err error) {
 	return selector, nil
 }
 
-// Matches reports whether a Bazel label or a lit test's name is selected.
+// Matches reports whether a Bazel label, a lit test's name or a command line is selected. A lit
+// test also goes by its path in its suite, and anything else by its first word.
 func (s Selector) Matches(name string) bool {
 	name = inMainRepository(name)
-	_, inSuite, isLit := strings.Cut(name, " :: ")
+	_, short, isLit := strings.Cut(name, " :: ")
+	if !isLit {
+		short, _, _ = strings.Cut(name, " ")
+	}
 	return slices.ContainsFunc(s.Match, func(pattern string) bool {
 		pattern = inMainRepository(pattern)
-		return matchGlob(pattern, name) || isLit && matchGlob(pattern, inSuite) || matchTargets(pattern, name)
+		return matchGlob(pattern, name) || matchGlob(pattern, short) || matchTargets(pattern, short)
 	})
 }
 

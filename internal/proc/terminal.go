@@ -65,7 +65,7 @@ func (j *jobControl) childStopped(signal syscall.Signal) {
 	default:
 		return // someone stopped it on purpose
 	}
-	_ = unix.Kill(-j.group, syscall.SIGCONT)
+	signalTree(j.group, syscall.SIGCONT)
 }
 
 func (j *jobControl) lend() bool {

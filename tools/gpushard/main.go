@@ -5,9 +5,11 @@ import (
 	"os"
 
 	"gpushard/internal/console"
+	"gpushard/internal/proc"
 )
 
 func main() {
+	proc.SuperviseIfAsked()
 	env := os.Environ()
 	os.Exit(execute(os.Args[1:], &app{
 		env:     env,

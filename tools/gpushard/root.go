@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/environ"
 	"gpushard/internal/version"
 )
 
@@ -21,13 +23,33 @@ func execute(args []string, a *app) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addSubcommands(root, "", a)
+	if isWrapperCall(args, a.env) {
+		args = append([]string{"run"}, args...)
+	}
+	if len(args) > 0 && args[0] == "run" {
+		root.AddCommand(newRunCommand(a))
+	} else {
+		addSubcommands(root, "", a)
+	}
 	root.SetFlagErrorFunc(flagError)
 	root.SetArgs(args)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	return a.exitCode(root.Execute())
+}
+
+// isWrapperCall reports whether gpushard was started with no subcommand, as Bazel starts a test's wrapper.
+func isWrapperCall(args []string, env environ.Env) bool {
+	if len(args) == 0 {
+		return false
+	}
+	if args[0] == "--" || args[0] == env.Get("TEST_BINARY") && args[0] != "" {
+		return true
+	}
+	_, isCommand := commands[args[0]]
+	builtIn := []string{"help", "completion", "--help", "-h", "--version", "-v", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
+	return !isCommand && !slices.Contains(builtIn, args[0]) && env.Get("TEST_TARGET")+env.Get("TEST_SRCDIR")+env.Get("XML_OUTPUT_FILE") != ""
 }
 
 func addSubcommands(parent *cobra.Command, prefix string, a *app) {

@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpushard/internal/gpu"
+	"gpushard/internal/health"
+	"gpushard/internal/junit"
+	"gpushard/internal/proc"
+	"gpushard/internal/result"
+	"gpushard/internal/workaround"
+)
+
+// maxOutput is how much of an attempt's output its record keeps.
+const maxOutput = 512 << 10
+
+// attempt leases, runs and judges once.
+func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround.Group, retry int) (result.Attempt, []gpu.Device) {
+	queued := time.Now()
+	unstarted := func(err error) result.Attempt {
+		record := Unstarted(queued, err)
+		record.Group = group.Name
+		if (ctx.Err() != nil || job.Drain.Err() != nil) && !errors.Is(err, ErrOutOfTime) {
+			record.Status, record.Cause, record.Message = result.NotRun, "", "the run was stopped before the test started"
+		}
+		return record
+	}
+	held, err := r.acquire(ctx, job, c)
+	if err != nil {
+		return unstarted(err), nil
+	}
+	given := Attempt{Group: group.Name, Retry: retry}
+	record := result.Attempt{Queued: queued, Group: group.Name, Workarounds: group.Names()}
+	if held != nil {
+		defer held.Release()
+		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
+		record.Share = 1 / float64(c.request.Slots)
+		for _, device := range given.Devices {
+			record.GPUs = append(record.GPUs, device.Record())
+		}
+		r.monitor.Watch(ctx, given.Devices)
+		if job.Needs.NUMA {
+			given.CPUs = r.nodeCPUs(given.Devices)
+		}
+	}
+	env := r.testEnv(group.Apply(job.Env), c, held, given.Devices)
+	selection, err := group.Select(env, job.Args)
+	if err != nil {
+		return unstarted(err), nil
+	}
+	defer selection.Close()
+	given.Env, given.Args = selection.Env, selection.Args
+	if job.JUnit != "" {
+		if err := os.Remove(job.JUnit); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return unstarted(fmt.Errorf("cannot clear the JUnit file: %w", err)), nil
+		}
+	}
+
+	output := result.NewCapture(maxOutput)
+	stdout, stderr := health.NewScanner(r.patterns), health.NewScanner(r.patterns)
+	given.Output, given.ErrOutput = io.MultiWriter(output, stdout), io.MultiWriter(output, stderr)
+	limited, cancel := limit(ctx, job, retry)
+	defer cancel()
+	record.Start = time.Now()
+	outcome := job.Execute(limited, given)
+	record.End = time.Now()
+	record.Output = output.String()
+	r.readFrameworkXML(job, &record)
+
+	if selection.Empty(record.Output) && (outcome == proc.Outcome{} || outcome == proc.Outcome{ExitCode: workaround.ExitNoTests}) {
+		record.Status, record.Message, record.Workarounds = result.Skipped, "no case of the test is in this group", nil
+		return record, given.Devices
+	}
+	if judge(limited, job, outcome, &record) && len(given.Devices) > 0 {
+		cause, line := health.Classify(stdout, stderr)
+		if cause == result.CauseCrowding && !c.shared() && !r.outer.shared {
+			cause = result.CauseTest // it had the GPU to itself
+		}
+		// A probe would run short of memory in the same crowd as the test did.
+		examining, cancel := untilDeadline(ctx, job)
+		defer cancel()
+		if evidence := r.monitor.Examine(examining, given.Devices, r.testEnv(job.Env, c, held, given.Devices), cause != result.CauseCrowding); evidence != "" {
+			cause, line = result.CauseDevice, evidence
+		}
+		if record.Cause = cause; line != "" {
+			record.Message += ": " + line
+		}
+	}
+	return record, given.Devices
+}
+
+// limit bounds an attempt by the job's timeout, and a retry by its deadline too.
+func limit(ctx context.Context, job Job, retry int) (context.Context, context.CancelFunc) {
+	end, cause := time.Now().Add(job.Needs.Timeout), fmt.Errorf("%w after %s", ErrOutOfTime, job.Needs.Timeout)
+	if retry > 0 && !job.Deadline.IsZero() && (job.Needs.Timeout == 0 || job.Deadline.Before(end)) {
+		end, cause = job.Deadline, fmt.Errorf("%w: the retry did not fit in the test's timeout", ErrOutOfTime)
+	} else if job.Needs.Timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithDeadlineCause(ctx, end, cause)
+}
+
+func untilDeadline(ctx context.Context, job Job) (context.Context, context.CancelFunc) {
+	if job.Deadline.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, job.Deadline)
+}
+
+func (r *Runner) readFrameworkXML(job Job, record *result.Attempt) {
+	if job.JUnit == "" {
+		return
+	}
+	var err error
+	if record.FrameworkXML, err = junit.ReadFile(job.JUnit); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.console.Warnf("the test's own cases are left out of its JUnit file: %v", err)
+	}
+}
+
+// judge fills in the verdict from how the command ended, and never from what it printed. It
+// reports whether the command ran and failed by itself, so that the cause is worth seeking.
+func judge(ctx context.Context, job Job, outcome proc.Outcome, record *result.Attempt) (examine bool) {
+	record.ExitCode, record.Signal = outcome.ExitCode, int(outcome.Signal)
+	record.Status, record.Cause = result.Failed, result.CauseTest
+	stopped, drained := context.Cause(ctx), context.Cause(job.Drain)
+	switch {
+	case outcome.Stopped && stopped != nil && !errors.Is(stopped, ErrOutOfTime):
+		record.Status, record.Cause, record.Message = result.NotRun, "", "the run was stopped before the test finished"
+	case outcome.Stopped:
+		if stopped == nil {
+			stopped = ErrOutOfTime
+		}
+		record.Status, record.Message, record.ExitCode, record.Signal = result.TimedOut, stopped.Error(), result.ExitTimeout, 0
+		return true
+	case errors.Is(drained, ErrOutOfTime):
+		record.Status, record.Message = result.TimedOut, drained.Error()
+	case outcome.Err != nil:
+		record.Cause, record.Message = result.CauseSetup, outcome.Err.Error()
+		if outcome.ExitCode == 0 || outcome.ExitCode == result.ExitOwnFailure {
+			record.Status, record.ExitCode = result.Infrastructure, result.ExitOwnFailure
+		}
+	case outcome.ExitCode == 0:
+		record.Status, record.Cause = result.Passed, ""
+	case drained != nil && outcome.Signal != 0:
+		record.Message = drained.Error()
+	case outcome.Signal != 0:
+		record.Status, record.Message = result.Crashed, fmt.Sprintf("crashed with signal %d (%s)", outcome.Signal, unix.SignalName(outcome.Signal))
+		return true
+	default:
+		record.Message = fmt.Sprintf("exited with code %d", outcome.ExitCode)
+		return true
+	}
+	return false
+}

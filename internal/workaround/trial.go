@@ -1,0 +1,57 @@
+package workaround
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+
+	"gpushard/internal/config"
+	"gpushard/internal/lease"
+	"gpushard/internal/result"
+)
+
+const maxNamedFailures = 20
+
+// TrialResult is what the affected tests did in one run without the workaround.
+type TrialResult struct {
+	// Ran counts the tests that reached a verdict, and Unfinished those that did not.
+	Ran        int `json:"ran"`
+	Unfinished int `json:"unfinished"`
+	// Failures describes the first few tests that failed.
+	Failures []string `json:"failures"`
+}
+
+// trialRecord lies in the lease directory, the one place that tests reach from any sandbox.
+func trialRecord(trial config.Trial) lease.Record[TrialResult] {
+	return lease.Record[TrialResult]{Name: fmt.Sprintf("trial-%.8x", sha256.Sum256([]byte(trial.ID))), Version: 1}
+}
+
+// RecordTrial files the verdict of a test that the workaround on trial affects.
+func RecordTrial(ctx context.Context, leases lease.Dir, trial config.Trial, test result.Test) error {
+	return trialRecord(trial).Edit(ctx, leases, func(r *TrialResult) {
+		deciding := test.Deciding()
+		switch {
+		case test.Status == result.Skipped:
+		case test.Status == result.NotRun, test.Status == result.Infrastructure, deciding.Cause == result.CauseSetup:
+			r.Unfinished++
+		default:
+			r.Ran++
+			if test.Status.IsFailure() && len(r.Failures) < maxNamedFailures {
+				r.Failures = append(r.Failures, test.Name+": "+deciding.Describe())
+			}
+		}
+	})
+}
+
+// CollectTrial returns what was filed for a trial, and removes it.
+func CollectTrial(leases lease.Dir, trial config.Trial) (TrialResult, error) {
+	defer trialRecord(trial).Remove(leases)
+	return trialRecord(trial).Read(leases)
+}
+
+// RuledOut returns the failure rate that so many clean runs rule out with 95% confidence:
+// at that rate or a higher one, they would all pass less than one time in twenty.
+func RuledOut(runs int) float64 {
+	return 1 - math.Pow(0.05, 1/float64(runs))
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gpushard/internal/config"
+	"gpushard/internal/gpu"
+	"gpushard/internal/proc"
+	"gpushard/internal/report"
+	"gpushard/internal/result"
+	"gpushard/internal/runner"
+	"gpushard/internal/secret"
+	"gpushard/internal/wrapper"
+)
+
+func init() { commands["run"] = newRunCommand }
+
+func newRunCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run one command on leased GPUs",
+		Long: "Run one command on leased GPUs. Started by Bazel's --run_under with no subcommand, gpushard does this.\n" +
+			"It exits as the command did, 124 on --timeout, 125 for its own failure, and 126 or 127 when the command cannot start.",
+		DisableFlagsInUseLine: true,
+	}
+	command.Flags().SetInterspersed(false)
+	flags := config.AddFlags(command.Flags(), config.RunFlags, config.Plain)
+	name := command.Flags().String("name", "", "the `NAME` that rules match and reports show (default the command)")
+	junit := command.Flags().String("junit", "", "the XML `FILE` that the test's framework writes; gpushard completes it, or writes it")
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return exitError{result.ExitOwnFailure, flagError(command, err)}
+	})
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return exitError{result.ExitOwnFailure, errors.New("no command to run; write it after --, as in 'gpushard run -- ./my_test'")}
+		}
+		test := wrapper.New(args, a.env)
+		test.Name = cmp.Or(*name, test.Name, strings.Join(secret.Args(args), " "))
+		test.JUnit = cmp.Or(*junit, test.JUnit)
+		test.Stdin, test.Stdout, test.Stderr, test.Console = a.stdin, a.stdout, a.stderr, a.console
+		attempt := a.wrap(test, flags)
+		if attempt.Signal != 0 {
+			proc.Raise(syscall.Signal(attempt.Signal))
+		}
+		return exitError{code: attempt.ExitCode}
+	}
+	return command
+}
+
+// wrap runs the test, and returns the attempt whose exit is ours.
+func (a *app) wrap(test *wrapper.Test, flags *config.Flags) result.Attempt {
+	options, err := a.runnerOptions(test, flags)
+	if err != nil {
+		return test.Refuse(err).Deciding()
+	}
+	needsEnv := a.env
+	if a.env.Has(runner.WrappedVariable) {
+		needsEnv = flags.WithoutOverridden(a.env)
+	}
+	needs, err := options.Settings.NeedsFor(test.Name, needsEnv)
+	if err != nil {
+		return test.Refuse(err).Deciding()
+	}
+	options.Settings.Arch = needs.Arch
+	if needs.Count == 0 && options.Pool == nil {
+		options.Pool = &gpu.Pool{} // so that it runs on a host with no GPU
+	}
+	r, err := runner.Open(options)
+	if err != nil {
+		return test.Refuse(err).Deciding()
+	}
+
+	run := r.NewRun("run")
+	run.Tests = []result.Test{test.Run(r, needs)}
+	// The settings file's folder is for whole runs, which each single command would overwrite.
+	if flags.Given("report-dir") || a.env.Get("GPUSHARD_REPORT_DIR") != "" && !test.UnderBazel && !a.env.Has(runner.WrappedVariable) {
+		r.FinishRun(&run)
+		if err := report.Write(options.Settings.ReportDir, run); err != nil {
+			a.console.Warnf("%v", err)
+		}
+	}
+	return run.Tests[0].Deciding()
+}
