@@ -80,8 +80,8 @@ func (p Program) version(startup []string) (bazelrc.Version, error) {
 	return nil, fmt.Errorf("%s does not say which version of Bazel it is: %.2000s", p.Path, said)
 }
 
-// errSignalled comes with the exit code of a Bazel that was sent a signal meant for us.
-var errSignalled = errors.New("interrupted")
+// ErrInterrupted comes with the exit code of a Bazel that was sent a signal meant for us.
+var ErrInterrupted = errors.New("interrupted")
 
 // run waits for Bazel, which gets each signal once: a third SIGINT would kill its server.
 // It does not hunt down what Bazel leaves behind, since that is the server.
@@ -117,7 +117,7 @@ func (p Program) run(args []string) (code int, err error) {
 		select {
 		case received := <-signals:
 			if received != syscall.SIGQUIT { // which asks Bazel for a thread dump
-				err = errSignalled
+				err = ErrInterrupted
 			}
 			if !atTerminal {
 				_ = syscall.Kill(-command.Process.Pid, received.(syscall.Signal))

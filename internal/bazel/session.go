@@ -152,8 +152,8 @@ type Outcome struct {
 	Build *bep.Build
 }
 
-// exitInterrupted is Bazel's code for a command that a signal stopped.
-const exitInterrupted = 8
+// ExitInterrupted is Bazel's code for a command that a signal stopped.
+const ExitInterrupted = 8
 
 // Run runs the command to its end, or to the end that a signal brings. It fails only if Bazel cannot start.
 func (s *Session) Run() (Outcome, error) {
@@ -163,10 +163,10 @@ func (s *Session) Run() (Outcome, error) {
 	before, _ := os.Stat(path)
 	outcome := Outcome{Start: time.Now()}
 	code, err := s.program.run(line.Args())
-	if err != nil && !errors.Is(err, errSignalled) {
+	if err != nil && !errors.Is(err, ErrInterrupted) {
 		return outcome, err
 	}
-	outcome.ExitCode, outcome.End, outcome.Interrupted = code, time.Now(), err != nil || code == exitInterrupted
+	outcome.ExitCode, outcome.End, outcome.Interrupted = code, time.Now(), err != nil || code == ExitInterrupted
 
 	after, err := os.Stat(path)
 	switch {

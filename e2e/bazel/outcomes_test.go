@@ -1,0 +1,90 @@
+package bazel_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpushard/internal/result"
+)
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func (w *workspace) outcomes(t *testing.T) {
+	w.gpushard(t, "--gpus 1 test //outcomes:all --keep_going --flaky_test_attempts=2 --test_tag_filters=-filtered").Want(t, 1, "simulated", w.reports)
+	w.wantStatuses(t, map[string]result.Status{
+		"//outcomes:fails":        result.Failed,
+		"//outcomes:flaky":        result.Flaky,
+		"//outcomes:framework":    result.Passed,
+		"//outcomes:unbuilt":      result.Failed,
+		"//outcomes:incompatible": result.Skipped,
+	})
+	wantText(t, w.wantInShard(t, "//outcomes:fails", 1), "the reason", "own_case", "<flakyFailure", "<rerunFailure")
+	wantText(t, w.wantInShard(t, "//outcomes:unbuilt", "none"), "failed to build")
+}
+
+func (w *workspace) shardsAndRuns(t *testing.T) {
+	w.gpushard(t, "test //contract:sharded --runs_per_test=2").Want(t, 0, "shard 0 run 1", "shard 1 run 2")
+	tests := w.report(t).Tests
+	if len(tests) != 4 || tests[2].Name != "//contract:sharded (shard 2 of 2, run 1 of 2)" {
+		t.Fatalf("tests = %+v", tests)
+	}
+	for _, test := range tests {
+		w.wantInShard(t, test.Name, test.Last().GPUs[0].Index)
+	}
+}
+
+func (w *workspace) timeouts(t *testing.T) {
+	holder := w.start(t, "run --gpus 0 --exclusive --name holder -- sleep 600")
+	await(t, "the holder", func() bool { return strings.Contains(w.run(t, "gpushard", "status", "--json").Stdout, `"holder"`) })
+	w.gpushard(t, "--jobs-per-gpu 2 test //queue:whole_pool --test_timeout=3").Want(t, 3)
+	test := w.record(t, "//queue:whole_pool")
+	if test.Status != result.Infrastructure || test.Last().Wait() <= 0 {
+		t.Errorf("record = %+v", test)
+	}
+	wantText(t, w.wantInShard(t, test.Name, "none"), "resources:gpu:2")
+	_ = holder.Process.Signal(syscall.SIGTERM)
+	holder.wait(t)
+
+	w.gpushard(t, "--gpus 1 test //contract:hangs0 --test_timeout=3").Want(t, 3)
+	w.wantStatuses(t, map[string]result.Status{"//contract:hangs0": result.TimedOut})
+	w.wantInShard(t, "//contract:hangs0", 1)
+}
+
+func (w *workspace) interrupt(t *testing.T) {
+	_ = os.Remove(filepath.Join(w.meet, "hanging"))
+	run := w.start(t, "bazel --max-jobs 1 test //contract:hangs0 //contract:hangs1")
+	w.awaitFile(t, "hanging")
+	// Meanwhile a second run on the output base must not touch the first one's files.
+	second := w.start(t, "bazel --report-dir "+w.root+"/second --simulate 1xgfx90a test //core:show -t-")
+	await(t, "the second run to wait", func() bool {
+		output, _ := os.ReadFile(second.output)
+		return strings.Contains(string(output), "waiting for another gpushard run")
+	})
+	_ = run.Process.Signal(syscall.SIGINT)
+	if output := run.wait(t).Want(t, 8, w.reports).Stderr; strings.Count(output, "caught interrupt") != 1 {
+		t.Errorf("Bazel did not get the signal once:\n%s", output)
+	}
+	w.wantStatuses(t, map[string]result.Status{"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun})
+	if !w.report(t).Interrupted {
+		t.Error("the report does not say that the run was interrupted")
+	}
+	second.wait(t).Want(t, 0, "arch=gfx90a")
+}
+
+func (w *workspace) coverage(t *testing.T) {
+	// Bazel's own merger comes from the network.
+	w.gpushard(t, "--gpus 1 coverage //contract:covered --coverage_report_generator=//tools:merger --coverage_output_generator=//tools:merger").Want(t, 0)
+	w.wantInShard(t, "//contract:covered", 1)
+	data, _ := os.ReadFile(filepath.Join(w.dir, "bazel-testlogs/contract/covered/coverage.dat"))
+	wantText(t, string(data), "SF:on_gpu_1")
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"gpushard/internal/bazel"
+	"gpushard/internal/bazelrc"
+	"gpushard/internal/config"
+	"gpushard/internal/result"
+)
+
+func init() { commands["bazelrc"] = newBazelrcCommand }
+
+func newBazelrcCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bazelrc [flags] [BAZEL-ARGS...]",
+		Short: "Print the flags that 'gpushard bazel test' adds, as an rc file",
+		Long: `Print the flags that 'gpushard bazel test' adds, as an rc file.
+
+Give Bazel's arguments too when they bring a --run_under, --test_env or
+--local_test_jobs of their own. 'gpushard report' makes the reports afterwards.`,
+		Example: `  gpushard bazelrc > gpushard.bazelrc
+  gpushard bazelrc --gpus 0-3 test --config=rocm > gpushard.bazelrc
+  bazel --bazelrc=gpushard.bazelrc test //...`,
+	}
+	front := newBazelFront(a, command, config.RunFlags&^config.ReportDirFlag)
+	asJSON := command.Flags().Bool("json", false, "print the flags as JSON")
+	command.RunE = front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
+		if line.Command == "" {
+			line = asTestCommand(line.Startup)
+		}
+		if !bazel.RunsTests(line.Command) {
+			return fmt.Errorf("the flags are for Bazel's test and coverage commands, not %q", line.Command)
+		}
+		session, err := bazel.OpenFragment(program, line, a.console, front.identity(line))
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		if _, _, err := front.wrap(session); err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(map[string]any{"format_version": result.FormatVersion, "flags": session.AllFlags()})
+		}
+		_, err = fmt.Fprint(a.stdout, session.Fragment())
+		return err
+	})
+	return command
+}
+
+// asTestCommand reads options given with no command: startup options, and from the first --config on, test's.
+func asTestCommand(words []string) bazelrc.CommandLine {
+	at := slices.IndexFunc(words, func(word string) bool { return word == "--config" || strings.HasPrefix(word, "--config=") })
+	if at < 0 {
+		at = len(words)
+	}
+	return bazelrc.CommandLine{Startup: words[:at:at], Command: "test", Flags: words[at:]}
+}
+
+// identity tells one fragment from another of the same workspace, by what was asked for.
+func (f *bazelFront) identity(line bazelrc.CommandLine) []string {
+	identity := line.Args()
+	f.set.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "json" {
+			identity = append(identity, flag.Name, flag.Value.String())
+		}
+	})
+	return identity
+}

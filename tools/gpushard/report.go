@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gpushard/internal/bazel"
+	"gpushard/internal/bazelrc"
+	"gpushard/internal/bep"
+	"gpushard/internal/config"
+	"gpushard/internal/gpu"
+	"gpushard/internal/report"
+	"gpushard/internal/result"
+	"gpushard/internal/runner"
+)
+
+func init() { commands["report"] = newReportCommand }
+
+func newReportCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report [flags] [EVENTS | --merge DIR...]",
+		Short: "Make a run's reports from Bazel's build event file, or merge report folders",
+		Long: `Make a run's reports from Bazel's build event file, or merge report folders.
+
+EVENTS is what Bazel wrote for --build_event_json_file. Without it, this takes
+the workspace's last run under 'gpushard bazel' or 'gpushard bazelrc'. Run it
+before Bazel runs those tests again. It exits 1 if the run failed.`,
+		Example: `  gpushard report --report-dir reports events.json
+  gpushard report --report-dir all --merge node1 node2`,
+	}
+	flags := config.AddFlags(command.Flags(), config.ReportDirFlag, config.Plain)
+	merge := command.Flags().Bool("merge", false, "merge the report folders of several runs or hosts")
+	asJSON := command.Flags().Bool("json", false, "print summary.json in place of the table")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		here, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		workspace, _ := bazelrc.FindWorkspace(here)
+		workspace = cmp.Or(workspace, here)
+		settings, err := flags.Load(a.env, workspace)
+		switch {
+		case err != nil:
+			return err
+		case *merge && len(args) == 0:
+			return errors.New("--merge needs the report folders to merge")
+		case *merge:
+			return mergeReports(a, settings.ReportDir, args, *asJSON)
+		case len(args) > 1:
+			return errors.New("name one build event file, or add --merge for report folders")
+		case len(args) == 1:
+			return reportEvents(a, settings, workspace, args[0], *asJSON)
+		}
+		events, found := bazel.LatestEvents(a.env, workspace)
+		if !found {
+			return fmt.Errorf("no run is known for %s; name the file that Bazel wrote for --build_event_json_file", workspace)
+		}
+		return reportEvents(a, settings, workspace, events, *asJSON)
+	}
+	return command
+}
+
+func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) error {
+	build, err := bep.ReadFile(events)
+	if err != nil {
+		return err
+	}
+	if build.ExitName == "" {
+		a.console.Warnf("%s ends before the build did, so tests may be missing", events)
+	}
+	dir, err := a.bazelReportDir(settings, workspace)
+	if err != nil {
+		return err
+	}
+	// The pool is the run's, not this host's. If it is not known, the tests still name their GPUs.
+	options := runner.Options{Settings: settings, Console: a.console, Pool: &gpu.Pool{}}
+	if handoff := bazel.HandoffOf(build); handoff != nil {
+		options.Settings, options.Pool = handoff.Settings(), &handoff.Local.Pool
+	}
+	r, err := runner.Open(options)
+	if err != nil {
+		return err
+	}
+	run := r.NewRun("bazel")
+	run.Tests = bazel.Tests(build)
+	r.FinishRun(&run)
+	bazel.Backdate(&run, build)
+
+	table := a.stdout
+	if asJSON {
+		table = io.Discard
+	}
+	if err := a.publish(dir, run, table); err != nil {
+		return err
+	}
+	summary := report.Summarize(run)
+	if asJSON {
+		if err := a.printJSON(summary); err != nil {
+			return err
+		}
+	}
+	if summary.Totals.Failures > 0 {
+		return exitError{code: result.ExitFindings}
+	}
+	if build.ExitName != "SUCCESS" {
+		return exitError{result.ExitFindings, fmt.Errorf("no test failed, but Bazel ended with %s", cmp.Or(build.ExitName, "no result"))}
+	}
+	return nil
+}
