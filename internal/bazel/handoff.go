@@ -58,8 +58,6 @@ type Local struct {
 	Wait          time.Duration `json:"wait,omitempty"`
 	HealthCheck   string        `json:"health_check,omitempty"`
 	QuarantineFor time.Duration `json:"quarantine_for"`
-	// TagsIgnored says that this Bazel cannot queue tests by their resources:gpu tags.
-	TagsIgnored bool `json:"tags_ignored,omitempty"`
 }
 
 // Handoff is what the front end tells each test's wrapper.

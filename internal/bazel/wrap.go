@@ -41,7 +41,7 @@ func (s *Session) Wrap(plan Plan) error {
 	handoff := newHandoff(plan.Settings, plan.Env, plan.Pool)
 	handoff.Keyed.Remote = s.TestsAreRemote()
 	local := handoff.Local
-	local.RunID, local.LeaseToken, local.TagsIgnored = plan.RunID, plan.LeaseToken, !queuesByTag(s.Version)
+	local.RunID, local.LeaseToken = plan.RunID, plan.LeaseToken
 	if resolved, err := filepath.EvalSymlinks(local.LeaseDir); err == nil {
 		local.LeaseDir = resolved // the sandbox is given the folder, not the way to it
 	}

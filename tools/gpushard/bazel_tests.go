@@ -44,6 +44,7 @@ func (f *bazelFront) test(session *bazel.Session) error {
 	if err != nil {
 		f.console.Warnf("%v", err)
 	}
+	session.AdviseOnWaits(run.Tests)
 	return exitError{code: outcome.ExitCode}
 }
 
