@@ -72,7 +72,7 @@ func (e *examination) checkCache(u use) {
 	}
 	switch {
 	case i >= 0 && !u.Options.Has(others[i].Name) && (u.complete || u.job == nil):
-		e.cacheForOtherCommand(u, others[i], others)
+		e.cacheForOtherCommand(u, others[i], others, Error)
 	case !u.complete || u.call.Managed:
 	case !hasDisk:
 		e.noCache(u)
@@ -85,7 +85,7 @@ func (e *examination) checkCache(u use) {
 	}
 }
 
-func (e *examination) cacheForOtherCommand(u use, endpoint bazelrc.Option, others bazelrc.Options) {
+func (e *examination) cacheForOtherCommand(u use, endpoint bazelrc.Option, others bazelrc.Options, severity string) {
 	at, flag := endpoint, "--"+endpoint.Name
 	// The endpoint may be in a config that only the other command switches on.
 	for _, option := range slices.Backward(others) {
@@ -99,7 +99,7 @@ func (e *examination) cacheForOtherCommand(u use, endpoint bazelrc.Option, other
 		fix = fmt.Sprintf("add `%s --remote_cache` with the same address, or %s", section.Section(), fix)
 	}
 	e.add(at, Finding{
-		Kind: KindNoCache, Severity: Error, subject: u.call.File + fmt.Sprint(u.call.Line),
+		Kind: KindNoCache, Severity: severity, subject: u.call.File + fmt.Sprint(u.call.Line),
 		Message: fmt.Sprintf("%s does not use this cache: %s is set only under `%s`", u.name, flag, at.Section()),
 		Fix:     fix,
 		rcLines: copyCacheFlags(section, others),

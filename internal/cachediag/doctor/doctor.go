@@ -122,6 +122,7 @@ func (p *project) examine(overlay map[string]string) (Report, error) {
 			check(u)
 		}
 	}
+	e.checkDrivers()
 	e.checkWordOrder()
 	e.checkCheckouts()
 	slices.SortStableFunc(e.report.Findings, func(a, b Finding) int {

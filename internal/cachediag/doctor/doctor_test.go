@@ -179,3 +179,18 @@ func TestCredentialsAreFoundAndNeverShown(t *testing.T) {
 		}
 	}
 }
+
+func TestAConfigNamedByAPythonDriver(t *testing.T) {
+	request := in(t, files{
+		".bazelrc":       sound + "build --disk_cache=/d",
+		"ci/rbe.bazelrc": "build:rbe -k\ntest:rbe --remote_executor=grpc://c\nbuild:unnamed -k\ntest:unnamed --remote_cache=grpc://c",
+		"ci/run.py":      `run(["bazel", "--bazelrc=ci/rbe.bazelrc", "build", "--config=rbe"])`,
+		ci:               job("python3 ci/run.py"),
+	}, doctor.Request{})
+	if diff := cmp.Diff("warning no-cache rbe.bazelrc:2", summary(examine(t, request).Findings)); diff != "" {
+		t.Error(diff)
+	}
+	if plan, _ := setUp(t, request, doctor.Choices{}); len(plan.Remaining) > 0 {
+		t.Errorf("setup left %s", summary(plan.Remaining))
+	}
+}

@@ -68,9 +68,10 @@ func (r *repository) measure() (history, tip uint64) {
 		r.output("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`) != "" {
 		return 0, 0
 	}
-	history, err := strconv.ParseUint(r.output("rev-list", "--all", "--objects", "--disk-usage", "--use-bitmap-index"), 10, 64)
+	const skipMissing = "--missing=allow-any" // mirrors often leave out large files
+	history, err := strconv.ParseUint(r.output("rev-list", "--all", "--objects", "--disk-usage", "--use-bitmap-index", skipMissing), 10, 64)
 	var packed byteCounter
-	if err != nil || r.run(r.output("rev-parse", "HEAD^{tree}")+"\n", &packed, "pack-objects", "--revs", "--stdout", "-q") != nil {
+	if err != nil || r.run(r.output("rev-parse", "HEAD^{tree}")+"\n", &packed, "pack-objects", "--revs", "--stdout", "-q", skipMissing) != nil {
 		return 0, 0
 	}
 	return history, uint64(packed)

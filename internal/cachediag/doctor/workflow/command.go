@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"gpushard/internal/bazelrc"
 )
@@ -154,9 +155,11 @@ func (s *shell) script(words []Word, place Place, sourced bool) bool {
 	}
 	first, _, _ := strings.Cut(text, "\n")
 	if !sourced && !oneOf(filepath.Ext(path), ".sh .bash") && !slices.ContainsFunc(strings.Fields(first), isShell) {
-		if strings.Contains(text, `"bazel"`) || strings.Contains(text, `'bazel'`) {
+		if (strings.Contains(text, `"bazel"`) || strings.Contains(text, `'bazel'`)) && !slices.Contains(s.drivers, path) {
+			s.drivers = append(s.drivers, path)
 			s.note(place, "%s seems to run Bazel but is not a shell script; check its flags with --command, --config and --bazelrc",
 				filepath.Base(path))
+			s.Drivers = append(s.Drivers, Driver{place, path, wordsOf(text)})
 		}
 		return true
 	}
@@ -169,4 +172,12 @@ func (s *shell) script(words []Word, place Place, sourced bool) bool {
 	s.source(text, Place{path, 1})
 	s.vars["BASH_SOURCE"] = outer
 	return true
+}
+
+func wordsOf(text string) []string {
+	words := strings.FieldsFunc(text, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-./", c)
+	})
+	slices.Sort(words)
+	return slices.Compact(words)
 }

@@ -11,10 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Limits on one job, which end recursion and scripts that multiply.
+// Limits on one job and on all of them, which end recursion and scripts that multiply.
 const (
-	maxDepth = 12
-	maxWork  = 200_000
+	maxDepth     = 12
+	maxWork      = 200_000
+	maxTotalWork = 25 * maxWork
 )
 
 // jobRun is what one job's steps have done so far.
@@ -41,6 +42,10 @@ func (r *reader) workflow(path string, workflow *yaml.Node) {
 			continue
 		}
 		for _, choice := range combinations(at(job, "strategy", "matrix")) {
+			if r.spent > maxTotalWork {
+				r.note(Place{File: path}, "not checked in full: the workflows are too large to follow")
+				return
+			}
 			s := scope{choice, map[string]string{"github.workspace": r.root}}.
 				with("env.", at(workflow, "env")).with("env.", at(job, "env"))
 			setting := func(key string) string {
@@ -56,7 +61,7 @@ func (r *reader) workflow(path string, workflow *yaml.Node) {
 				exported:  map[string]string{},
 			}
 			run.steps(path, at(job, "steps"), s)
-			if run.work > maxWork {
+			if r.spent += min(run.work, maxWork); run.work > maxWork {
 				r.note(Place{path, job.Line}, "job %s is too large to follow to its end", name)
 			}
 			r.jobs = append(r.jobs, run.Job)

@@ -44,7 +44,7 @@ func (s *shell) subshell() *shell {
 }
 
 func (s *shell) source(text string, start Place) {
-	if !s.spend(len(text) / 64) {
+	if !s.spend(50 + len(text)/64) {
 		return
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")

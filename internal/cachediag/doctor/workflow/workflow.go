@@ -49,10 +49,20 @@ type Checkout struct {
 	Foreign bool
 }
 
+// Driver is a program in another language that seems to run Bazel. Only the first job to start it lists it.
+type Driver struct {
+	// Place is where the job starts it.
+	Place
+	Path string
+	// Words holds the words of its text, sorted.
+	Words []string
+}
+
 // Job is one job, with one choice from its matrix.
 type Job struct {
 	Name      string
 	Calls     []Call
+	Drivers   []Driver
 	Checkouts []Checkout
 	// Fresh is set when the job starts on an empty disk and restores nothing to it.
 	Fresh bool
@@ -78,6 +88,10 @@ type reader struct {
 	root  string
 	jobs  []Job
 	notes []string
+	// drivers holds the paths of those already met.
+	drivers []string
+	// spent is the work done on all jobs so far.
+	spent int
 }
 
 func (r *reader) note(place Place, format string, args ...any) {
