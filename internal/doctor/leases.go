@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -69,12 +70,11 @@ func (e *examination) checkQuarantine() {
 func (e *examination) unleased(ctx context.Context, devices []gpu.Device) (free []gpu.Device, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, mutexPatience)
 	defer cancel()
-	dir, holder := e.dir(), ""
-	dir.Notify = func(message string) { holder = message }
+	dir, stuck := e.dir(), ""
+	dir.Notify = func(message string) { stuck = message }
 	tickets, err := dir.Tickets(ctx)
 	if err != nil {
-		e.add(LeaseDir, Error, strings.TrimSuffix(fmt.Sprintf("cannot read the leases: %v: %s", err, holder), ": "),
-			"resume or end any stopped gpushard process, or "+chooseAnotherDir)
+		e.addExplained(LeaseDir, Error, "cannot read the leases: "+cmp.Or(stuck, err.Error()), chooseAnotherDir)
 		return nil, false
 	}
 	return slices.DeleteFunc(slices.Clone(devices), func(device gpu.Device) bool {

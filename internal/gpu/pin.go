@@ -35,6 +35,12 @@ func (h Host) Pin(env environ.Env, devices []Device) environ.Env {
 	return h.pinAMD(env, devices)
 }
 
+// mayHave counts a fault too: CUDA can work on a host whose NVML does not.
+func (h Host) mayHave(vendor Vendor) bool {
+	return slices.ContainsFunc(h.Devices, func(d Device) bool { return d.Vendor == vendor }) ||
+		slices.ContainsFunc(h.Faults, func(f Fault) bool { return f.Vendor == vendor })
+}
+
 func (h Host) pinAMD(env environ.Env, devices []Device) environ.Env {
 	// HIP counts what ROCr left. It needs no mask, but some programs refuse ROCr's alone.
 	counted := make([]string, len(devices))
@@ -43,7 +49,7 @@ func (h Host) pinAMD(env environ.Env, devices []Device) environ.Env {
 	}
 	hip := strings.Join(counted, ",")
 	cuda := hip
-	if slices.ContainsFunc(h.Devices, func(d Device) bool { return d.Vendor == NVIDIA }) {
+	if h.mayHave(NVIDIA) {
 		cuda = ""
 	}
 	return append(env, rocrMask+"="+join(devices, h.rocrName), hipMask+"="+hip, cudaMask+"="+cuda)
@@ -59,7 +65,7 @@ func (h Host) rocrName(device Device) string {
 }
 
 func (h Host) pinNVIDIA(env environ.Env, devices []Device) environ.Env {
-	if slices.ContainsFunc(h.Devices, func(d Device) bool { return d.Vendor == AMD }) {
+	if h.mayHave(AMD) {
 		env = append(env, rocrMask+"=")
 	}
 	// MIG instances have no numbers, and they upset those of the other cards.
