@@ -38,7 +38,7 @@ func (e *examination) checkReadings(ctx context.Context, leasesWork bool) {
 		e.checkHealth(device, readings[i])
 	}
 	if answered > 0 && len(e.Findings) == before {
-		e.pass(Health, "no lost device or uncorrectable ECC error among the %s read", console.Count(answered, "GPU"))
+		e.pass(Health, "no lost device or uncorrectable ECC error on %s", console.Count(answered, "GPU"))
 	}
 	before = len(e.Findings)
 	for i, device := range devices {
@@ -48,7 +48,7 @@ func (e *examination) checkReadings(ctx context.Context, leasesWork bool) {
 		}
 	}
 	if measured > 0 && len(e.Findings) == before {
-		e.pass(Memory, "none in use on the %s that nobody has leased", console.Count(measured, "GPU"))
+		e.pass(Memory, "none in use on %s that nobody has leased", console.Count(measured, "GPU"))
 	}
 }
 

@@ -186,11 +186,13 @@ func applyCUDAIndices(devices []Device, mask string) (visible []Device) {
 func applyCUDANames(devices []Device, mask string) (visible []Device) {
 	kind := mask[:len("GPU-")]
 	for entry := range strings.SplitSeq(mask, ",") {
+		upper := strings.ToUpper(entry)
 		matches := filter(devices, func(d Device) bool {
-			return strings.HasPrefix(d.UUID, entry) || d.MIGPath == entry ||
-				d.Partition == 0 && strings.HasPrefix(d.MIGPath, "MIG-"+entry)
+			path := strings.ToUpper(d.MIGPath)
+			return strings.HasPrefix(strings.ToUpper(d.UUID), upper) || path == upper ||
+				d.Partition == 0 && strings.HasPrefix(path, "MIG-"+upper)
 		})
-		if !strings.HasPrefix(entry, kind) || len(matches) != 1 {
+		if !strings.HasPrefix(entry, kind) || entry == kind || len(matches) != 1 {
 			break
 		}
 		if contains(visible, matches[0]) {

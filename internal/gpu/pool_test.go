@@ -41,6 +41,7 @@ func TestSelectPool(t *testing.T) {
 		{spec: nvidia, env: "CUDA_VISIBLE_DEVICES=3,1gpu2,9,0", want: "1,3"},
 		{spec: nvidia, env: "CUDA_VISIBLE_DEVICES=GPU-5102,0", want: "2"},
 		{spec: nvidia, env: "CUDA_VISIBLE_DEVICES=GPU-51", err: "every GPU is hidden"},
+		{spec: "1xsm_90", env: "CUDA_VISIBLE_DEVICES=GPU-", err: "every GPU is hidden"},
 		{spec: nvidia, env: "CUDA_VISIBLE_DEVICES=0,0", err: "every GPU is hidden"},
 		{spec: nvidia, env: "CUDA_VISIBLE_DEVICES=-1", err: "every GPU is hidden"},
 		{spec: nvidia, env: "ROCR_VISIBLE_DEVICES= HIP_VISIBLE_DEVICES=", want: "0,1,2,3"},
@@ -77,7 +78,7 @@ func TestMIGMasks(t *testing.T) {
 		{Index: 1, ID: "b", Vendor: NVIDIA, UUID: "MIG-bb", MIGPath: "MIG-GPU-11/2/0", Partition: 1},
 		{Index: 2, ID: "c", Vendor: NVIDIA, UUID: "GPU-22", CardIndex: 1},
 	}}
-	for mask, want := range map[string]string{"MIG-b,MIG-aa": "1,0", "MIG-GPU-11/2/0": "1", "MIG-aa,GPU-22": "0", "GPU-11": "0", "0": "0", "1": "2", "2": ""} {
+	for mask, want := range map[string]string{"MIG-B,MIG-aa": "1,0", "MIG-GPU-11/2/0": "1", "MIG-aa,GPU-22": "0", "GPU-11": "0", "0": "0", "1": "2", "2": ""} {
 		visible, err := host.Visible(environ.Env{cudaMask + "=" + mask})
 		wantError(t, err, "")
 		same(t, mask, want, Indices(visible))
