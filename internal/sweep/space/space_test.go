@@ -56,14 +56,14 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadTablesNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"m,n\n1,2\n3\n":                 `line 3: no cell for column "n"`,
-		"m,n\n1,2\n3,4,5\n":             `line 3: cell 3, "5", has no name`,
-		"m,n\n1,\"2\n3,4\n":             "line 2: a cell opens a quote",
-		"m,n\n1,2\n3,caf\xe9\n":         "line 3 is not UTF-8",
-		"#\nm,m\n1,2\n":                 `line 2: two columns are named "m"`,
-		"m,n\n":                         "no configurations follow the header on line 1",
-		"PK\x03\x04":                    "save it as CSV",
-		"":                              "no header",
+		"m,n\n1,2\n3\n":                  `line 3: no cell for column "n"`,
+		"m,n\n1,2\n3,4,5\n":              `line 3: cell 3, "5", has no name`,
+		"m,n\n1,\"2\n3,4\n":              "line 2: a cell opens a quote",
+		"m,n\n1,2\n3,caf\xe9\n":          "line 3 is not UTF-8",
+		"#\nm,m\n1,2\n":                  `line 2: two columns are named "m"`,
+		"m,n\n":                          "no configurations follow the header on line 1",
+		"PK\x03\x04":                     "save it as CSV",
+		"":                               "no header",
 		"m\n" + strings.Repeat("x", 2e5): "line 2: a value is longer",
 	} {
 		if _, _, err := space.ReadTable(strings.NewReader(text), []string{"m"}); err == nil || !strings.Contains(err.Error(), want) {

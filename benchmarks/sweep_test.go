@@ -1,0 +1,92 @@
+package benchmarks
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gpushard/e2e/harness"
+)
+
+const sweepGPUs = 4
+
+// sweepRoundRobin is the usual tuning script: GPU i compiles and runs every Nth line.
+const sweepRoundRobin = `#!/bin/sh
+for gpu in $(seq "$1"); do
+    awk -v gpu="$gpu" -v gpus="$1" 'NR % gpus == gpu - 1' configs | while read -r seconds; do
+        sleep "$seconds"
+        sleep "$seconds"
+    done &
+done
+wait
+`
+
+// BenchmarkSweepBusy measures how much of the time GPUs work when compile and run take equally
+// long. Both are sleeps, and only the sleep itself counts as busy.
+func BenchmarkSweepBusy(b *testing.B) {
+	var configs strings.Builder
+	var work float64
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		seconds := 0.2 + 0.6*random.Float64()
+		fmt.Fprintf(&configs, "%.9f\n", seconds)
+		work += seconds
+	}
+	for b.Loop() {
+		dir, env := harness.Dir(b), harness.Env(b)
+		harness.WriteFiles(b, dir, map[string]string{"configs": configs.String(), "round-robin": sweepRoundRobin})
+		busy := func(argv ...string) float64 {
+			start := time.Now()
+			harness.Run(b, dir, env, argv...).Want(b, 0)
+			return 100 * work / sweepGPUs / time.Since(start).Seconds()
+		}
+		ours := busy("gpushard", "sweep", "--simulate", fmt.Sprintf("%dxgfx942", sweepGPUs), "--configs", "configs", "--out", "results.tsv",
+			"--compile", "sleep {}", "--run", "echo time {} s; sleep {}", "--metric", `time (\S+)`)
+		baseline := busy("./round-robin", fmt.Sprint(sweepGPUs))
+		b.ReportMetric(ours, "%busy")
+		b.ReportMetric(baseline, "%busy-round-robin")
+		b.ReportMetric(ours/baseline, "x-faster")
+	}
+}
+
+// BenchmarkSweepResume resumes 10,000 and 100,000 rows with one left to run. Growth is linear if
+// the ratios are at most about 10.
+func BenchmarkSweepResume(b *testing.B) {
+	for b.Loop() {
+		smallSeconds, smallMiB := sweepResume(b, 10_000)
+		seconds, mib := sweepResume(b, 100_000)
+		b.ReportMetric(seconds, "s/100k-rows")
+		b.ReportMetric(mib, "MiB/100k-rows")
+		b.ReportMetric(seconds/smallSeconds, "x-time-of-10k")
+		b.ReportMetric(mib/smallMiB, "x-memory-of-10k")
+	}
+}
+
+func sweepResume(b *testing.B, rows int) (seconds, peakMiB float64) {
+	dir, env := harness.Dir(b), harness.Env(b)
+	argv := []string{"gpushard", "sweep", "--simulate", "1xgfx942", "--configs", "configs.csv", "--run", "true {m}", "--out", "results.tsv"}
+
+	// One real row is the model for the others.
+	harness.WriteFiles(b, dir, map[string]string{"configs.csv": "m,type\n0,f16\n"})
+	harness.Run(b, dir, env, argv...).Want(b, 0)
+	header, outcome, _ := strings.Cut(harness.ReadFile(b, dir+"/results.tsv"), "\n0\t")
+	var configs, results strings.Builder
+	for m := range rows {
+		fmt.Fprintf(&configs, "%d,f16\n", m)
+		if m > 0 {
+			fmt.Fprintf(&results, "%d\t%s", m, outcome)
+		}
+	}
+	harness.WriteFiles(b, dir, map[string]string{"configs.csv": "m,type\n" + configs.String(), "results.tsv": header + "\n" + results.String()})
+
+	command := harness.Command(b, dir, env, argv...)
+	start := time.Now()
+	output, err := command.CombinedOutput()
+	if err != nil || !strings.Contains(string(output), fmt.Sprintf("(%d cached)", rows-1)) {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	return time.Since(start).Seconds(), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+}

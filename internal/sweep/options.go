@@ -1,0 +1,87 @@
+// Package sweep runs many configurations over a pool of GPUs: it compiles each ahead of time, runs
+// it under a lease, verifies it, and records a row from which a later sweep can resume.
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The values of Options.IfChanged.
+const (
+	ChangedStop  = "stop"
+	ChangedKeep  = "keep"
+	ChangedRerun = "rerun"
+)
+
+// The values of Options.Format.
+const (
+	FormatAuto  = "auto"
+	FormatLines = "lines"
+	FormatTable = "table"
+)
+
+// Options are the flags of `gpushard sweep`, which docs/sweep.md describes.
+type Options struct {
+	// Configs is a file, or "-" for standard input.
+	Configs, Format string
+	Grids           []string
+	// Sample is 0 to take every configuration.
+	Sample int
+	Seed   uint64
+	// NumShards and RunShard are both 0 for a whole sweep. RunShard counts from 1.
+	NumShards, RunShard int
+
+	Compile, Run, Verify, Canonicalize string
+	// CompileTimeout and VerifyTimeout are 0 for no limit.
+	CompileTimeout, VerifyTimeout time.Duration
+	// CompileJobs and Ahead are 0 to suit the host.
+	CompileJobs, Ahead int
+
+	Metric        string
+	NotApplicable []int
+	// Best is "min", "max" or empty.
+	Best string
+	By   []string
+
+	Out, IfChanged        string
+	RetryFailed, FailFast bool
+}
+
+// Validate reports flags that are missing or contradict each other.
+func (o Options) Validate() error {
+	for _, choice := range []struct {
+		flag, value string
+		valid       []string
+	}{
+		{"--format", o.Format, []string{FormatAuto, FormatLines, FormatTable}},
+		{"--if-changed", o.IfChanged, []string{ChangedStop, ChangedKeep, ChangedRerun}},
+		{"--best", o.Best, []string{"min", "max"}},
+	} {
+		if choice.value != "" && !slices.Contains(choice.valid, choice.value) {
+			return fmt.Errorf("%s %q: choose from %s", choice.flag, choice.value, strings.Join(choice.valid, ", "))
+		}
+	}
+	switch {
+	case o.Configs == "" && len(o.Grids) == 0:
+		return errors.New("nothing to sweep; give --configs FILE or --grid name=a,b,c")
+	case strings.TrimSpace(o.Run) == "":
+		return errors.New("--run is missing; give the command that needs a GPU")
+	case o.Out == "" || o.Out == "-":
+		return errors.New("--out needs a file for the results, such as results.tsv")
+	case o.Best != "" && o.Metric == "":
+		return errors.New("--best needs --metric, which reads the number to compare")
+	case len(o.By) > 0 && o.Best == "":
+		return errors.New("--by needs --best min or --best max")
+	case min(o.Sample, o.CompileJobs, o.Ahead) < 0:
+		return errors.New("--sample, --compile-jobs and --ahead cannot be negative")
+	case slices.ContainsFunc(o.NotApplicable, func(code int) bool { return code < 1 || code > 255 }):
+		return errors.New("--not-applicable takes exit codes from 1 to 255")
+	case (o.NumShards != 0 || o.RunShard != 0) && (o.RunShard < 1 || o.RunShard > o.NumShards):
+		return errors.New("give --num-shards N and --run-shard I together, with I from 1 to N")
+	}
+	return nil
+}
