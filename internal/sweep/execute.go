@@ -30,9 +30,13 @@ func (s *Sweep) runPending(ctx context.Context) (result.Run, error) {
 	count := progress{total: len(s.plan.items), earlier: len(s.plan.items) - len(pending)}
 	s.announce(count)
 
+	compileJobs := min(s.CompileJobs, len(pending))
+	if s.commands.compile == nil {
+		compileJobs = 1 // which keeps the input's order
+	}
 	done := stages[*job]{
 		compile: s.compile, run: s.run, verify: s.verify,
-		compileJobs: min(s.CompileJobs, len(pending)), runJobs: s.runJobs(), ahead: min(s.Ahead, len(pending)+1),
+		compileJobs: compileJobs, runJobs: s.runJobs(), ahead: min(s.Ahead, len(pending)+1),
 	}.process(ctx, pending, s.newJob)
 	redraw, log := time.NewTicker(redrawEvery), time.NewTicker(logEvery)
 	defer redraw.Stop()
