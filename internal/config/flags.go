@@ -3,14 +3,20 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"gpushard/internal/environ"
 )
 
-// LeaseVariable tells a process which lease it runs inside.
-const LeaseVariable = "GPUSHARD_LEASE"
+const (
+	// LeaseVariable tells a process which lease it runs inside.
+	LeaseVariable = "GPUSHARD_LEASE"
+	// LeaseDirVariable is the variable of the lease-dir setting.
+	LeaseDirVariable = "GPUSHARD_LEASE_DIR"
+	settingsVariable = "GPUSHARD_SETTINGS"
+)
 
 // Spelling turns a setting's name into the name of its flag.
 type Spelling func(name string) string
@@ -81,7 +87,7 @@ func (f *Flags) Given(name string) bool {
 // Unless one is named, the file is sought from dir up to the workspace root.
 func (f *Flags) Load(env environ.Env, dir string) (Settings, error) {
 	settings := Defaults()
-	path := cmp.Or(f.file, env.Get("GPUSHARD_SETTINGS"))
+	path := cmp.Or(f.file, env.Get(settingsVariable))
 	var err error
 	if path == "" {
 		path, err = findFile(dir, env)
@@ -119,6 +125,20 @@ func (f *Flags) LoadOver(settings Settings, env environ.Env) (Settings, error) {
 		settings.Trial = trial
 	}
 	return settings, nil
+}
+
+// Export returns an environment in which a gpushard started from this one has the same flags,
+// settings file and lease directory.
+func (f *Flags) Export(settings Settings, env environ.Env) environ.Env {
+	for _, option := range options() {
+		if text, ok := f.given[option.name]; ok {
+			env = env.With(option.variable(), text)
+		}
+	}
+	if file, err := filepath.Abs(settings.File); err == nil && settings.File != "" {
+		env = env.With(settingsVariable, file)
+	}
+	return env.With(LeaseDirVariable, settings.LeaseDir)
 }
 
 // WithoutOverridden drops the GPUSHARD_TEST_* variables whose flags were given. A wrapper inside a

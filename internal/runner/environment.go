@@ -58,7 +58,7 @@ func (r *Runner) testEnv(env environ.Env, c claim, held *lease.Lease, devices []
 		}
 		env = tellFrameworks(env, c.request, memory, devices[0].VRAM)
 	}
-	return env.With("GPUSHARD_LEASE_DIR", r.leases.Path).With(config.LeaseVariable,
+	return env.With(config.LeaseDirVariable, r.leases.Path).With(config.LeaseVariable,
 		fmt.Sprintf("v1 %s %t %d %s", held.ID(), c.shared() || r.outer.shared, memory, strings.Join(held.GPUs(), ",")))
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"math"
 
 	"gpushard/internal/config"
 	"gpushard/internal/lease"
@@ -13,8 +12,8 @@ import (
 
 const maxNamedFailures = 20
 
-// TrialResult is what the affected tests did in one run without the workaround.
-type TrialResult struct {
+// trialResult is what the affected tests did in one run without the workaround.
+type trialResult struct {
 	// Ran counts the tests that reached a verdict, and Unfinished those that did not.
 	Ran        int `json:"ran"`
 	Unfinished int `json:"unfinished"`
@@ -23,13 +22,13 @@ type TrialResult struct {
 }
 
 // trialRecord lies in the lease directory, the one place that tests reach from any sandbox.
-func trialRecord(trial config.Trial) lease.Record[TrialResult] {
-	return lease.Record[TrialResult]{Name: fmt.Sprintf("trial-%.8x", sha256.Sum256([]byte(trial.ID))), Version: 1}
+func trialRecord(trial config.Trial) lease.Record[trialResult] {
+	return lease.Record[trialResult]{Name: fmt.Sprintf("trial-%.8x", sha256.Sum256([]byte(trial.ID))), Version: 1}
 }
 
 // RecordTrial files the verdict of a test that the workaround on trial affects.
 func RecordTrial(ctx context.Context, leases lease.Dir, trial config.Trial, test result.Test) error {
-	return trialRecord(trial).Edit(ctx, leases, func(r *TrialResult) {
+	return trialRecord(trial).Edit(ctx, leases, func(r *trialResult) {
 		deciding := test.Deciding()
 		switch {
 		case test.Status == result.Skipped:
@@ -44,14 +43,8 @@ func RecordTrial(ctx context.Context, leases lease.Dir, trial config.Trial, test
 	})
 }
 
-// CollectTrial returns what was filed for a trial, and removes it.
-func CollectTrial(leases lease.Dir, trial config.Trial) (TrialResult, error) {
+// collectTrial returns what was filed for a trial, and removes it.
+func collectTrial(leases lease.Dir, trial config.Trial) (trialResult, error) {
 	defer trialRecord(trial).Remove(leases)
 	return trialRecord(trial).Read(leases)
-}
-
-// RuledOut returns the failure rate that so many clean runs rule out with 95% confidence:
-// at that rate or a higher one, they would all pass less than one time in twenty.
-func RuledOut(runs int) float64 {
-	return 1 - math.Pow(0.05, 1/float64(runs))
 }
