@@ -30,7 +30,7 @@ func (c *connection) callOnce(ctx context.Context, method string, request messag
 }
 
 // call makes a gRPC call over net/http's HTTP/2. It does not use grpc-go and the generated code,
-// because this binary also wraps every test, and their initialisers would run each time.
+// because this binary also wraps every test, and their initialisers add over 1 ms to each start.
 // The tests' server does use them, which proves that the two agree.
 func (c *connection) call(ctx context.Context, method string, requests []message, receive func([]byte) error) error {
 	var body []byte
