@@ -39,6 +39,8 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 	https, grpcs := startNginx(nginx{TLS: tls}), startGRPC(grpc{TLS: tls})
 	keyed := startGRPC(grpc{Instance: "team/gpu", Headers: map[string]string{"x-api-key": password}})
 	readOnly := startNginx(nginx{ReadOnly: true})
+	socket := filepath.Join(harness.Dir(t), "socket")
+	startGRPC(grpc{Socket: socket})
 	key, instance := "--remote_header=x-api-key="+password, "--remote_instance_name=team/gpu"
 	files := map[string]string{
 		"helper": "#!/bin/sh\n[ $1 = get ] && grep -q '\"uri\":\"https://127.0.0.1:' && echo '{\"headers\": {\"x-api-key\": [\"" + password + "\"]}}'\n",
@@ -55,6 +57,8 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 		{name: "https", args: append(tls.Flags(), https)},
 		{name: "grpcs", args: append(tls.Flags(), grpcs)},
 		{name: "no scheme is grpcs", args: append(tls.Flags(), strings.TrimPrefix(grpcs, "grpcs://"))},
+		{name: "socket", args: []string{"unix://" + socket}},
+		{name: "proxy", args: []string{"grpc://" + cacheserver.Refusing(t), "--remote_proxy=unix:" + socket}},
 		{name: "header", args: []string{keyed, key, instance}},
 		{name: "helper", args: []string{keyed, instance, "--credential_helper", "127.0.0.1=%workspace%/helper"}},
 		{name: "uploads off", args: []string{readOnly, "--noremote_upload_local_results"}},

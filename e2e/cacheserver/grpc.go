@@ -3,6 +3,7 @@ package cacheserver
 import (
 	"context"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"testing"
@@ -30,6 +31,8 @@ type GRPCOptions struct {
 	ReadOnly bool
 	// TLS serves grpcs, and demands a client certificate.
 	TLS *Certificates
+	// Socket, if set, is the path of a Unix socket to serve on as well.
+	Socket string
 }
 
 // GRPC is a running Remote Execution API cache, held in memory. It is strict: it takes only blobs
@@ -63,6 +66,13 @@ func StartGRPC(t testing.TB, options GRPCOptions) *GRPC {
 	bytestream.RegisterByteStreamServer(server, &byteStream{cache: cache})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
+	if options.Socket != "" {
+		socket, err := net.Listen("unix", options.Socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		go func() { _ = server.Serve(socket) }()
+	}
 	return cache
 }
 
