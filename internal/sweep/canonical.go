@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -38,9 +37,7 @@ func (s *Sweep) classify(ctx context.Context, configs [][]string) ([]space.Key, 
 		}
 	}
 	canonicalize := s.canonicalizeAll
-	if slices.ContainsFunc(s.input.names(), func(name string) bool {
-		return s.input.uses(s.commands.canonicalize, name) && !slices.Contains(builtInNames(), name)
-	}) {
+	if s.input.reaches(s.commands.canonicalize) {
 		canonicalize = s.canonicalizeEach
 	}
 	classes, err := canonicalize(ctx, distinct)

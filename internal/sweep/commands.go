@@ -74,6 +74,13 @@ func (in input) uses(template *shell.Template, name string) bool {
 	return template != nil && template.Uses(slices.Index(in.names(), name))
 }
 
+// reaches reports whether a command is given any of a configuration's own values.
+func (in input) reaches(template *shell.Template) bool {
+	return slices.ContainsFunc(in.names(), func(name string) bool {
+		return in.uses(template, name) && !slices.Contains(builtInNames(), name)
+	})
+}
+
 func formatHint(o Options, in input, command string) string {
 	if o.Configs != "" && !in.firstIsLine && slices.Contains(shell.Mentions(command), "") {
 		return "; if " + o.Configs + " has no header, add --format lines"

@@ -98,7 +98,7 @@ func readConfigs(path string, file io.Reader, lines bool, wanted []string) (axis
 		file = opened
 	}
 	if lines {
-		axis, err = space.ReadLines(file)
+		axis, notes, err = space.ReadLines(file)
 	} else {
 		axis, notes, err = space.ReadTable(file, wanted)
 	}

@@ -43,12 +43,8 @@ func (s *Sweep) newJob(index int) *job {
 
 // command completes base, which has the environment, so that it runs a template.
 func (s *Sweep) command(template *shell.Template, values []string, base proc.Command) (proc.Command, error) {
-	script, variables, err := template.Expand(values)
-	base.Args, base.Supervised = []string{s.shell, "-c", script}, true
-	for _, variable := range variables {
-		name, value, _ := strings.Cut(variable, "=")
-		base.Env = base.Env.With(name, value)
-	}
+	script, env, err := template.Expand(values, base.Env)
+	base.Args, base.Env, base.Supervised = []string{s.shell, "-c", script}, env, true
 	return base, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"gpushard/internal/environ"
 	"gpushard/internal/gpu"
 	"gpushard/internal/metric"
+	"gpushard/internal/report"
 	"gpushard/internal/runner"
 	"gpushard/internal/sweep/ledger"
 )
@@ -86,6 +87,9 @@ func New(options Options, host Host, stdin io.Reader) (*Sweep, error) {
 	if s.commands, err = parseCommands(options, s.input, s.pool.Devices); err != nil {
 		return nil, err
 	}
+	if len(s.input.configs) > 1 && !s.input.reaches(s.commands.compile) && !s.input.reaches(s.commands.run) {
+		s.console.Warnf("neither --compile nor --run has a placeholder such as {%s}, so every configuration runs the same commands", s.input.columns.Names[0])
+	}
 	if s.ranking, err = newRanking(options, s.input.columns.Names); err != nil {
 		return nil, err
 	}
@@ -139,6 +143,10 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 		s.console.Printf("%s: dropped an unfinished last row", s.Out)
 	}
 	superseded = s.plan.superseded
+	// If this run is killed, an earlier one's report must not pass for its own.
+	if err := report.Clear(s.settings.ReportDir); err != nil {
+		return nil, err
+	}
 	return s.summarize(s.runPending(ctx))
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -102,9 +103,9 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 
 func (a *app) sweep(options sweep.Options, settings config.Settings, asJSON bool) (err error) {
 	if settings.ReportDir == "" {
-		name := "sweep"
+		name := "sweep-" + filepath.Base(options.Out) // sweeps may run side by side
 		if options.NumShards > 0 {
-			name = fmt.Sprintf("sweep-%d-of-%d", options.RunShard, options.NumShards)
+			name += fmt.Sprintf("-%d-of-%d", options.RunShard, options.NumShards)
 		}
 		if settings.ReportDir, err = report.DefaultDir(a.env, ".", name); err != nil {
 			return err

@@ -46,7 +46,7 @@ func NewReader(text string, separator byte) *Reader {
 func (r *Reader) Next() (Row, error) {
 	for r.offset < len(r.text) {
 		row := Row{Line: r.line, Start: r.offset}
-		if r.Comments && strings.HasPrefix(r.text[r.skipSpace(r.offset):], "#") {
+		if r.Comments && isComment(r.text[r.skipSpace(r.offset):]) {
 			r.Skipped++
 			r.skipLine(row)
 			continue
@@ -70,6 +70,8 @@ func (r *Reader) Next() (Row, error) {
 	}
 	return Row{}, io.EOF
 }
+
+func isComment(line string) bool { return strings.HasPrefix(line, "#") && SheetError(line) == "" }
 
 func (r *Reader) skipLine(row Row) {
 	line, _, _ := strings.Cut(r.text[row.Start:], "\n")

@@ -24,6 +24,16 @@ func Restore(cell string) string {
 	return cell
 }
 
+// SheetError returns the spreadsheet error, such as #N/A, that text starts with, or "".
+func SheetError(text string) string {
+	for _, name := range []string{"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"} {
+		if strings.HasPrefix(text, name) {
+			return name
+		}
+	}
+	return ""
+}
+
 func isFormula(text string) bool {
 	if strings.HasPrefix(text, "\t") || strings.HasPrefix(text, "\r") {
 		return true

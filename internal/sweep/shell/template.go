@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"gpushard/internal/environ"
 )
 
 const variablePrefix = "GPUSHARD_VALUE_"
@@ -89,13 +91,15 @@ func (t *Template) Check(values []string) error {
 	return nil
 }
 
-// Expand returns the script to give to `bash -c`, and the NAME=VALUE entries that it needs.
-func (t *Template) Expand(values []string) (text string, variables []string, err error) {
+// Expand returns the script to give to `bash -c`, and env with the variables that it needs.
+func (t *Template) Expand(values []string, env environ.Env) (text string, variables environ.Env, err error) {
 	if err := t.Check(values); err != nil {
 		return "", nil, err
 	}
+	variables = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+	inherited := len(variables)
 	reference := func(value string) string {
-		name := variablePrefix + strconv.Itoa(len(variables))
+		name := variablePrefix + strconv.Itoa(len(variables)-inherited)
 		variables = append(variables, name+"="+value)
 		return "${" + name + "}"
 	}

@@ -20,12 +20,12 @@ func run(t *testing.T, command, value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	script, variables, err := template.Expand([]string{value, value, value})
+	script, variables, err := template.Expand([]string{value, value, value}, []string{"PATH=" + os.Getenv("PATH"), "VAR=var"})
 	if err != nil {
 		return "", err
 	}
 	bash := exec.Command("bash", "-c", script)
-	bash.Dir, bash.Env = t.TempDir(), append(variables, "PATH="+os.Getenv("PATH"), "VAR=var")
+	bash.Dir, bash.Env = t.TempDir(), variables
 	out, err := bash.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
@@ -109,8 +109,8 @@ func FuzzTemplate(f *testing.F) {
 		if err != nil {
 			return
 		}
-		script, _, err := template.Expand([]string{value, value, value})
-		other, _, otherErr := template.Expand([]string{"1", "1", "1"})
+		script, _, err := template.Expand([]string{value, value, value}, nil)
+		other, _, otherErr := template.Expand([]string{"1", "1", "1"}, nil)
 		if err == nil && otherErr == nil && !strings.Contains(command, "...") {
 			if diff := cmp.Diff(other, script); diff != "" {
 				t.Errorf("the script depends on the value:\n%s", diff)

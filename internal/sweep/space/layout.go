@@ -70,7 +70,7 @@ func layoutOf(rows []delimited.Row, separator byte, wanted []string) layout {
 	for i, row := range rows {
 		names := 0
 		for _, name := range wanted {
-			if name != "" && slices.Contains(row.Cells, name) {
+			if name != "" && len(inAnyCase(row.Cells, name)) > 0 {
 				names++
 			}
 		}

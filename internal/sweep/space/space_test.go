@@ -61,6 +61,7 @@ func TestBadTablesNameTheLine(t *testing.T) {
 		"m,n\n1,\"2\n3,4\n":              "line 2: a cell opens a quote",
 		"m,n\n1,2\n3,caf\xe9\n":          "line 3 is not UTF-8",
 		"#\nm,m\n1,2\n":                  `line 2: two columns are named "m"`,
+		"m,n\n1,2\n#N/A,4\n":             `line 3: column "m" holds the spreadsheet error`,
 		"m,n\n":                          "no configurations follow the header on line 1",
 		"PK\x03\x04":                     "save it as CSV",
 		"":                               "no header",
@@ -73,10 +74,32 @@ func TestBadTablesNameTheLine(t *testing.T) {
 }
 
 func TestLinesIgnoreSpacingOutsideQuotes(t *testing.T) {
-	axis, err := space.ReadLines(strings.NewReader("\ufeff-a  1\r\n# no\n\n -a\t1 \n-a 'x y'\n-a 'x  y'\n"))
+	axis, _, err := space.ReadLines(strings.NewReader("\ufeff-a  1\r\n# no\n\n -a\t1 \n-a 'x y'\n-a 'x  y'\n"))
 	want := []string{"-a 1", "-a 'x y'", "-a 'x  y'"}
 	if diff := cmp.Diff(want, names(space.NewColumns(axis.Columns), axis.Rows)); err != nil || diff != "" || axis.Repeats != 1 {
 		t.Error(err, diff, axis.Repeats)
+	}
+}
+
+func TestHeadersTakeTheCommandsCase(t *testing.T) {
+	axis, _, err := space.ReadTable(strings.NewReader("TYPE,N,n\nf16,1,2\n"), []string{"n", "type"})
+	if diff := cmp.Diff([]string{"type", "N", "n"}, axis.Columns); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestDoubtfulLinesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"m,n\nrows,cols\n1,2\n3,4\n": `line 2: "rows" is unlike`,
+		"m,n\n1,2\n3,4\nTotal,6\n":   `line 4: "Total" is unlike`,
+		"m;n\n1;0,5\n":               `line 2: "0,5" is passed on`,
+	} {
+		if _, notes, err := space.ReadTable(strings.NewReader(text), nil); err != nil || len(notes) != 1 || !strings.Contains(notes[0], want) {
+			t.Errorf("%q: %q, %v; want %q", text, notes, err, want)
+		}
+	}
+	if _, notes, err := space.ReadLines(strings.NewReader("My shapes\n-m 1\nconv -m 2\n")); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "line 1:") {
+		t.Errorf("a title above lines gave %q, %v", notes, err)
 	}
 }
 

@@ -23,7 +23,7 @@ func ReadTable(file io.Reader, wanted []string) (axis Axis, notes []string, err 
 		return Axis{}, nil, err
 	}
 	header := layout.header
-	if axis.Columns, err = columnNames(header.Cells); err != nil {
+	if axis.Columns, err = columnNames(header.Cells, wanted); err != nil {
 		return Axis{}, nil, fmt.Errorf("line %d: %w", header.Line, err)
 	}
 	if layout.titleLine > 0 {
@@ -59,7 +59,7 @@ func ReadTable(file io.Reader, wanted []string) (axis Axis, notes []string, err 
 	if layout.separator == ';' {
 		notes = append(notes, decimalCommaNote(axis)...)
 	}
-	return axis, notes, nil
+	return axis, append(notes, oddEndNotes(axis, isNumber)...), nil
 }
 
 func newReader(text string, separator byte) *delimited.Reader {
@@ -68,14 +68,18 @@ func newReader(text string, separator byte) *delimited.Reader {
 	return reader
 }
 
-// columnNames leaves out unnamed columns, which spreadsheets add as margins.
-func columnNames(cells []string) ([]string, error) {
+// columnNames leaves out unnamed columns, which spreadsheets add as margins. A name that the
+// commands spell only in another case takes their spelling, unless that would confuse two columns.
+func columnNames(cells, wanted []string) ([]string, error) {
 	if len(cells) > maxColumns {
 		return nil, fmt.Errorf("more than %d columns", maxColumns)
 	}
 	var names []string
 	for _, cell := range cells {
 		name := strings.TrimSpace(cell)
+		if spellings := inAnyCase(wanted, name); len(spellings) == 1 && len(inAnyCase(cells, name)) == 1 {
+			name = spellings[0]
+		}
 		if slices.Contains(names, name) {
 			return nil, fmt.Errorf("two columns are named %q; rename one", name)
 		}
@@ -89,6 +93,15 @@ func columnNames(cells []string) ([]string, error) {
 	return names, nil
 }
 
+func inAnyCase(texts []string, name string) (found []string) {
+	for _, text := range texts {
+		if strings.EqualFold(text, name) {
+			found = append(found, text)
+		}
+	}
+	return found
+}
+
 func valuesUnder(header delimited.Row, cells []string) ([]string, error) {
 	values := make([]string, 0, len(cells))
 	for i := range max(len(cells), len(header.Cells)) {
@@ -97,6 +110,8 @@ func valuesUnder(header delimited.Row, cells []string) ([]string, error) {
 		case named && i >= len(cells):
 			return nil, fmt.Errorf("no cell for column %q of the header on line %d; add one, or start the line with # to skip it",
 				header.Cells[i], header.Line)
+		case named && cells[i] != "" && cells[i] == delimited.SheetError(cells[i]):
+			return nil, fmt.Errorf("column %q holds the spreadsheet error %s; mend its formula", header.Cells[i], cells[i])
 		case named:
 			values = append(values, cells[i])
 		case i < len(cells) && cells[i] != "":
@@ -105,16 +120,4 @@ func valuesUnder(header delimited.Row, cells []string) ([]string, error) {
 		}
 	}
 	return values, nil
-}
-
-// decimalCommaNote warns of 0,5 from a spreadsheet. It is not rewritten, since 3,3 may be a shape.
-func decimalCommaNote(axis Axis) []string {
-	for _, row := range axis.Rows {
-		for _, value := range row.Values {
-			if strings.Count(value, ",") == 1 && len(value) > 2 && strings.Trim(value, "-0123456789") == "," {
-				return []string{fmt.Sprintf("line %d: %q is passed on as it is; if it is a decimal number, write it with a point", row.Line, value)}
-			}
-		}
-	}
-	return nil
 }

@@ -36,7 +36,10 @@ func readText(file io.Reader) (string, error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if strings.Contains(line, "\x00") || !utf8.ValidString(line) && !isComment(line) {
+		if strings.Contains(line, "\x00") {
+			return "", fmt.Errorf("line %d holds a NUL byte, which no command can be given; save the file as UTF-8 text", number)
+		}
+		if !utf8.ValidString(line) && !isComment(line) {
 			return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", number)
 		}
 	}
@@ -56,13 +59,13 @@ func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
 
 func isComment(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "#") }
 
-// ReadLines reads a file in which each line is a configuration.
-func ReadLines(file io.Reader) (Axis, error) {
+// ReadLines reads a file in which each line is a configuration. The notes name lines that may not be one.
+func ReadLines(file io.Reader) (axis Axis, notes []string, err error) {
 	text, err := readText(file)
 	if err != nil {
-		return Axis{}, err
+		return Axis{}, nil, err
 	}
-	axis := Axis{Columns: []string{LineColumn}}
+	axis = Axis{Columns: []string{LineColumn}}
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -70,11 +73,11 @@ func ReadLines(file io.Reader) (Axis, error) {
 			continue
 		}
 		if err := axis.add(Config{[]string{line}, number}); err != nil {
-			return Axis{}, fmt.Errorf("line %d: %w", number, err)
+			return Axis{}, nil, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
 	if len(axis.Rows) == 0 {
-		return Axis{}, errors.New("it holds no configurations")
+		return Axis{}, nil, errors.New("it holds no configurations")
 	}
-	return axis, nil
+	return axis, oddEndNotes(axis, hasFlag), nil
 }
