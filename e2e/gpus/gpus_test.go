@@ -33,9 +33,9 @@ func same[T any](t *testing.T, what string, want, got T) {
 
 func with(env environ.Env, entries ...string) environ.Env { return slices.Concat(env, entries) }
 
-func list(t *testing.T, host *amdhost.Host, env environ.Env, flags ...string) gpu.Listing {
+func list(t *testing.T, host *amdhost.Host, env environ.Env) gpu.Listing {
 	t.Helper()
-	return decode[gpu.Listing](t, host.Run(t, "", env, append([]string{"gpushard", "gpus", "--json"}, flags...)...).Want(t, 0).Stdout)
+	return decode[gpu.Listing](t, host.Run(t, "", env, "gpushard", "gpus", "--json").Want(t, 0).Stdout)
 }
 
 func poolAddresses(listing gpu.Listing) []string {

@@ -12,16 +12,23 @@ import (
 
 func TestMasksAgreeWithHIP(t *testing.T) {
 	const rocr, hip, cuda = "ROCR_VISIBLE_DEVICES=", "HIP_VISIBLE_DEVICES=", "CUDA_VISIBLE_DEVICES="
-	agree(t, amdhost.TwoHives(), [][]string{
+	cases := [][]string{
 		{},
-		{rocr}, {rocr + "-1"}, {rocr + "2,0"}, {rocr + "0,9,1"}, {rocr + "0,0,1"}, {rocr + "1, 2"}, {rocr + "1,"},
-		{rocr + "0,,1"}, {rocr + "+1,0x2,07,010"}, {rocr + "0b1"}, {rocr + "all"}, {rocr + "3x"},
-		{rocr + "gpu-AB31,4"}, {rocr + "1,GPU-ab,2"}, {rocr + "GPU-ab3100000000c0de0"},
-		{hip}, {hip + "-1"}, {hip + "0,9,1"}, {hip + "0,0,1"}, {hip + "1, 2"}, {hip + "0,,1"}, {hip + "3,+1"}, {hip + "3,01"},
-		{hip + "GPU-ab31,4"}, {hip + "GPU-AB31"}, {hip + "GPU-ab"},
-		{cuda + "5,6"}, {hip + "1", cuda + "2"}, {hip, cuda + "2"}, {"GPU_DEVICE_ORDINAL=1"},
-		{rocr + "6,4,2", hip + "2,0"}, {rocr + "1", cuda + "2"}, {rocr + "1,0", hip + "1,0"},
-	})
+		{cuda + "5,6"},
+		{"GPU_DEVICE_ORDINAL=1"},
+		{hip + "1", cuda + "2"},
+		{hip, cuda + "2"},
+		{rocr + "6,4,2", hip + "2,0"},
+		{rocr + "1", cuda + "2"},
+		{rocr + "1,0", hip + "1,0"},
+	}
+	for _, mask := range []string{
+		"", "-1", "all", "2,0", "0,9,1", "0,0,1", "1, 2", "1,", "0,,1", "3,+1,0x2", "3,07,010", "0b1", "3x",
+		"GPU-ab31,4", "GPU-AB31", "1,GPU-ab,2", "GPU-ab3100000000c0de0",
+	} {
+		cases = append(cases, []string{rocr + mask}, []string{hip + mask})
+	}
+	agree(t, amdhost.TwoHives(), cases)
 	agree(t, amdhost.Partitioned(), [][]string{{rocr + "5,11"}, {rocr + "GPU-0c01"}, {hip + "GPU-0c01"}, {rocr + "6,7", hip + "GPU-0c01"}})
 }
 

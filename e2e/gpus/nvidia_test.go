@@ -90,12 +90,17 @@ func TestNVMLStartsOnlyWhenItMust(t *testing.T) {
 	host := startNVIDIA(t, amdhost.TwoHives())
 	fresh := list(t, host.Host, host.env)
 	same(t, "cached listing", fresh, list(t, host.Host, host.env))
-	host.Run(t, "", host.env, "gpushard", "run", "--arch", "sm_90", "--", "true").Want(t, 0)
-	same(t, "starts after three commands", 1, host.starts(t))
+	same(t, "starts after two listings", 1, host.starts(t))
+
+	// The first test on a GPU starts it once more, to learn the ECC count.
+	for range 3 {
+		host.Run(t, "", host.env, "gpushard", "run", "--gpus", firstUUID, "--", "true").Want(t, 0)
+	}
+	same(t, "starts after three tests", 2, host.starts(t))
 
 	host.shell(t, "rm /dev/nvidia1")
 	list(t, host.Host, host.env)
-	same(t, "starts after the devices changed", 2, host.starts(t))
+	same(t, "starts after the devices changed", 3, host.starts(t))
 
 	host.shell(t, "rm /dev/nvidia* /dev/shm/gpushard-nvml-*")
 	loaded := host.Run(t, "", with(host.env, "LD_DEBUG=files"), "gpushard", "gpus").Want(t, 0, "libc.so.6", "Pool: 8 of 8")

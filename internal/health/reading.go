@@ -29,15 +29,9 @@ const libraryPatience = 20 * time.Second
 var libraryMutex sync.Mutex
 
 // Read returns one reading for each device. Simulated devices have empty ones.
-// It starts the vendor's library, which takes tens of milliseconds: see ReadQuickly.
+// It starts the vendor's library, which takes tens of milliseconds, too long to pay before every test.
 func Read(host gpu.Host, devices []gpu.Device) []Reading {
 	return read("/sys", host, devices, libraryPatience)
-}
-
-// ReadQuickly is Read without the vendors' libraries, so it is cheap enough to run before a test,
-// and has nothing to say of NVIDIA's devices.
-func ReadQuickly(host gpu.Host, devices []gpu.Device) []Reading {
-	return readAllSysfs("/sys", host, devices)
 }
 
 func read(sys string, host gpu.Host, devices []gpu.Device, patience time.Duration) []Reading {
