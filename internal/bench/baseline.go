@@ -131,7 +131,7 @@ func (f baselineFile) find(path string, key baselineKey) (baseline, error) {
 			return entry, nil
 		}
 		if len(others) < maxListed || entry.Arch == key.Arch && len(others) < 2*maxListed {
-			others = append(others, "\n  it has one for "+entry.baselineKey.String())
+			others = append(others, "\n  it has one for "+entry.String())
 		}
 	}
 	return baseline{}, fmt.Errorf("%s has no baseline for %s; record one with --update%s", path, key, strings.Join(others, ""))
@@ -155,7 +155,7 @@ func updateBaseline(path string, entry baseline) error {
 	}
 	file.Baselines = append(slices.DeleteFunc(file.Baselines, func(old baseline) bool { return old.baselineKey == entry.baselineKey }), entry)
 	slices.SortFunc(file.Baselines, func(a, b baseline) int {
-		return cmp.Or(cmp.Compare(a.Arch, b.Arch), cmp.Compare(a.baselineKey.String(), b.baselineKey.String()))
+		return cmp.Or(cmp.Compare(a.Arch, b.Arch), cmp.Compare(a.String(), b.String()))
 	})
 	return writeJSON(path, file)
 }

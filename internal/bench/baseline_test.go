@@ -42,7 +42,7 @@ func TestOnlyAnEqualKeyIsFound(t *testing.T) {
 	} {
 		key := stored.baselineKey
 		change(&key)
-		if _, err := file.find("f", key); err == nil || !strings.Contains(err.Error(), "it has one for gfx942 (304 CUs)") || key.String() == stored.baselineKey.String() {
+		if _, err := file.find("f", key); err == nil || !strings.Contains(err.Error(), "it has one for gfx942 (304 CUs)") || key.String() == stored.String() {
 			t.Errorf("%+v: got %v", key, err)
 		}
 	}

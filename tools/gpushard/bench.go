@@ -3,19 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/bazelrc"
 	"gpushard/internal/bench"
 	"gpushard/internal/config"
-	"gpushard/internal/proc"
 	"gpushard/internal/report"
-	"gpushard/internal/result"
 )
 
 func init() { commands["bench"] = newBenchCommand }
@@ -73,12 +70,8 @@ func loadBenchSettings(a *app, flags *config.Flags) (config.Settings, error) {
 }
 
 func runBench(a *app, b bench.Bench, asJSON bool) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, proc.StopSignals()...)
-	ctx, stop := context.WithCancelCause(context.Background())
-	defer stop(nil)
-	go func() { stop(exitError{code: result.ExitSignalBase + int((<-signals).(syscall.Signal))}) }()
-
+	ctx, release := untilSignal()
+	defer release()
 	outcome, err := b.Run(ctx)
 	switch {
 	case outcome.Verdict == "":
@@ -95,5 +88,8 @@ func runBench(a *app, b bench.Bench, asJSON bool) error {
 		return err
 	}
 	a.console.Printf("reports are in %s", b.Settings.ReportDir)
-	return cmp.Or[error](context.Cause(ctx), exitError{code: outcome.ExitCode})
+	if stop, ok := errors.AsType[exitError](context.Cause(ctx)); ok {
+		return exitError{code: stop.code}
+	}
+	return exitError{code: outcome.ExitCode}
 }
