@@ -27,12 +27,12 @@ its exit code comes back. The workspace needs no edit.`,
 		Example: `  gpushard bazel test //...
   gpushard bazel --gpus 0-3 --jobs-per-gpu 2 test --config=rocm //xla/...`,
 	}
-	front := newBazelFront(a, command, config.RunFlags)
+	front := newBazelFront(a, command, config.RunFlags|config.CacheFlag)
 	command.RunE = front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
 		if len(line.Args()) == 0 {
 			return errors.New("name a Bazel command, as in 'gpushard bazel test //...'")
 		}
-		if !bazel.RunsTests(line.Command) {
+		if !bazel.RunsTests(line.Command) && line.Command != "build" {
 			return program.Replace(line.Args())
 		}
 		session, err := bazel.Open(program, line, a.console)
@@ -40,6 +40,9 @@ its exit code comes back. The workspace needs no edit.`,
 			return err
 		}
 		defer session.Close()
+		if line.Command == "build" {
+			return front.build(session)
+		}
 		return front.test(session)
 	})
 	return command

@@ -26,6 +26,11 @@ func (f *bazelFront) test(session *bazel.Session) error {
 	if err != nil {
 		return err
 	}
+	cache, err := session.UseCache(settings.Cache)
+	if err != nil {
+		return err
+	}
+	defer cache.PrintLine()
 	run := r.NewRun("bazel")
 	outcome, err := session.Run()
 	if err != nil {
@@ -36,6 +41,7 @@ func (f *bazelFront) test(session *bazel.Session) error {
 		run.Tests = bazel.Tests(outcome.Build)
 	}
 	r.FinishRun(&run)
+	run.Cache = cache.Finish(outcome, run.Tests, dir)
 	if len(run.Tests) > 0 || outcome.Interrupted {
 		err = f.publish(dir, run, f.stderr)
 	} else {
