@@ -1,0 +1,25 @@
+// Each case appends its name and the value of FIX to the file LOG, and fails if BREAK names it.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+static std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+static void Record() {
+  const auto* info = testing::UnitTest::GetInstance()->current_test_info();
+  const std::string name = std::string(info->test_suite_name()) + "." + info->name();
+  std::ofstream(Variable("LOG"), std::ios::app) << name + "=" + Variable("FIX") + "\n";
+  EXPECT_NE(Variable("GPUSHARD_LEASED_GPUS"), "");
+  EXPECT_NE(Variable("BREAK"), name);
+}
+
+TEST(Plain, A) { Record(); }
+TEST(Scan, A) { Record(); }
+TEST(Plain, B) { Record(); }
+TEST(Scan, B) { Record(); }
+TEST(Plain, C) { Record(); }

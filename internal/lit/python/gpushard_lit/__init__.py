@@ -1,0 +1,1 @@
+"""The half of litshim that runs inside lit, and runs tests as litshim directs."""

@@ -1,0 +1,56 @@
+"""Describes lit's options and selected tests to litshim, which decides when and where each runs."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Sequence
+
+from . import googletest
+
+
+class DefaultWorkers(int):
+    """Marks lit's default for -j, which is no cap, apart from the same number given by the user."""
+
+
+def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]:
+    """Returns the body of the plan message."""
+    environments: list[list[str]] = []
+    environment_of: dict[int, int] = {}
+    described = []
+    for test in tests:
+        config = test.config
+        if id(config) not in environment_of:
+            environment_of[id(config)] = len(environments)
+            unread = googletest.FILTER if googletest.is_single_case(test) else None
+            environments.append([f"{k}={v}" for k, v in config.environment.items() if k != unread])
+        entry = {"name": test.getFullName(), "environment": environment_of[id(config)]}
+        entry["first_shard"] = googletest.first_shard(test)
+        group = config.parallelism_group
+        if callable(group):
+            group = group(test)
+        if lit_config.parallelism_groups.get(group) is not None:
+            entry["group"] = repr(group)
+            entry["group_limit"] = int(lit_config.parallelism_groups[group])
+        if test.previous_elapsed and test.previous_elapsed < float("inf"):
+            entry["seconds"] = test.previous_elapsed
+        described.append(entry)
+    return {
+        "tests": described,
+        "environments": environments,
+        "workers": 0 if isinstance(opts.workers, DefaultWorkers) else opts.workers,
+        # The default is a member of an enum, and --order gives a string.
+        "keep_order": getattr(opts.order, "name", None) != "SMART",
+        "max_failures": opts.max_failures or 0,
+        "max_seconds": opts.timeout or 0,
+        "terminal": sys.stdout.isatty(),
+        **verbosity(opts),
+    }
+
+
+def verbosity(opts: Any) -> dict[str, bool]:
+    if hasattr(opts, "test_output"):  # lit 22
+        shows = opts.test_output != "off"
+        return {"shows_failures": shows, "quiet": not shows and opts.terse_summary}
+    quiet = getattr(opts, "quiet", False)
+    shows = getattr(opts, "showOutput", False) or getattr(opts, "showAllOutput", False)
+    return {"shows_failures": shows and not quiet, "quiet": quiet and not shows}

@@ -1,0 +1,226 @@
+"""Replaces the few parts of lit that litshim needs to, for one call of lit's main function."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import signal
+import socket
+import sys
+from typing import Any, Iterator, NoReturn
+
+import lit
+
+from . import plan, pool, processes, worker
+from .channel import PROTOCOL_VERSION, Channel, HungUpError, apply_changes
+
+EXIT_OWN_FAILURE = 125
+
+# lit cuts a googletest program into as many shards as the machine has cores. Across machines that
+# would give each --run-shard a different list of tests.
+CORES_WHEN_SHARDED = 16
+
+
+def wrap_main(module: Any, hook_dir: str) -> None:
+    """Makes a call of lit.main.main run under litshim."""
+    main = module.main
+
+    @functools.wraps(main)
+    def leased_main(*args: Any, **options: Any) -> Any:
+        hide_hook(hook_dir)
+        with socket.socket(socket.AF_UNIX) as connection:
+            try:
+                status = connection.connect_ex(os.path.join(hook_dir, "socket"))
+                if status:
+                    raise HungUpError(os.strerror(status))
+                with Takeover(Channel(connection), module).installed():
+                    return main(*args, **options)
+            except HungUpError as error:
+                print(f"litshim: lit has lost its connection to litshim: {error}", file=sys.stderr)
+                sys.exit(EXIT_OWN_FAILURE)
+
+    module.main = leased_main
+
+
+def hide_hook(hook_dir: str) -> None:
+    """Leaves alone any lit that this lit's configs or tests start."""
+    for name in ("GPUSHARD_LIT_HOOK", "GPUSHARD_LIT_TRIED", "GPUSHARD_LIT_PYTHON"):
+        os.environ.pop(name, None)
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if entries == [hook_dir]:
+        del os.environ["PYTHONPATH"]
+    elif hook_dir in entries:
+        os.environ["PYTHONPATH"] = os.pathsep.join(e for e in entries if e != hook_dir)
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    original = vars(owner)[name]
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+class Takeover:
+    """One run of lit under litshim. Each method named as lit names a function stands in for it."""
+
+    def __init__(self, channel: Channel, main_module: Any) -> None:
+        self._channel = channel
+        self._main = main_module
+        self._passed: dict[str, str] = {}
+        self._sharded = False
+        self._discovered: list[Any] = []
+        self._leased = False
+        self._signal = 0
+        self._warned: set[str] = set()
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        environment = [f"{name}={value}" for name, value in os.environ.items()]
+        setup = self._ask("hello", {"version": PROTOCOL_VERSION, "environment": environment})
+        apply_changes(os.environ, setup)
+        self._passed = {name: os.environ[name] for name in setup["pass"] if name in os.environ}
+        with contextlib.ExitStack() as stack:
+            try:
+                for owner, name in self._seams():
+                    stack.enter_context(replaced(owner, name, self._stand_in(owner, name)))
+            except (AttributeError, KeyError) as error:
+                self._refuse(f"it lacks {error}")
+            try:
+                yield
+            finally:
+                self._finish()
+
+    def _seams(self) -> list[tuple[Any, str]]:
+        return [
+            (lit.cl_arguments, "parse_args"),
+            (lit.discovery, "find_tests_for_inputs"),
+            (lit.TestingConfig.TestingConfig, "fromdefaults"),
+            (lit.formats.GoogleTest, "getTestsInDirectory"),
+            (lit.Test, "read_test_times"),
+            (lit.TestTimes, "read_test_times"),
+            (lit.util, "killProcessAndChildrenIsSupported"),
+            (lit.util, "killProcessAndChildren"),
+            (self._main, "filter_by_shard"),
+            (self._main, "run_tests"),
+            (lit.run.Run, "execute"),
+            (lit.worker, "_execute"),
+        ]
+
+    def _stand_in(self, owner: Any, name: str) -> Any:
+        original, method = getattr(owner, name), getattr(self, name)
+        return lambda *args, **options: method(original, *args, **options)
+
+    def _ask(self, kind: str, body: Any) -> Any:
+        self._channel.send(kind, body)
+        reply = self._channel.receive()
+        if reply.kind == "refused":  # litshim says why
+            sys.exit(reply.body["code"])
+        return reply.body
+
+    def _refuse(self, reason: str) -> NoReturn:
+        self._channel.send("unleased", {"text": f"lit {lit.__version__}: {reason}"})
+        sys.exit(EXIT_OWN_FAILURE)
+
+    def _finish(self) -> None:
+        # litshim takes the end of the connection to mean that lit has said everything.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        if not self._leased and any(
+            test.result is not None and test.result.code is not lit.Test.EXCLUDED
+            for test in self._discovered
+        ):
+            self._refuse("it ran tests by a path that litshim does not know")
+        if self._signal:  # lit itself exits 0 when it is interrupted before any failure
+            sys.exit(128 + self._signal)
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if not self._signal:
+            self._signal = number
+            with contextlib.suppress(HungUpError):
+                self._channel.send("interrupt")
+
+    def parse_args(self, original: Any) -> Any:
+        cores = plan.DefaultWorkers(lit.util.usable_core_count())
+        with replaced(lit.util, "usable_core_count", lambda: cores):
+            opts = original()
+        self._sharded = bool(opts.shard)
+        return opts
+
+    def find_tests_for_inputs(self, original: Any, *args: Any, **options: Any) -> Any:
+        self._discovered = original(*args, **options)
+        self._channel.send("discovered")
+        return self._discovered
+
+    def fromdefaults(self, original: Any, lit_config: Any) -> Any:
+        config = original(lit_config)
+        config.environment.update(self._passed)
+        return config
+
+    def getTestsInDirectory(self, original: Any, *args: Any, **options: Any) -> Any:
+        if not self._sharded:
+            return original(*args, **options)
+        with replaced(lit.util, "usable_core_count", lambda: CORES_WHEN_SHARDED):
+            return list(original(*args, **options))
+
+    def read_test_times(self, original: Any, suite: Any) -> Any:
+        try:
+            return original(suite)
+        except (ValueError, OSError) as error:
+            if suite.exec_root not in self._warned:
+                self._warned.add(suite.exec_root)
+                text = f"ignoring the damaged .lit_test_times.txt of {suite.exec_root}: {error}"
+                self._channel.send("warning", {"text": text})
+            return {}
+
+    def killProcessAndChildrenIsSupported(self, _original: Any) -> tuple[bool, str]:
+        return True, ""
+
+    def killProcessAndChildren(self, _original: Any, pid: int) -> None:
+        # Everything below a worker belongs to the test that has timed out, orphans included.
+        if worker.is_this_process:
+            processes.kill_below(os.getpid())
+        else:
+            processes.kill_below(pid)
+            processes.kill(pid)
+
+    def filter_by_shard(
+        self, original: Any, tests: list[Any], number: int, of: int, lit_config: Any
+    ) -> Any:
+        tests_by_name = sorted(tests, key=lambda test: (test.getFullName(), test.getSourcePath()))
+        names = [test.getFullName() for test in tests_by_name]
+        reply = self._ask("shard", {"names": names, "number": number, "of": of})
+        members = {tests_by_name[index] for index in reply["members"]}
+        if not reply["planned"]:
+            original(tests_by_name, number, of, lit_config)  # for its note
+        else:
+            size = f"size {len(members)}/{len(tests)}"
+            lit_config.note(f"Selecting shard {number}/{of} = {size} = balanced by --gpu-plan")
+        return [test for test in tests if test in members]
+
+    def run_tests(self, original: Any, tests: Any, lit_config: Any, opts: Any, *args: Any) -> Any:
+        reply = self._ask("plan", plan.describe(tests, lit_config, opts))
+        opts.workers = reply["workers"]
+        if reply["progress"]:
+            opts.useProgressBar = False
+        return original(tests, lit_config, opts, *args)
+
+    def execute(self, _original: Any, run: Any) -> None:
+        self._leased = True
+        # These stay until lit exits, so that a second signal cannot cut its reports short.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._on_signal)
+        try:
+            pool.Pool(self._channel, run).execute()
+        except KeyboardInterrupt:
+            self._signal = self._signal or signal.SIGINT
+            raise
+
+    def _execute(self, original: Any, *args: Any) -> Any:
+        if not worker.is_this_process:
+            return lit.Test.Result(lit.Test.UNRESOLVED, "litshim: the test has no lease", 0.0)
+        return original(*args)
