@@ -30,22 +30,29 @@ func BenchmarkSweepBusy(b *testing.B) {
 	var configs strings.Builder
 	var work float64
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
-		seconds := 0.2 + 0.6*random.Float64()
+	for range 400 {
+		seconds := 0.2 + 0.4*random.Float64()
 		fmt.Fprintf(&configs, "%.9f\n", seconds)
 		work += seconds
 	}
 	for b.Loop() {
 		dir, env := harness.Dir(b), harness.Env(b)
 		harness.WriteFiles(b, dir, map[string]string{"configs": configs.String(), "round-robin": sweepRoundRobin})
-		busy := func(argv ...string) float64 {
-			start := time.Now()
-			harness.Run(b, dir, env, argv...).Want(b, 0)
-			return 100 * work / sweepGPUs / time.Since(start).Seconds()
+		start := time.Now()
+		busy := func() float64 { return 100 * work / sweepGPUs / time.Since(start).Seconds() }
+		// The baseline only sleeps, and takes longer, so the two can run side by side.
+		roundRobin := harness.Command(b, dir, env, "./round-robin", fmt.Sprint(sweepGPUs))
+		if err := roundRobin.Start(); err != nil {
+			b.Fatal(err)
 		}
-		ours := busy("gpushard", "sweep", "--simulate", fmt.Sprintf("%dxgfx942", sweepGPUs), "--configs", "configs", "--out", "results.tsv",
-			"--compile", "sleep {}", "--run", "echo time {} s; sleep {}", "--metric", `time (\S+)`)
-		baseline := busy("./round-robin", fmt.Sprint(sweepGPUs))
+		swept := harness.Run(b, dir, env, "gpushard", "sweep", "--simulate", fmt.Sprintf("%dxgfx942", sweepGPUs),
+			"--configs", "configs", "--out", "results.tsv", "--compile", "sleep {}", "--run", "echo time {} s; sleep {}", "--metric", `time (\S+)`)
+		ours := busy()
+		if err := roundRobin.Wait(); err != nil {
+			b.Fatal(err)
+		}
+		baseline := busy()
+		swept.Want(b, 0)
 		b.ReportMetric(ours, "%busy")
 		b.ReportMetric(baseline, "%busy-round-robin")
 		b.ReportMetric(ours/baseline, "x-faster")

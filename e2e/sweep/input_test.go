@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"gpushard/e2e/harness"
 )
 
 func TestLinesAreTextOrWordsAndNeverCode(t *testing.T) {
@@ -48,6 +50,9 @@ func TestShardsCoverEachConfigurationOnce(t *testing.T) {
 			t.Errorf("shard %d has %d tests and is %+v", i+1, len(run.Tests), run.Part)
 		}
 	}
+	harness.Run(t, w.dir, w.env, "gpushard", "report", "--merge", "1", "2", "3").Want(t, 0, "8 passed")
+	w.write("results.tsv", w.read("1.tsv")+w.read("3.tsv"))
+	w.sweep("--grid", "a=1,2,3,4", "--grid", "b=x,y", "--run", "echo {a}{b} >>log").Want(t, 0, "8 passed (5 cached)")
 }
 
 func TestASampleCanBeExtended(t *testing.T) {

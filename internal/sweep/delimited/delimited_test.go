@@ -34,7 +34,7 @@ func TestReadingGoesOnAfterABadRow(t *testing.T) {
 			t.Errorf("line %d: %v; want line %d: %v", row.Line, err, 4+i, want)
 		}
 	}
-	if _, err = reader.Next(); err != io.EOF {
+	if _, err = reader.Next(); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v at the end", err)
 	}
 }

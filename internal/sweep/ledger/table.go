@@ -61,7 +61,7 @@ func (t *Table) parse(text string) (contents, error) {
 	found := contents{header: text[:mark+header.End], length: len(text)}
 	for {
 		record, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return found, nil
 		}
 		if slices.Equal(record.Cells, header.Cells) {

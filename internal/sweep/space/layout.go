@@ -33,7 +33,7 @@ func findLayout(text string, wanted []string) (layout, error) {
 		var rows []delimited.Row
 		for reader := newReader(text, separator); len(rows) < layoutRows; {
 			row, err := reader.Next()
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				break
 			}
 			if err != nil {

@@ -32,7 +32,7 @@ func ReadTable(file io.Reader, wanted []string) (axis Axis, notes []string, err 
 	reader := newReader(text, layout.separator)
 	for {
 		row, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		// Joined files repeat their header.
