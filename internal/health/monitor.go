@@ -28,8 +28,10 @@ const (
 
 // baseline is a card's count of uncorrectable errors when it was last read.
 type baseline struct {
-	ECC  *uint64   `json:"ecc"`
-	Read time.Time `json:"read"`
+	ECC *uint64 `json:"ecc"`
+	// Source matters because a vendor library and sysfs need not count the same errors.
+	Source string    `json:"source"`
+	Read   time.Time `json:"read"`
 }
 
 var (
@@ -66,7 +68,7 @@ func (m Monitor) saveBaselines(ctx context.Context, devices []gpu.Device, readin
 			*known = map[string]baseline{}
 		}
 		for i, device := range devices {
-			(*known)[device.Card] = baseline{readings[i].UncorrectableECC, time.Now()}
+			(*known)[device.Card] = baseline{readings[i].UncorrectableECC, readings[i].Source, time.Now()}
 		}
 	}))
 }
@@ -83,7 +85,7 @@ func (m Monitor) Examine(ctx context.Context, devices []gpu.Device, env environ.
 		switch {
 		case readings[i].Lost:
 			evidence = "the device is lost: its driver no longer answers for it"
-		case before != nil && now != nil && *now > *before:
+		case before != nil && now != nil && *now > *before && known[device.Card].Source == readings[i].Source:
 			evidence = fmt.Sprintf("uncorrectable ECC errors rose from %d to %d", *before, *now)
 			m.saveBaselines(ctx, devices[i:i+1], readings[i:i+1])
 		case probe && m.Check != "":

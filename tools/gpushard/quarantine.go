@@ -21,7 +21,9 @@ import (
 const quarantineFlags = config.DeviceFlags | config.LeaseDirFlag
 
 func init() {
-	commands["quarantine"] = func(*app) *cobra.Command { return newGroup("quarantine", "List, add and clear GPUs that are out of service") }
+	commands["quarantine"] = func(*app) *cobra.Command {
+		return newGroup("quarantine", "List, add and clear GPUs that are out of service")
+	}
 	commands["quarantine list"] = newQuarantineListCommand
 	commands["quarantine add"] = newQuarantineAddCommand
 	commands["quarantine clear"] = newQuarantineClearCommand
