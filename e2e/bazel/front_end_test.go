@@ -131,7 +131,7 @@ func (w *workspace) sandbox(t *testing.T) {
 
 func (w *workspace) bare(t *testing.T) {
 	leases := filepath.Join(w.meet, "leases")
-	w.run(t, "bazel", "test", "//core:show", "--run_under="+harness.Binary(t, "gpushard"), "--build_event_json_file=events.json",
+	w.run(t, w.bazel, "test", "//core:show", "--run_under="+harness.Binary(t, "gpushard"), "--build_event_json_file=events.json",
 		"--test_env=GPUSHARD_SIMULATE=1xgfx90a", "--test_env=GPUSHARD_LEASE_DIR="+leases).
 		Want(t, 0, "arch=gfx90a leased=0", "not in this test's cache key")
 	w.run(t, "gpushard", "report", "events.json").Want(t, 0)

@@ -20,7 +20,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 }
 
 func (w *workspace) outcomes(t *testing.T) {
-	w.gpushard(t, "--gpus 1 test //outcomes:all --keep_going --flaky_test_attempts=2 --test_tag_filters=-filtered").Want(t, 1, "simulated", w.reports)
+	w.gpushard(t, "--gpus 1 test //outcomes:all --keep_going --flaky_test_attempts=2 --test_tag_filters=-filtered").Want(t, 1, "Simulated", w.reports)
 	w.wantStatuses(t, map[string]result.Status{
 		"//outcomes:fails":        result.Failed,
 		"//outcomes:flaky":        result.Flaky,

@@ -69,7 +69,7 @@ func (w *workspace) chainsALabel(t *testing.T) {
 func (w *workspace) keys(t *testing.T) {
 	cache := "--disk_cache=" + filepath.Join(w.root, "disk")
 	compiled := func() string { return harness.ReadFile(t, filepath.Join(w.dir, "bazel-bin/core/compiled.txt")) }
-	w.run(t, "bazel", "test", "//core:compiled", cache).Want(t, 0)
+	w.run(t, w.bazel, "test", "//core:compiled", cache).Want(t, 0)
 	without := compiled()
 
 	w.gpushard(t, "clean").Want(t, 0)
@@ -97,12 +97,12 @@ func (w *workspace) fragment(t *testing.T) {
 	w.write(t, "own.toml", "")
 	w = w.with("GPUSHARD_SETTINGS", "own.toml")
 	w.write(t, ".bazelrc", w.run(t, "gpushard", "bazelrc", "--gpus", "7").Want(t, 0).Stdout)
-	w.run(t, "bazel", "test", "//core:show").Want(t, 0, "leased=7")
+	w.run(t, w.bazel, "test", "//core:show").Want(t, 0, "leased=7")
 	w.run(t, "gpushard", "report").Want(t, 0, "gfx90a")
 	w.wantInShard(t, "//core:show", 7)
 
 	w.write(t, "own.toml", "retries = 1")
-	w.run(t, "bazel", "test", "//core:show").Want(t, 3, "the settings file has changed")
+	w.run(t, w.bazel, "test", "//core:show").Want(t, 3, "the settings file has changed")
 	w.run(t, "gpushard", "report").Want(t, 1)
 	// The front end is not put off by the fragment.
 	w.gpushard(t, "--gpus 6 test //core:show").Want(t, 0, "leased=6")
@@ -110,7 +110,7 @@ func (w *workspace) fragment(t *testing.T) {
 
 // modules turns Bazel 7's on, with empty stand-ins for those that it wants from a registry.
 func (w *workspace) modules(t *testing.T) {
-	install := strings.TrimSpace(w.run(t, "bazel", "info", "install_base").Want(t, 0).Stdout)
+	install := strings.TrimSpace(w.run(t, w.bazel, "info", "install_base").Want(t, 0).Stdout)
 	dir := filepath.Join(w.root, "modules")
 	copyTree(t, filepath.Join(dir, "platforms"), filepath.Join(install, "platforms"))
 	rc := "common:modules --registry=file://" + dir + " --lockfile_mode=off --check_direct_dependencies=off\n"
