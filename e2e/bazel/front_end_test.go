@@ -26,7 +26,8 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("workarounds are keyed", w.workarounds)
 	t.Run("tags queue tests", w.tagsQueue)
 	t.Run("inside a lease", w.insideALease)
-	t.Run("sandbox", w.sandbox)
+	t.Run("a private lease directory", w.privateLeases)
+	t.Run("without the local file", w.withoutLocalFile)
 	t.Run("bare run_under", w.bare)
 	t.Run("second checkout", w.secondCheckout)
 }
@@ -43,7 +44,7 @@ func (w *workspace) usersWrapper(t *testing.T) {
 func (w *workspace) usersFlags(t *testing.T) {
 	w.write(t, ".bazelrc", "test --local_test_jobs=3")
 	w.gpushard(t, "--jobs-per-gpu=4 --max_idle_secs 300 test --runs_per_test=6 --test_env=GROUP=cap --test_env=SIZE=3 -- //queue:all -//queue:whole_pool").Want(t, 0)
-	if most := mostAtOnce(w.report(t).Tests, queued); most != 3 {
+	if most := mostAtOnce(t, w.report(t).Tests, queued); most != 3 {
 		t.Errorf("%d tests ran at once, want 3", most)
 	}
 	w.with("HSA_OVERRIDE_GFX_VERSION", "9.4.2").gpushard(t, "test //core:show").Want(t, 0, "override=9.4.2")
@@ -93,7 +94,7 @@ func (w *workspace) tagsQueue(t *testing.T) {
 	tests := w.report(t).Tests
 	for _, whole := range tests {
 		for _, other := range tests {
-			if strings.Contains(whole.Name, "whole_pool") && other.Name != whole.Name && mostAtOnce([]result.Test{whole, other}, queued) > 1 {
+			if strings.Contains(whole.Name, "whole_pool") && other.Name != whole.Name && mostAtOnce(t, []result.Test{whole, other}, queued) > 1 {
 				t.Errorf("Bazel started %s beside %s", other.Name, whole.Name)
 			}
 		}
@@ -107,7 +108,7 @@ func (w *workspace) insideALease(t *testing.T) {
 	w.run(t, strings.Fields("gpushard run --gpus 1 --exclusive -- gpushard bazel --wait 20s test //core:show -t-")...).Want(t, 0, "leased=1")
 }
 
-func (w *workspace) sandbox(t *testing.T) {
+func (w *workspace) underTmp(t *testing.T) {
 	// The sandbox replaces /tmp, which here holds both the leases and the wrapper.
 	tmp, err := os.MkdirTemp("/tmp", "gpushard-test-")
 	if err != nil {
@@ -119,7 +120,9 @@ func (w *workspace) sandbox(t *testing.T) {
 	if info, err := os.Stat(strings.Join(events, "")); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the folder of the build events: %v, %v", info, err)
 	}
+}
 
+func (w *workspace) privateLeases(t *testing.T) {
 	shm, err := os.MkdirTemp("/dev/shm", "gpushard-test-")
 	if err != nil {
 		t.Fatal(err)
@@ -127,6 +130,25 @@ func (w *workspace) sandbox(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(shm) })
 	w.gpushard(t, "--lease-dir "+shm+"/leases test //core:show -t- --sandbox_tmpfs_path="+shm).Want(t, 3, "is private to this test's sandbox")
 	w.wantStatuses(t, map[string]result.Status{"//core:show": result.Infrastructure})
+}
+
+// withoutLocalFile shows the wrapper what a remote worker would: the keyed file alone, and GPUs of its own.
+func (w *workspace) withoutLocalFile(t *testing.T) {
+	onWorker := func(flags ...string) harness.Result {
+		fragment := w.run(t, append([]string{"gpushard", "bazelrc", "test"}, flags...)...).Want(t, 0).Stdout
+		w.write(t, ".bazelrc", fragment)
+		_, rest, _ := strings.Cut(fragment, "=gpushard_wrapper=")
+		repository, _, _ := strings.Cut(rest, "\n")
+		if err := os.Remove(filepath.Join(repository, "gpushard-local.json")); err != nil {
+			t.Fatal(err)
+		}
+		return w.run(t, w.bazel, "test", "//core:show", "--test_env=GPUSHARD_SIMULATE=1xgfx90a", "--test_env=GPUSHARD_LEASE_DIR="+w.meet+"/leases")
+	}
+	onWorker().Want(t, 3, "would be cached for simulated gfx942", "but it is on simulated gfx90a")
+	wantText(t, harness.ReadFile(t, filepath.Join(w.dir, "bazel-testlogs/core/show/test.xml")), "125")
+	// A remote run needs no GPU here, and takes the worker's as they are. Printing flags contacts no executor.
+	w = w.with("GPUSHARD_SIMULATE", "")
+	onWorker("--remote_executor=grpc://executor.invalid").Want(t, 0, "arch=gfx90a")
 }
 
 func (w *workspace) bare(t *testing.T) {
@@ -160,7 +182,7 @@ func (w *workspace) secondCheckout(t *testing.T) {
 		first.wait(t).Want(t, 0)
 		second.wait(t).Want(t, 0)
 		tests := slices.Concat(w.report(t).Tests, other.report(t).Tests)
-		if asked, ran := mostAtOnce(tests, queued), mostAtOnce(tests, began); asked != 4 || ran != 2 {
+		if asked, ran := mostAtOnce(t, tests, queued), mostAtOnce(t, tests, began); asked != 4 || ran != 2 {
 			t.Errorf("%d tests asked at once and %d ran at once, want 4 and 2", asked, ran)
 		}
 	})

@@ -22,6 +22,7 @@ func TestEachVersion(t *testing.T) {
 			t.Run("a label is chained", w.plain().chainsALabel)
 			t.Run("keys", w.plain().keys)
 			t.Run("every slot is used and no more", w.plain().fillsTheSlots)
+			t.Run("under /tmp", w.plain().underTmp)
 			t.Run("an rc fragment", w.plain().fragment)
 			if version == harness.Bazel7 {
 				t.Run("modules", w.modules)
@@ -88,7 +89,7 @@ func (w *workspace) keys(t *testing.T) {
 func (w *workspace) fillsTheSlots(t *testing.T) {
 	// Six tests must meet before any ends, whatever the number of CPUs. Bazel holds the rest back.
 	w.gpushard(t, "--gpus 0,1 --jobs-per-gpu 3 test //queue:crowd --runs_per_test=9 --test_env=GROUP=slots --test_env=SIZE=6").Want(t, 0)
-	if most := mostAtOnce(w.report(t).Tests, queued); most != 6 {
+	if most := mostAtOnce(t, w.report(t).Tests, queued); most != 6 {
 		t.Errorf("%d wrappers ran at once, want 6", most)
 	}
 }

@@ -163,8 +163,12 @@ func (w *workspace) log(t *testing.T, path string) string {
 }
 
 // mostAtOnce counts the attempts that overlap between the given start and their end.
-func mostAtOnce(tests []result.Test, start func(result.Attempt) time.Time) (most int) {
+func mostAtOnce(t *testing.T, tests []result.Test, start func(result.Attempt) time.Time) (most int) {
+	t.Helper()
 	for _, test := range tests {
+		if len(test.Last().GPUs) == 0 {
+			t.Fatalf("credited to no GPU: %+v", test)
+		}
 		moment, count := start(test.Last()), 0
 		for _, other := range tests {
 			if !start(other.Last()).After(moment) && other.Last().End.After(moment) {

@@ -5,10 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"gpushard/internal/bep"
 	"gpushard/internal/result"
 )
+
+// clockSlack covers Bazel's estimate of when its client started.
+const clockSlack = time.Second
 
 // HandoffOf returns what a finished build's wrappers were told, or nil if that is gone or was replaced since.
 func HandoffOf(build *bep.Build) *Handoff {

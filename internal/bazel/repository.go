@@ -50,6 +50,11 @@ func (r repository) injection(version bazelrc.Version, options bazelrc.Options) 
 	return "--override_repository=" + repositoryName + "=" + r.dir, "@@" + repositoryName + "//:" + wrapperTarget
 }
 
+func isOwnLabel(label string) bool {
+	label = strings.TrimLeft(label, "@/")
+	return label == repositoryName+"//:"+wrapperTarget || label == repositoryName+":"+wrapperTarget
+}
+
 // write brings the folder up to date. It leaves alone a file that is right, so that Bazel need not look at it again.
 func (r repository) write(handoff Handoff) error {
 	wrapper, err := os.ReadFile("/proc/self/exe")

@@ -63,7 +63,9 @@ type testAction struct {
 	target *bep.Target
 	name   string
 	// logDir is where Bazel puts the action's files on this host.
-	logDir   string
+	logDir string
+	// buildEnd is zero if the events stop short of it.
+	buildEnd time.Time
 	attempts []bep.TestResult
 }
 
@@ -96,7 +98,7 @@ func testActions(build *bep.Build, target *bep.Target) []testAction {
 		if len(configurations) > 1 {
 			parts = append(parts, fmt.Sprintf("configuration %.7s", id.Configuration))
 		}
-		action := testAction{target: target, name: target.Label, attempts: byID[id]}
+		action := testAction{target: target, name: target.Label, buildEnd: build.End, attempts: byID[id]}
 		if len(parts) > 0 {
 			action.name += " (" + strings.Join(parts, ", ") + ")"
 		}
@@ -124,17 +126,18 @@ func (a testAction) test() result.Test {
 	var test result.Test
 	var attempts []result.Attempt
 	for i, attempt := range a.attempts {
-		test = readAttempt(attempt, a.xmlPath(attempt, i == len(a.attempts)-1))
+		test = a.readAttempt(attempt, a.xmlPath(attempt, i == len(a.attempts)-1))
 		attempts = append(attempts, test.Attempts...)
 	}
 	test.Name, test.Attempts = a.name, attempts
-	if test.Status == result.Passed && len(a.attempts) > 1 {
+	// The second case is --runs_per_test_detects_flakes, under which one run's pass excuses another's failure.
+	if test.Status == result.Passed && len(a.attempts) > 1 || test.Status.IsFailure() && a.target.Status == "FLAKY" {
 		test.Status = result.Flaky
 	}
 	return test
 }
 
-// xmlPath returns an attempt's JUnit file if this host has it and no later run has replaced it.
+// xmlPath returns an attempt's JUnit file if this host has it.
 func (a testAction) xmlPath(attempt bep.TestResult, final bool) string {
 	path := attempt.OutputPath("test.xml")
 	if path == "" && a.logDir != "" {
@@ -149,21 +152,19 @@ func (a testAction) xmlPath(attempt bep.TestResult, final bool) string {
 	return path
 }
 
-// clockSlack covers the time between Bazel's clock readings and the wrapper's.
-const clockSlack = time.Second
-
 // readAttempt joins Bazel's account of one attempt with the wrapper's, which may hold several of its own.
-func readAttempt(attempt bep.TestResult, xmlPath string) result.Test {
-	end := attempt.Start.Add(attempt.Duration)
+func (a testAction) readAttempt(attempt bep.TestResult, xmlPath string) result.Test {
 	remote := attempt.Strategy == "remote"
 	test, recorded := junit.ReadRecord(xmlPath)
-	if recorded && len(test.Attempts) > 0 && !attempt.Cached && !remote && test.Attempts[0].Queued.After(end.Add(clockSlack)) {
-		recorded, xmlPath = false, "" // a later run's
+	// The attempt's own times cannot tell a later run's file: its start precedes the wait in Bazel's queue, and its duration omits it.
+	if recorded && !attempt.Cached && !remote && !a.buildEnd.IsZero() && test.Last().Queued.After(a.buildEnd) {
+		recorded, xmlPath = false, ""
 	}
 	if !recorded {
 		test = result.Test{JUnitPath: xmlPath}
 	}
 	if len(test.Attempts) == 0 {
+		end := attempt.Start.Add(attempt.Duration)
 		test.Attempts = []result.Attempt{{Status: test.Status, Queued: attempt.Start, Start: attempt.Start, End: end}}
 	}
 	if test.Cached = attempt.Cached; test.Cached || remote {

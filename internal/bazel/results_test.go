@@ -48,6 +48,7 @@ func TestBazelsVerdictMeetsTheWrappersRecord(t *testing.T) {
 		"cut short":         {result.Failed, bep.TestResult{Status: "INCOMPLETE", Start: now}, result.NotRun, 1},
 		"cached":            {result.Passed, bep.TestResult{Status: "PASSED", Cached: true}, result.Passed, 0},
 		"remote":            {result.Passed, bep.TestResult{Status: "PASSED", Strategy: "remote"}, result.Passed, 0},
+		"queued by Bazel":   {result.Passed, bep.TestResult{Status: "PASSED", Start: now.Add(-time.Minute)}, result.Passed, 1},
 		"a later run's":     {result.Crashed, bep.TestResult{Status: "FAILED", Start: now.Add(-time.Hour)}, result.Failed, 0},
 	} {
 		// The events name only the cache's copy, so the file must be found by Bazel's layout.
@@ -63,6 +64,7 @@ func TestBazelsVerdictMeetsTheWrappersRecord(t *testing.T) {
 		}
 		c.bazels.Outputs = map[string]string{"test.xml": "bytestream://cache/blobs/00/1"}
 		got := Tests(&bep.Build{
+			End:      c.bazels.Start.Add(10 * time.Minute),
 			TestLogs: map[string]string{"": logs},
 			Targets:  []*bep.Target{{Label: "@@repo//a:b", Results: []bep.TestResult{c.bazels}}},
 		})[0]

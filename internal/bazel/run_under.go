@@ -28,7 +28,7 @@ func chainUsersWrapper(options bazelrc.Options) (chain, error) {
 		if len(words) == 0 {
 			break
 		}
-		if strings.Contains(words[0], repositoryName) {
+		if isOwnLabel(words[0]) {
 			continue // from an rc fragment of ours, which took the place of the one before
 		}
 		return chainWords(words, option.Where())

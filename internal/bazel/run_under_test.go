@@ -24,6 +24,7 @@ func TestChainUsersWrapper(t *testing.T) {
 		{values: []string{`env "A=it's so" $HOME ''`}, flag: ` env 'A=it'\''s so' $HOME ''`, note: "inside each lease"},
 		{values: []string{"@tools//:wrap -v"}, flag: " ../gpushard.chained -v", label: "@tools//:wrap", note: "inside each lease"},
 		{values: []string{"//t:wrap", "@@gpushard_wrapper//:wrapper run -- ../gpushard.chained"}, flag: " ../gpushard.chained", label: "//t:wrap", note: "inside"},
+		{values: []string{"//t:gpushard_wrapper"}, flag: " ../gpushard.chained", label: "//t:gpushard_wrapper", note: "inside"},
 		{values: []string{`echo "open`}, fail: "not closed"},
 	} {
 		var options bazelrc.Options

@@ -47,7 +47,7 @@ func Open(program Program, line bazelrc.CommandLine, out *console.Console) (*Ses
 // OpenFragment prepares flags for an rc file. They outlive this process, so they get a folder of
 // their own, which only a later call with the same identity rewrites.
 func OpenFragment(program Program, line bazelrc.CommandLine, out *console.Console, identity []string) (*Session, error) {
-	return open(program, line, out, append([]string{"fragment"}, identity...))
+	return open(program, line, out, append([]string{}, identity...))
 }
 
 func open(program Program, line bazelrc.CommandLine, out *console.Console, fragment []string) (*Session, error) {
@@ -73,7 +73,7 @@ func open(program Program, line bazelrc.CommandLine, out *console.Console, fragm
 	}
 	// With the workspace, these decide the output base. Asking Bazel would cost a trip to its server.
 	key := append(fragment, invocation.Startup.Value("output_base"), invocation.Startup.Value("output_user_root"))
-	s.state, err = openState(program.Env, workspace, key, func() {
+	s.state, err = openState(program.Env, workspace, s.fragment, key, func() {
 		out.Printf("waiting for another gpushard run on this output base; give Bazel another --output_base to run beside it")
 	})
 	if err != nil {
@@ -92,7 +92,8 @@ func (s *Session) PrivateDir() string { return s.state.privateDir() }
 // --test_env says of GPUs, which is where users of other wrappers keep such settings.
 func (s *Session) SettingsEnv() (environ.Env, error) {
 	caller := s.program.Env
-	env := caller
+	// The caller's own needs, if it is a test, do not reach Bazel's.
+	env := slices.DeleteFunc(slices.Clone(caller), func(entry string) bool { return strings.HasPrefix(entry, "GPUSHARD_TEST_") })
 	for _, option := range s.Options.All("test_env") {
 		name, value, hasValue := strings.Cut(option.Value, "=")
 		isMask := strings.HasSuffix(name, "_VISIBLE_DEVICES")

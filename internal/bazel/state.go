@@ -18,6 +18,10 @@ import (
 const (
 	privateFolder = "private"
 	eventsFile    = "events.json"
+
+	runPrefix       = "run-"
+	fragmentPrefix  = "rc-"
+	keepUnusedState = 14 * 24 * time.Hour
 )
 
 // state is the folder that gpushard keeps for one output base, or for one rc fragment.
@@ -34,13 +38,19 @@ func workspaceState(env environ.Env, workspace string) (string, error) {
 }
 
 // openState locks the state that key names. If another run has it, it calls waiting and waits.
-func openState(env environ.Env, workspace string, key []string, waiting func()) (state, error) {
+func openState(env environ.Env, workspace string, fragment bool, key []string, waiting func()) (state, error) {
 	root, err := workspaceState(env, workspace)
 	if err != nil {
 		return state{}, err
 	}
 	digest := sha256.Sum256([]byte(strings.Join(key, "\x00")))
-	s := state{dir: filepath.Join(root, fmt.Sprintf("%x", digest[:6]))}
+	prefix := runPrefix
+	if fragment {
+		prefix = fragmentPrefix
+	}
+	s := state{dir: filepath.Join(root, fmt.Sprintf("%s%x", prefix, digest[:6]))}
+	_ = os.Chtimes(s.dir, time.Time{}, time.Now()) // it may be new
+	pruneStates(filepath.Dir(root))
 	if err = os.MkdirAll(s.dir, 0o755); err == nil {
 		err = os.MkdirAll(s.privateDir(), 0o700)
 	}
@@ -59,6 +69,22 @@ func openState(env environ.Env, workspace string, key []string, waiting func()) 
 		return state{}, fmt.Errorf("cannot lock %s: %w", s.dir, err)
 	}
 	return s, nil
+}
+
+// pruneStates keeps a CI host that makes a checkout for each job from filling up with copies of the
+// wrapper. Fragments stay, since Bazel uses them without our knowing.
+func pruneStates(top string) {
+	workspaces, _ := os.ReadDir(top)
+	for _, workspace := range workspaces {
+		parent := filepath.Join(top, workspace.Name())
+		states, _ := os.ReadDir(parent)
+		for _, entry := range states {
+			if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), runPrefix) && time.Since(info.ModTime()) > keepUnusedState {
+				_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
+				_ = os.Remove(parent) // only if it is empty now
+			}
+		}
+	}
 }
 
 func (s state) privateDir() string { return filepath.Join(s.dir, privateFolder) }

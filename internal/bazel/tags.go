@@ -87,16 +87,16 @@ func (s *Session) loadingFlags() []string {
 		experimental_google_legacy_api experimental_repo_remote_exec ignore_dev_dependency incompatible_autoload_externally
 		incompatible_disallow_empty_glob inject_repository lockfile_mode override_module override_repository package_path
 		registry repo_env repository_cache vendor_dir`)
-	var flags []string
+	var inherited, flags []string
 	for _, option := range s.Options {
 		switch {
 		case slices.Contains(names, option.Name):
 			flags = append(flags, "--"+option.Name+"="+option.Value)
 		case option.Name == "action_env" && !s.Version.AtLeast(9):
-			flags = slices.Insert(flags, 0, "--repo_env="+option.Value) // repository rules see these too, beneath --repo_env
+			inherited = append(inherited, "--repo_env="+option.Value) // repository rules see these too, beneath --repo_env
 		}
 	}
-	return flags
+	return append(inherited, flags...)
 }
 
 // missedTags returns a test that carries a selector's tag although the query did not find it.
