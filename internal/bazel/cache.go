@@ -2,7 +2,9 @@ package bazel
 
 import (
 	"context"
+	"slices"
 
+	"gpushard/internal/bazelrc"
 	"gpushard/internal/cachediag"
 	"gpushard/internal/console"
 	"gpushard/internal/result"
@@ -26,8 +28,27 @@ func (s *Session) UseCache(address string) (*CacheRecording, error) {
 	if err != nil {
 		return nil, err
 	}
+	if recording.UsesDefaultCache() {
+		s.warnOfUnusedCache()
+	}
 	s.Flags = append(s.Flags, recording.Flags...)
 	return &CacheRecording{recording: recording, console: s.console}, nil
+}
+
+// warnOfUnusedCache catches a remote cache set only for another command, which the disk cache would mask.
+func (s *Session) warnOfUnusedCache() {
+	reader := bazelrc.Reader{Dir: s.program.Dir, Env: s.program.Env, Workspace: s.Workspace, Version: s.Version, MissingImport: func(error) {}}
+	files, err := reader.Read(s.Line.Startup)
+	if err != nil || s.Options.Has("remote_cache") {
+		return
+	}
+	for _, option := range files.Options.All("remote_cache") {
+		if option.Value != "" && (option.Config == "" || slices.Contains(s.Options.Values("config"), option.Config)) {
+			s.console.Warnf("%s sets a remote cache under %q, which does not apply to 'bazel %s'; using a disk cache. Put that line under \"build\"",
+				option.Where(), option.Section(), s.Line.Command)
+			return
+		}
+	}
 }
 
 // Finish explains the command's misses and remembers the build. It returns nil if nothing was built.

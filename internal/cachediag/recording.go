@@ -68,6 +68,9 @@ func Record(command Command) (*Recording, error) {
 	return r, nil
 }
 
+// UsesDefaultCache reports whether the command had no cache, and was given the disk cache.
+func (r *Recording) UsesDefaultCache() bool { return r.disk != nil }
+
 func (r *Recording) chooseCache(root string) error {
 	c := r.command
 	options := c.Options
