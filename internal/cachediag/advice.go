@@ -64,7 +64,7 @@ func (f finding) advice() (detail, fix string) {
 		return "From the same inputs and command it made a different " + f.about + ", so what reads that misses.",
 			"Keep times, random numbers, host names and absolute paths out of that output. A cache hit on its producer only hides the fault."
 	case stamped:
-		return "Actions read Bazel's status file, which " + f.about + ".",
+		return "Actions read " + f.about + ", which differs for each build.",
 			"Pass --nostamp in CI tests, and keep targets with stamp = 1 out of the tests' dependencies."
 	case taggedUncacheable:
 		return "It may not be cached: it is tagged local, no-cache or external (or exclusive, on Bazel 6), or test caching is off.",

@@ -11,6 +11,8 @@ import (
 // fullComparisonSteps bounds the work, about a second's, spent on walking whole sets of inputs.
 const fullComparisonSteps = 100_000_000
 
+const inOldBuild, inNewBuild, inBothBuilds = 1, 2, 3
+
 // inputTracer finds the roots of changed inputs. A file that only one build has is a change for
 // every action that reads it, so a set of inputs has the same roots wherever it is used.
 type inputTracer struct {
@@ -27,7 +29,7 @@ type inputTracer struct {
 	// originals maps content that only this build has to the source or output that has it. Links
 	// and runfiles have no producer in the log, and are followed this way.
 	originals map[uint64]fingerprint.Ref
-	// contents has, if the logs name runfiles differently, bit 1 for old content and bit 2 for new.
+	// contents says which builds have some content. It is nil unless their logs name runfiles differently.
 	contents map[uint64]uint8
 
 	visits   []uint32
@@ -68,10 +70,10 @@ func (in *inputTracer) noteFile(file, name fingerprint.Ref, content uint64) {
 	in.oldPaths[name] = in.oldPaths[name] || in.inOld[file]
 	in.newPaths[name] = in.newPaths[name] || in.inNew[file]
 	if in.contents != nil && in.inOld[file] {
-		in.contents[content] |= 1
+		in.contents[content] |= inOldBuild
 	}
 	if in.contents != nil && in.inNew[file] {
-		in.contents[content] |= 2
+		in.contents[content] |= inNewBuild
 	}
 	if in.inNew[file] && !in.inOld[file] && content != 0 && in.originals[content] == 0 {
 		if _, produced := in.producers[name]; produced || !mayBeLink(in.build.Text(name)) {
@@ -125,8 +127,9 @@ func (in *inputTracer) rootsOf(ref fingerprint.Ref) causeSet {
 func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet {
 	name, content, _ := in.build.File(file)
 	text := in.build.Text(name)
-	if in.contents != nil && !(in.oldPaths[name] && in.newPaths[name]) && (content == 0 || in.contents[content] == 3) {
-		return nil // the same file, which the other log knows by another name
+	if inBoth := in.oldPaths[name] && in.newPaths[name]; in.contents != nil && !inBoth &&
+		(content == 0 || in.contents[content] == inBothBuilds || !present && mayBeLink(text)) {
+		return nil // the other log knows the file by another name
 	}
 	how := "changed"
 	if !present {
@@ -135,7 +138,7 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 		how = "is a new input"
 	}
 	if isStatusFile(text) {
-		return in.causes.add(finding{reason: stamped, subject: text, about: how})
+		return in.causes.add(finding{reason: stamped, subject: "status files", about: text})
 	}
 	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
 		return in.changesOfOutputs(int(producer), text)

@@ -71,7 +71,7 @@ func (t *tracer) judgeUnchanged(unchanged []int, missed []causeSet, ask AskCache
 
 func (t *tracer) judgeBySetup(action, old *fingerprint.Action) causeSet {
 	setup := cmp.Or(t.build.Setup, &fingerprint.Setup{})
-	ran := !old.Is(fingerprint.Hit)
+	ran := !old.Is(fingerprint.Hit | fingerprint.RanRemotely) // and so had to be uploaded
 	switch {
 	case action.Is(fingerprint.NotRemotelyCacheable) && setup.Disk == "":
 		return t.notRemotelyCacheable(action)

@@ -58,6 +58,8 @@ func decodeSpawnExec(record []byte, spawn *Spawn, sink Sink) bool {
 			spawn.Mnemonic = f.bytes
 		case 11:
 			spawn.Outputs = append(spawn.Outputs, sink.File(d.file(f.bytes)))
+		case 12:
+			spawn.Runner = f.bytes
 		case 13:
 			spawn.Hit = f.integer != 0
 		case 14, 15: // status, exit_code

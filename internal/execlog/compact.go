@@ -198,6 +198,8 @@ func (c *compactReader) decodeSpawn(message []byte) {
 			spawn.Mnemonic = f.bytes
 		case 9, 10: // exit_code, status
 			spawn.Failed = spawn.Failed || len(f.bytes) > 0 || f.integer != 0
+		case 11:
+			spawn.Runner = f.bytes
 		case 12:
 			spawn.Hit = f.integer != 0
 		case 14:

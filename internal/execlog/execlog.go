@@ -64,6 +64,8 @@ type Digest struct {
 // Spawn is one command that Bazel ran or found in a cache.
 type Spawn struct {
 	Label, Mnemonic []byte
+	// Runner is how it ran, such as "linux-sandbox" or "remote".
+	Runner          []byte
 	Args            [][]byte
 	Env, Platform   []Pair
 	Inputs, Outputs []Ref

@@ -104,6 +104,8 @@ func (r *jsonReader) decodeSpawn() {
 			spawn.Mnemonic = r.text()
 		case "targetLabel":
 			spawn.Label = r.text()
+		case "runner":
+			spawn.Runner = r.text()
 		case "status":
 			spawn.Failed = len(r.text()) > 0 || spawn.Failed
 		case "exitCode":

@@ -65,6 +65,18 @@ func (s *scanner) more(closing byte) bool {
 }
 
 func (s *scanner) key() []byte {
+	// Keys are short, and for those a plain loop beats the searches in text.
+	if s.peek() == '"' {
+		rest := s.data[s.pos+1:]
+		for i := 0; i+1 < len(rest) && rest[i] != '\\'; i++ {
+			if rest[i] == '"' && rest[i+1] == ':' {
+				s.pos += i + 3
+				return rest[:i]
+			} else if rest[i] == '"' {
+				break
+			}
+		}
+	}
 	key := s.text()
 	s.expect(':')
 	return key

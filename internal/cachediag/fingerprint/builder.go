@@ -26,7 +26,7 @@ const (
 
 // FromLog makes the fingerprint of the build that wrote an execution log.
 func FromLog(log io.Reader) (*Build, error) {
-	b := builder{build: &Build{}, marks: []uint8{0}, seed: maphash.MakeSeed(), recent: make([]maskedText, 1<<16)}
+	b := builder{build: &Build{}, marks: []uint8{0}, seed: maphash.MakeSeed(), recent: make([]maskedText, 1<<13)}
 	summary, err := execlog.Read(log, &b)
 	if err == nil && b.build.full {
 		err = errTooLarge
@@ -168,7 +168,8 @@ func (b *builder) Spawn(spawn *execlog.Spawn) error {
 	action.KeySize = uint32(spawn.Key.Size)
 	writesXML := len(spawn.Args) > 0 && bytes.HasSuffix(spawn.Args[0], []byte("/generate-xml.sh"))
 	action.Flags = when(spawn.Hit, Hit) | when(spawn.Failed, Failed) | when(n > 0, Keyed) | when(writesXML, WritesTestXML) |
-		when(!spawn.Cacheable, Uncacheable) | when(!spawn.RemoteCacheable, NotRemotelyCacheable)
+		when(!spawn.Cacheable, Uncacheable) | when(!spawn.RemoteCacheable, NotRemotelyCacheable) |
+		when(string(spawn.Runner) == "remote", RanRemotely)
 
 	build := b.build
 	if build.HashFunction == "" {

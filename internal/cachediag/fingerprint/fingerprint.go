@@ -91,6 +91,8 @@ const (
 	Keyed
 	// WritesTestXML marks the second spawn of a test, whose arguments hold the test's run time.
 	WritesTestXML
+	// RanRemotely marks an action whose result the remote executor stores, uploads or no.
+	RanRemotely
 	// The rest come from build events. They are kept for each action because it outlives its build.
 	SetupKnown
 	HadNoCache

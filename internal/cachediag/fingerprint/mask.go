@@ -121,6 +121,10 @@ func maskCore(word string, level trust) string {
 		}
 		return hideRandomRuns(name) + "=" + maskWord(value, level)
 	}
+	// Most of a build's distinct words are its own outputs, whose paths are kept anyway.
+	if strings.HasPrefix(word, "bazel-out/") && !strings.ContainsFunc(word, isNotPathRune) {
+		return word
+	}
 	shown := level == trustAll || level == trustShort && (len(word) <= maxShortWord || isArchList(word)) ||
 		isPath(word) || isFlag(word) || len(word) <= 2 && only(word, "<>|&[]")
 	if !shown || secret.IsValue(word) {
@@ -169,10 +173,17 @@ func isArchList(word string) bool {
 	return true
 }
 
+func isAlphanumeric(r rune) bool { return r|0x20 >= 'a' && r|0x20 <= 'z' || r >= '0' && r <= '9' }
+
+func isNotPathRune(r rune) bool {
+	return !isAlphanumeric(r) && r != '/' && r != '_' && r != '.' && r != '-' && r != '+' && r != '~'
+}
+
 // isPath accepts paths, lists of them and labels, but not base64, which has slashes too.
 func isPath(word string) bool {
 	word = strings.TrimLeft(word, "@")
-	if !only(word, lower+upper+digits+"/._-+~:,@") || strings.Contains(word, "://") {
+	if strings.ContainsFunc(word, func(r rune) bool { return isNotPathRune(r) && !strings.ContainsRune(":,@", r) }) ||
+		strings.Contains(word, "://") {
 		return false
 	}
 	top, rest, nested := strings.Cut(word, "/")
@@ -191,7 +202,7 @@ func isPath(word string) bool {
 func hideRandomRuns(word string) string {
 	masked, done, start := "", 0, 0
 	for i := 0; i <= len(word); i++ {
-		if i < len(word) && (word[i]|0x20 >= 'a' && word[i]|0x20 <= 'z' || word[i] >= '0' && word[i] <= '9') {
+		if i < len(word) && isAlphanumeric(rune(word[i])) {
 			continue
 		}
 		if run := word[start:i]; len(run) >= minRandomRun && (len(run) >= 32 || strings.ContainsAny(run, digits)) &&

@@ -62,7 +62,7 @@ func (c *compactWriter) spawn(s Spawn, key string) {
 	for _, file := range s.Outputs {
 		m = m.bytes(6, message{}.integer(c.fileField, c.file(file)))
 	}
-	c.entry(7, m.text(7, s.Label).text(8, s.Mnemonic).flag(9, s.Failed).flag(12, s.Hit).flag(14, !s.Uncacheable).
+	c.entry(7, m.text(7, s.Label).text(8, s.Mnemonic).flag(9, s.Failed).text(11, s.Runner).flag(12, s.Hit).flag(14, !s.Uncacheable).
 		flag(15, !s.Uncacheable && !s.NoRemote).digest(16, key).bytes(18, message{}.duration(1, s.Time)))
 }
 
@@ -85,7 +85,9 @@ func command(s Spawn) message {
 	return m.bytes(3, platform)
 }
 
-func fileMessage(file File) message { return message{}.text(1, file.Path).digest(2, Hash(file.Content)) }
+func fileMessage(file File) message {
+	return message{}.text(1, file.Path).digest(2, Hash(file.Content))
+}
 
 type message []byte
 
@@ -93,7 +95,9 @@ func (m message) bytes(field protowire.Number, value []byte) message {
 	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
 }
 
-func (m message) text(field protowire.Number, value string) message { return m.bytes(field, []byte(value)) }
+func (m message) text(field protowire.Number, value string) message {
+	return m.bytes(field, []byte(value))
+}
 
 func (m message) integer(field protowire.Number, value uint64) message {
 	if value == 0 {
@@ -102,7 +106,9 @@ func (m message) integer(field protowire.Number, value uint64) message {
 	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), value)
 }
 
-func (m message) flag(field protowire.Number, value bool) message { return m.integer(field, number(value)) }
+func (m message) flag(field protowire.Number, value bool) message {
+	return m.integer(field, number(value))
+}
 
 func (m message) digest(field protowire.Number, hash string) message {
 	if hash == "" {

@@ -67,14 +67,14 @@ func writeJSON(w io.Writer, s Spawn, key string, bazel6 bool) {
   "timeoutMillis": "0",
   "mnemonic": %s,
   "actualOutputs": %s,
-  "runner": "linux-sandbox",
+  "runner": %q,
   "status": "",
   "exitCode": %d,
   "remoteCacheable": %t,
   "targetLabel": %s,
 `, list(s.Args, quote), list(s.Env, jsonPair), list(s.Platform, jsonPair), list(s.Inputs.flatten(), jsonFile),
 		list(s.Outputs, func(f File) string { return quote(f.Path) }), !s.Uncacheable, quote(s.Mnemonic),
-		list(s.Outputs, jsonFile), number(s.Failed), !s.Uncacheable && !s.NoRemote, quote(s.Label))
+		list(s.Outputs, jsonFile), s.Runner, number(s.Failed), !s.Uncacheable && !s.NoRemote, quote(s.Label))
 	if key != "" {
 		fmt.Fprintf(w, "  \"digest\": {\n    \"hash\": %q,\n    \"sizeBytes\": \"148\",\n    \"hashFunctionName\": \"SHA256\"\n  },\n", key)
 	}
@@ -93,7 +93,7 @@ func spawnExec(s Spawn, key string, bazel6 bool) message {
 	for _, file := range s.Outputs {
 		m = m.text(5, file.Path).bytes(11, fileMessage(file))
 	}
-	m = m.flag(7, !s.Uncacheable).text(10, s.Mnemonic).flag(13, s.Hit).flag(15, s.Failed).
+	m = m.flag(7, !s.Uncacheable).text(10, s.Mnemonic).text(12, s.Runner).flag(13, s.Hit).flag(15, s.Failed).
 		flag(16, !s.Uncacheable && !s.NoRemote).text(18, s.Label).digest(19, key)
 	if bazel6 {
 		return m.duration(17, s.Time)

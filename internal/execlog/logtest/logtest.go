@@ -39,11 +39,11 @@ type Set struct {
 
 // Spawn is one command. Env and Platform hold NAME=VALUE.
 type Spawn struct {
-	Label, Mnemonic     string
-	Args, Env, Platform []string
-	Inputs              Set
-	Outputs             []File
-	Time                time.Duration
+	Label, Mnemonic, Runner string
+	Args, Env, Platform     []string
+	Inputs                  Set
+	Outputs                 []File
+	Time                    time.Duration
 	// Salt changes the key and nothing else.
 	Salt                                        string
 	Hit, Failed, Uncacheable, NoRemote, NoCache bool

@@ -1,0 +1,186 @@
+package cacheexplain
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"gpushard/e2e/cacheserver"
+	"gpushard/e2e/harness"
+	"gpushard/internal/cachediag"
+	"gpushard/internal/history"
+	"gpushard/internal/remotecache"
+	"gpushard/internal/report"
+)
+
+// container returns the environment of a machine that has never run gpushard, and cleans the output base.
+func (w *workspace) container(t *testing.T, env ...string) []string {
+	t.Helper()
+	w.run(t, nil, w.bazel, "clean").Want(t, 0)
+	return append(env, "XDG_CACHE_HOME="+harness.Dir(t))
+}
+
+func wantLastLine(t *testing.T, got harness.Result, prefix string) {
+	t.Helper()
+	lines := strings.Split(strings.TrimSpace(got.Want(t, 0).Stderr), "\n")
+	if !strings.HasPrefix(lines[len(lines)-1], "gpushard: cache: "+prefix) {
+		t.Fatalf("want the last line to start with %q:\n%s", prefix, got.Stderr)
+	}
+}
+
+func testCachedByDefault(t *testing.T, w *workspace) {
+	env, first := w.container(t), harness.Dir(t)
+	test := func(flags ...string) harness.Result {
+		return w.run(t, env, slices.Concat([]string{"gpushard", "bazel"}, flags, []string{"test", "//..."})...)
+	}
+	w.run(t, env, "gpushard", "cache", "explain").Want(t, 2, "no build of this workspace is recorded")
+	wantLastLine(t, test("--report-dir", first), "0 hits, 4 misses (0% hit rate); top cause: new no earlier build")
+	if run, err := report.Load(first); err != nil || run.Cache == nil || run.Cache.Misses != 4 {
+		t.Fatalf("the report has %+v, %v", run.Cache, err)
+	}
+
+	wantLastLine(t, test(), "up to date")
+	w.run(t, env, "gpushard", "cache", "explain", "--min-hit-rate", "100%").Want(t, 0, "up to date")
+
+	// Each of these logs only what it reruns, and is still compared with all that came before.
+	wantLastLine(t, test("--simulate", "2xgfx90a"), "0 hits, 1 miss (0% hit rate); top cause: platform GPU class")
+	harness.WriteFiles(t, w.dir, map[string]string{"kernel.cc": "int edited;\n"})
+	wantLastLine(t, w.run(t, env, "gpushard", "bazel", "build", "//:package"), "0 hits, 2 misses (0% hit rate); top cause: source kernel.cc")
+	wantCauses(t, w.explain(t, env), "source kernel.cc")
+	wantCauses(t, w.explain(t, env, "--against", first), "source kernel.cc")
+	w.run(t, env, "gpushard", "cache", "explain", "--min-hit-rate", "0.5").Want(t, 1, "under --min-hit-rate 50%")
+
+	w.reset(t)
+	w.run(t, nil, w.bazel, "clean").Want(t, 0)
+	env = append(env, "GPUSHARD_DISK_CACHE_GIB=0.000001")
+	wantLastLine(t, test(), "4 hits, 0 misses (100% hit rate)")
+	home, _ := strings.CutPrefix(env[0], "XDG_CACHE_HOME=")
+	size := 0
+	for _, content := range readTree(t, filepath.Join(home, "gpushard", "disk-cache")) {
+		size += len(content)
+	}
+	if size > 1074 {
+		t.Errorf("the disk cache holds %d bytes, over its limit", size)
+	}
+}
+
+func testCacheRemembers(t *testing.T, w *workspace) {
+	const password, header, named, unnamed, argument = "url-Pa55word", "header-Pa55word", "named-Pa55word", "innocent-Pa55word", "arg-Pa55word"
+	server := cacheserver.StartNginx(t, cacheserver.NginxOptions{User: "ci", Password: password})
+	url, reports := strings.Replace(server.URL, "://", "://ci:"+password+"@", 1), harness.Dir(t)
+	var printed string
+	test := func(env []string, suffix string, flags ...string) cachediag.Explanation {
+		dir := filepath.Join(reports, suffix)
+		got := w.run(t, env, append([]string{
+			"gpushard", "bazel", "--cache", url, "--report-dir", dir, "test", "//...", "--remote_header=x-team=" + header,
+			"--test_env=API_TOKEN=" + named, "--test_env=SETTING=" + unnamed + suffix, "--test_arg=" + argument + suffix,
+		}, flags...)...).Want(t, 0)
+		for line := range strings.Lines(got.Stderr) {
+			if strings.HasPrefix(line, "gpushard:") {
+				printed += line
+			}
+		}
+		printed += w.run(t, env, "gpushard", "cache", "explain", "--format", "markdown", dir).Want(t, 0).Stdout
+		return w.explain(t, env)
+	}
+	wantCauses(t, test(w.container(t), "1", "--action_env=XLA_FLAGS=--xla_a=1"), "new no earlier build")
+
+	// A pull request falls back on its target's build, and leaves nothing behind since it may not upload.
+	before := len(readTree(t, server.Root))
+	pullRequest := w.container(t, "GPUSHARD_BRANCH=feature", "GITHUB_BASE_REF=main")
+	explanation := test(pullRequest, "2", "--action_env=XLA_FLAGS=--xla_a=2", "--noremote_upload_local_results")
+	wantCauses(t, explanation, "env XLA_FLAGS", "env SETTING", "args //:kernel_test")
+	if top := explanation.Causes[0]; top.Old != "--xla_a=1" || top.New != "--xla_a=2" || !strings.Contains(explanation.Against, "branch main") {
+		t.Errorf("got %+v against %q", top, explanation.Against)
+	}
+	stored := readTree(t, server.Root)
+	if len(stored) != before {
+		t.Errorf("a build with uploads off took the cache from %d entries to %d", before, len(stored))
+	}
+	wantCauses(t, w.explain(t, nil, "--against", filepath.Join(reports, "1"), filepath.Join(reports, "2")),
+		"env XLA_FLAGS", "env SETTING", "args //:kernel_test")
+
+	endpoint, err := remotecache.FromURL(url, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := remotecache.Open(endpoint, func(err error) { t.Error(err) })
+	defer client.Close()
+	scope := remotecache.Scope{Project: "example.com/kernels", Branch: "main"}
+	record, _ := client.Load(context.Background(), scope, "bazel-timings")
+	if timings, err := history.Decode(record.Data); err != nil || timings["//:kernel_test"].Measured == 0 {
+		t.Errorf("the cache has the timings %v, %v", timings, err)
+	}
+
+	// Bazel itself uploads command lines, so of the cache only gpushard's records are searched.
+	published := readTree(t, reports)
+	published["output"], published["timings"] = []byte(printed), record.Data
+	record, _ = client.Load(context.Background(), scope, "fingerprint-1")
+	published["cached "+cachediag.FingerprintFile] = record.Data
+	for name, content := range published {
+		if strings.HasSuffix(name, cachediag.FingerprintFile) {
+			if content = decompress(t, content); !bytes.Contains(content, []byte("API_TOKEN")) {
+				t.Errorf("%s lacks the variables' names", name)
+			}
+		}
+		if bytes.Contains(content, []byte("Pa55word")) {
+			t.Errorf("%s holds a secret:\n%s", name, content)
+		}
+	}
+	logs, _ := filepath.Glob(strings.TrimPrefix(pullRequest[2], "XDG_CACHE_HOME=") + "/gpushard/bazel/*/*/private/execution.log")
+	if len(logs) != 1 {
+		t.Fatalf("the raw logs are %q", logs)
+	}
+	if info, err := os.Stat(filepath.Dir(logs[0])); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the raw log's folder is %v, %v", info.Mode(), err)
+	}
+}
+
+func testBadCache(t *testing.T, w *workspace) {
+	log := filepath.Join(w.scratch, "users.json")
+	got := w.run(t, w.container(t), "gpushard", "bazel", "--cache", "http://"+cacheserver.Refusing(t),
+		"test", "//...", "--remote_retries=0", "--execution_log_json_file="+log)
+	wantLastLine(t, got, "0 hits, 4 misses (0% hit rate); top cause: cache-error connection refused")
+	if warnings := strings.Count(got.Stderr, "gpushard: warning:"); warnings != 1 {
+		t.Errorf("want one warning:\n%s", got.Stderr)
+	}
+	if !strings.Contains(harness.ReadFile(t, log), "//:kernel_test") {
+		t.Error("the log that the user asked for lacks the test")
+	}
+}
+
+func decompress(t *testing.T, fingerprint []byte) []byte {
+	t.Helper()
+	decoder, err := zstd.NewReader(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer decoder.Close()
+	plain, err := decoder.DecodeAll(fingerprint[bytes.IndexByte(fingerprint, '\n')+2:], nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plain
+}
+
+func readTree(t *testing.T, dir string) map[string][]byte {
+	t.Helper()
+	files := map[string][]byte{}
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			files[path], err = os.ReadFile(path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
