@@ -1,0 +1,16 @@
+#!/bin/bash
+#SBATCH --job-name=gpushard-sweep
+#SBATCH --nodes=1
+#SBATCH --gres=gpu:2
+#SBATCH --cpus-per-task=8
+#SBATCH --time=2:00:00
+#
+# Runs one shard of a sweep on the GPUs that Slurm gave it. A requeued job resumes from its results file.
+# usage: sbatch --array=1-SHARDS sweep.sbatch DIR SHARDS SWEEP-ARGUMENTS...
+set -euo pipefail
+dir=$1 shards=$2 shard=${SLURM_ARRAY_TASK_ID:?submit this with --array}
+shift 2
+: "${SLURM_JOB_GPUS:?the job has no GPUs of its own, and would use those of others; submit it with --gres=gpu:N}"
+
+exec gpushard sweep --num-shards "$shards" --run-shard "$shard" \
+    --report-dir "$dir/shard-$shard" --out "$dir/results-$shard.tsv" "$@"
