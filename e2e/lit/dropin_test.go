@@ -113,6 +113,7 @@ func TestCommandsThatRunNoTestNeedNoGPU(t *testing.T) {
 	s.run("--version").Want(t, 0, "lit 19")
 	s.run("--help").Want(t, 0, "--gpu-exec", "--max-failures")
 	s.run("--show-tests").Want(t, 0, "s :: a.t")
+	s.run("--no-execute").Want(t, 0, "Passed: 1")
 	s.run("--no-such-flag").Want(t, 2, "unrecognized arguments")
 	s.run("--filter=nothing").Want(t, 2, "filter did not match")
 	s.run().Want(t, 125, "ROCR_VISIBLE_DEVICES")

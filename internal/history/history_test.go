@@ -30,7 +30,7 @@ func TestFromTestsKeepsOnlyWhatRanToAnEnd(t *testing.T) {
 		{Name: "cut short", Status: result.NotRun, Attempts: one},
 		{Name: "no GPU", Status: result.Infrastructure, Attempts: one},
 	})
-	want := history.Timings{"retried": {Seconds: 2, Measured: 3000}, "split": {Seconds: 7, Measured: 5000, Failed: true}}
+	want := history.Timings{"retried": {Seconds: 2, Measured: 3000}, "split": {Seconds: 7, Measured: 5000, Partial: true}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -41,9 +41,9 @@ func TestMergeIsTheSameEitherWay(t *testing.T) {
 		return history.Timings{"faster": {Seconds: 9, Measured: 1}, "crashed": {Seconds: 9, Measured: 1}, "old": {Seconds: 1, Measured: 1}}
 	}
 	later := func() history.Timings {
-		return history.Timings{"faster": {Seconds: 2, Measured: 2}, "crashed": {Seconds: 2, Measured: 2, Failed: true}}
+		return history.Timings{"faster": {Seconds: 2, Measured: 2}, "crashed": {Seconds: 2, Measured: 2, Partial: true}}
 	}
-	want := history.Timings{"faster": {Seconds: 2, Measured: 2}, "crashed": {Seconds: 9, Measured: 2, Failed: true}, "old": {Seconds: 1, Measured: 1}}
+	want := history.Timings{"faster": {Seconds: 2, Measured: 2}, "crashed": {Seconds: 9, Measured: 2, Partial: true}, "old": {Seconds: 1, Measured: 1}}
 	for _, pair := range [][2]history.Timings{{earlier(), later()}, {later(), earlier()}} {
 		pair[0].Merge(pair[1])
 		if diff := cmp.Diff(want, pair[0]); diff != "" {

@@ -13,8 +13,8 @@ type Timing struct {
 	Seconds float64 `json:"seconds"`
 	// Measured is in milliseconds since 1970. The later of two measurements stands.
 	Measured int64 `json:"measured"`
-	// Failed marks a test that may have stopped early, so that Seconds is only a lower bound.
-	Failed bool `json:"failed,omitempty"`
+	// Partial marks a test that failed or skipped itself, so that Seconds is only a lower bound.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Timings maps test names to their measurements.
@@ -39,13 +39,13 @@ func FromTests(tests []result.Test) Timings {
 		timings[test.Name] = Timing{
 			Seconds:  float64(total.Microseconds()) / 1e6,
 			Measured: test.Last().End.UnixMilli(),
-			Failed:   test.Status.IsFailure(),
+			Partial:  test.Status.IsFailure() || test.Status == result.Skipped,
 		}
 	}
 	return timings
 }
 
-// Merge adds other's measurements to t, keeping the later one for each test. A failure never
+// Merge adds other's measurements to t, keeping the later one for each test. A partial one never
 // shortens a known time: a long test that crashed at once is still long when it is fixed.
 func (t Timings) Merge(other Timings) {
 	for name, later := range other {
@@ -53,7 +53,7 @@ func (t Timings) Merge(other Timings) {
 		if known && earlier.Measured > later.Measured {
 			earlier, later = later, earlier
 		}
-		if later.Failed {
+		if later.Partial {
 			later.Seconds = max(later.Seconds, earlier.Seconds)
 		}
 		t[name] = later

@@ -127,7 +127,9 @@ func (sh *shim) run(ctx context.Context, stop context.CancelCauseFunc, lit scrip
 	}
 	run.Interrupted = signal != 0 || sh.record.interrupted
 	err = errors.Join(err, sh.writeReports(run, code != 0))
-	sh.timings.save(context.WithoutCancel(ctx), history.FromTests(sh.record.tests))
+	if !sh.record.dryRun {
+		sh.timings.save(context.WithoutCancel(ctx), history.FromTests(sh.record.tests))
+	}
 	if err != nil && code == 0 {
 		code = result.ExitOwnFailure
 	}

@@ -17,6 +17,8 @@ type record struct {
 	verbose     bool
 	tests       []result.Test
 	interrupted bool
+	// dryRun is set if a lit only pretended to run its tests, so that the times mean nothing.
+	dryRun bool
 	// problem is the first reason why the run cannot be trusted, whatever its command exits with.
 	problem error
 

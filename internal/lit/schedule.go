@@ -23,6 +23,9 @@ func (s *session) prepare(m message) (err error) {
 		if t.needs, err = s.Settings.NeedsFor(t.Name, t.env); err != nil {
 			return fmt.Errorf("%s: %w", t.Name, err)
 		}
+		if s.selection.DryRun {
+			t.needs.Count = 0
+		}
 		if t.needsGPU() && s.noPool != nil {
 			return s.noPool
 		}
@@ -59,6 +62,7 @@ func (s *session) jobName(t *test) string {
 func (s *session) nameForReport(tests []*test) {
 	s.record.update(func() {
 		s.record.verbose = s.record.verbose || !s.selection.Quiet
+		s.record.dryRun = s.record.dryRun || s.selection.DryRun
 		if s.shardNames == nil {
 			s.record.parts[[2]int{}] = true
 		}

@@ -18,6 +18,7 @@ type selection struct {
 	KeepOrder    bool          `json:"keep_order"`
 	MaxFailures  int           `json:"max_failures"`
 	MaxSeconds   int           `json:"max_seconds"`
+	DryRun       bool          `json:"dry_run"` // --no-execute
 	// Terminal says that lit's stdout is one.
 	Terminal bool `json:"terminal"`
 	// ShowsFailures says that lit prints a failure's output, and Quiet that the user wants none.

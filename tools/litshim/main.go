@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -98,7 +99,11 @@ func printStub(a *arguments, o lit.Options, stdout io.Writer) (int, error) {
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
-	path, err := lit.WriteStub(append([]string{self}, a.forStub(o.Dir)...), o.Env)
+	command := append([]string{self}, a.forStub(o.Dir)...)
+	if filepath.IsAbs(o.Settings.File) && !a.flags.Changed("gpu-settings") {
+		command = append(command, "--gpu-settings="+o.Settings.File) // the build tree may be outside the workspace
+	}
+	path, err := lit.WriteStub(command, o.Env)
 	if err != nil {
 		return result.ExitBadInput, err
 	}

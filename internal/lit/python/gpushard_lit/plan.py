@@ -42,6 +42,7 @@ def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]
         "keep_order": getattr(opts.order, "name", None) != "SMART",
         "max_failures": opts.max_failures or 0,
         "max_seconds": opts.timeout or 0,
+        "dry_run": bool(opts.noExecute),
         "terminal": sys.stdout.isatty(),
         **verbosity(opts),
     }

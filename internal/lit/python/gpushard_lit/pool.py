@@ -28,7 +28,9 @@ class Pool:
         self._run = run
         self._workers: dict[int, int] = {}
         # Servers that a suite's config started are the suite's business.
-        self._helpers = {process.pid for process in processes.descendants(os.getpid())}
+        self._helpers: set[int] = set()
+        if processes.has_children():
+            self._helpers = {process.pid for process in processes.descendants(os.getpid())}
 
     def execute(self) -> None:
         """Gives each test a result, and raises what lit's own pool would raise."""
@@ -101,6 +103,8 @@ class Pool:
         test = self._run.tests[verdict["test"]]
         if state:
             result, test.requires = pickle.loads(state)
+            if isinstance(result, Exception):
+                raise result
         else:
             result = lit.Test.Result(lit.Test.UNRESOLVED)
             result.start, result.pid = time.time() - verdict["seconds"], os.getpid()

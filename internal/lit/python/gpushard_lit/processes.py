@@ -11,9 +11,6 @@ from typing import Collection, NamedTuple
 
 PR_SET_CHILD_SUBREAPER = 36
 
-# A process stuck in a GPU driver cannot die. It keeps the lease's descriptor, and so its GPU.
-KILL_PATIENCE_SECONDS = 2.0
-
 
 class Process(NamedTuple):
     pid: int
@@ -70,9 +67,9 @@ def reap(pid: int) -> None:
         os.waitpid(pid, os.WNOHANG)
 
 
-def sweep(spared: Collection[int] = ()) -> None:
-    """Kills this process's descendants, and waits until they are gone."""
-    deadline = time.monotonic() + KILL_PATIENCE_SECONDS
+def sweep(spared: Collection[int] = (), patience: float = 4.0) -> None:
+    """Kills this process's descendants and waits for them. One stuck in a driver never dies."""
+    deadline = time.monotonic() + patience
     pause = 0.001
     while has_children() and time.monotonic() < deadline:
         found = descendants(os.getpid(), spared)

@@ -28,8 +28,7 @@ def wrap_main(module: Any, hook_dir: str) -> None:
 
     @functools.wraps(main)
     def leased_main(*args: Any, **options: Any) -> Any:
-        hide_hook(hook_dir)
-        with socket.socket(socket.AF_UNIX) as connection:
+        with hook_hidden(hook_dir), socket.socket(socket.AF_UNIX) as connection:
             try:
                 status = connection.connect_ex(os.path.join(hook_dir, "socket"))
                 if status:
@@ -43,8 +42,10 @@ def wrap_main(module: Any, hook_dir: str) -> None:
     module.main = leased_main
 
 
-def hide_hook(hook_dir: str) -> None:
-    """Leaves alone any lit that this lit's configs or tests start."""
+@contextlib.contextmanager
+def hook_hidden(hook_dir: str) -> Iterator[None]:
+    """Leaves alone any lit that this lit's configs or tests start, but not one that comes after."""
+    before = dict(os.environ)
     for name in ("GPUSHARD_LIT_HOOK", "GPUSHARD_LIT_TRIED", "GPUSHARD_LIT_PYTHON"):
         os.environ.pop(name, None)
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
@@ -52,6 +53,11 @@ def hide_hook(hook_dir: str) -> None:
         del os.environ["PYTHONPATH"]
     elif hook_dir in entries:
         os.environ["PYTHONPATH"] = os.pathsep.join(e for e in entries if e != hook_dir)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 @contextlib.contextmanager
@@ -130,8 +136,7 @@ class Takeover:
         with contextlib.suppress(OSError):
             sys.stdout.flush()
         if not self._leased and any(
-            test.result is not None and test.result.code is not lit.Test.EXCLUDED
-            for test in self._discovered
+            test.result is not None and test.result.code is not lit.Test.EXCLUDED for test in self._discovered
         ):
             self._refuse("it ran tests by a path that litshim does not know")
         if self._signal:  # lit itself exits 0 when it is interrupted before any failure
@@ -187,9 +192,7 @@ class Takeover:
             processes.kill_below(pid)
             processes.kill(pid)
 
-    def filter_by_shard(
-        self, original: Any, tests: list[Any], number: int, of: int, lit_config: Any
-    ) -> Any:
+    def filter_by_shard(self, original: Any, tests: list[Any], number: int, of: int, lit_config: Any) -> Any:
         tests_by_name = sorted(tests, key=lambda test: (test.getFullName(), test.getSourcePath()))
         names = [test.getFullName() for test in tests_by_name]
         reply = self._ask("shard", {"names": names, "number": number, "of": of})

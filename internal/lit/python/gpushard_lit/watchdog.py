@@ -21,6 +21,8 @@ TICK_MILLISECONDS = 200
 OUTPUT_GRACE_SECONDS = 3.0
 # How long a stopped test has to return what it printed.
 STOP_GRACE_SECONDS = 0.5
+# How long a lease lasts while a test's killed stragglers give back their GPU memory.
+STRAGGLER_PATIENCE_SECONDS = 30.0
 
 
 class Command:
@@ -67,7 +69,7 @@ class Watchdog:
             yield
         finally:
             self._commands, self._lease = [], []
-            processes.sweep()
+            processes.sweep(patience=STRAGGLER_PATIENCE_SECONDS)
             for descriptor in lease:
                 os.close(descriptor)
 

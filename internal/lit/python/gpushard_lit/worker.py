@@ -18,9 +18,7 @@ from . import googletest, processes
 from .channel import Channel, HungUpError, apply_changes
 from .watchdog import Watchdog
 
-OUTPUT_HOLDER_NOTE = (
-    "\nlitshim: killed a background process that kept a finished command's output open\n"
-)
+OUTPUT_HOLDER_NOTE = "\nlitshim: killed a background process that kept a finished command's output open\n"
 
 is_this_process = False
 
@@ -42,41 +40,34 @@ def serve(connection: socket.socket, tests: Sequence[Any], lit_config: Any) -> N
         while True:
             _, request, _, lease = channel.receive()
             test = tests[request["test"]]
-            if googletest.is_filtered_out(test, request.get("set", {}).get(googletest.FILTER)):
-                for descriptor in lease:
-                    os.close(descriptor)
-                channel.send("ran", {"code": "SKIPPED", "other_group": True}, [b""] * 3)
-                continue
             googletest.take_results(test)
             with watchdog.test(lease), placed(request):
-                test = run(test, lit_config, request)
-            result = test.result
-            output, result.output = str(result.output or ""), ""
+                verdict, output, state = run(test, lit_config, request)
             if watchdog.killed_output_holder:
                 output += OUTPUT_HOLDER_NOTE
             sys.stdout.flush()
-            channel.send(
-                "ran",
-                {"code": result.code.name, "failure": bool(result.code.isFailure)},
-                [
-                    output.encode(errors="replace"),
-                    pickle.dumps((result, test.requires)),
-                    googletest.take_results(test),
-                ],
-            )
+            blobs = [output.encode(errors="replace"), state, googletest.take_results(test)]
+            channel.send("ran", verdict, blobs)
 
 
-def run(original: Any, lit_config: Any, request: Any) -> Any:
-    """Returns a copy of the test that has a result."""
-    # As under lit's own pool, what a format does to a test or its config reaches no other test.
-    test = pickle.loads(pickle.dumps(original, pickle.HIGHEST_PROTOCOL))
-    apply_changes(test.config.environment, request)
+def run(original: Any, lit_config: Any, request: Any) -> tuple[dict[str, Any], str, bytes]:
+    """Returns an attempt's verdict, its output, and the pickled state for lit's main process."""
+    if googletest.is_filtered_out(original, request.get("set", {}).get(googletest.FILTER)):
+        return {"code": "SKIPPED", "other_group": True}, "", b""
     try:
-        result = lit.worker._execute(test, lit_config)
-    except (Exception, SystemExit):  # --debug lets a format's errors through
-        result = lit.Test.Result(lit.Test.UNRESOLVED, traceback.format_exc(), 0.0)
-    test.setResult(result)
-    return test
+        # As under lit's own pool, what a format does to a test or its config reaches no other test.
+        test = pickle.loads(pickle.dumps(original, pickle.HIGHEST_PROTOCOL))
+        apply_changes(test.config.environment, request)
+        test.setResult(lit.worker._execute(test, lit_config))
+        result = test.result
+        output, result.output = str(result.output or ""), ""
+        verdict = {"code": result.code.name, "failure": bool(result.code.isFailure)}
+        return verdict, output, pickle.dumps((result, test.requires))
+    except (Exception, SystemExit):
+        # A config that cannot be pickled, or a format's error under --debug. Either ends lit.
+        output = traceback.format_exc()
+        state = pickle.dumps((RuntimeError(f"{original.getFullName()}:\n{output}"), None))
+        return {"code": "UNRESOLVED", "failure": True}, output, state
 
 
 @contextlib.contextmanager
