@@ -33,6 +33,16 @@ func TestReadsNumberAndUnit(t *testing.T) {
 		{`time: ([0-9.]+)`, "time: 1.5e-3 s", "0.0015 s"},
 		{`time: ([0-9.]+)`, "time: 1,234.5 ns/op", "1234.5 ns"},
 		{`time: ([0-9.]+)`, "time: 3.", "3"},
+		{`(\d+) ms`, "took 12.5 ms", "12.5 ms"},
+		{`\d+ ms`, "took .5 ms", "0.5 ms"},
+		{`([\d.]+) s`, "took 1.5e-3 s", "0.0015 s"},
+		{`.*(\d+) us`, "t=125 us", "125 us"},
+		{`([\d.]+) ns`, "took 1,234.5 ns", "1234.5 ns"},
+		{`([\d.]+) ms`, "128,0.5 ms", "0.5 ms"},
+		{`([\d.]+) ms`, "gemm,128,234.5 ms", "234.5 ms"},
+		{`,([\d.]+) ms`, "128,234.5 ms", "234.5 ms"},
+		{`([\d.]+) ms`, "kernel-7 ms", "7 ms"},
+		{`([\d.]+) dB`, "gain -3 dB", "-3"},
 		{`time \((\w+)\): (\S+)`, "time (ms): 7", "7 ms"},
 		{`(gemm|conv) (?P<value>\S+)`, "conv -2", "-2"},
 		{`a=(\d+)|b=(\d+)`, "b=4", "4"},
@@ -62,9 +72,15 @@ func TestRefusesWhatIsNotOneFiniteNumber(t *testing.T) {
 		"t 1,234":    "ambiguous",
 		"t 1m30s":    "not one number",
 		"t 0x10":     "not one number",
+		"t -1 ms":    "cannot be negative",
 	} {
 		if got, err := scan(t, `t (\S+)`, output); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q = %v, %v; want an error with %q", output, got, err, want)
+		}
+	}
+	for _, output := range []string{"t 1,5 ms", "t -1 ms"} {
+		if got, err := scan(t, `(\d+) ms`, output); err == nil {
+			t.Errorf("%q = %v from its last digits alone", output, got)
 		}
 	}
 	if _, err := metric.Compile("("); err == nil {

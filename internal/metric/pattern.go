@@ -19,6 +19,13 @@ var (
 	freeNumber      = lazyRegexp(`(?:^|[^\w.])(` + numberSyntax + `)`)
 	groupedNumber   = lazyRegexp(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})`)
 	digitsWithComma = lazyRegexp(`^[-+]?[\d.]+(?:,[\d.]+)+`)
+
+	// The parts of a number that a group may leave out before it.
+	digitsBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
+	commasBefore = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
+	signBefore   = lazyRegexp(`(?:^|[\s=:(])(-)$`)
+	// In "128,0.5" the comma can only part two fields.
+	ownFraction = lazyRegexp(`^(?:\d{1,2}|\d{4,})\.`)
 )
 
 func lazyRegexp(expression string) func() *regexp.Regexp {
@@ -50,6 +57,7 @@ func (p *Pattern) String() string { return p.expression.String() }
 // read interprets one match, given as the indices of its groups in line.
 func (p *Pattern) read(line string, match []int) (Value, error) {
 	start, end := p.locate(line, match)
+	start = numberStart(line, start, start == match[0])
 	captured := strings.TrimSpace(line[start:end])
 	text := strings.TrimLeftFunc(line[start:], unicode.IsSpace)
 
@@ -76,7 +84,32 @@ func (p *Pattern) read(line string, match []int) (Value, error) {
 			value.Unit = unitNamed(line[match[i]:match[i+1]])
 		}
 	}
+	if value.IsTime() && number < 0 {
+		return Value{}, fmt.Errorf("--metric matched %s, and a time cannot be negative", value)
+	}
 	return value, nil
+}
+
+// numberStart moves start back to where its number begins, since (\d+) ms finds 5 in "12.5 ms".
+// A comma or a sign is taken in only if open, which says that the expression did not claim it.
+func numberStart(line string, start int, open bool) int {
+	if start == len(line) || !strings.Contains("0123456789.", line[start:start+1]) {
+		return start
+	}
+	takeIn := func(part *regexp.Regexp) {
+		const longestNumber = 64
+		if found := part.FindStringSubmatch(line[max(start-longestNumber, 0):start]); found != nil {
+			start -= len(found[1])
+		}
+	}
+	takeIn(digitsBefore())
+	if open {
+		if !ownFraction().MatchString(line[start:]) {
+			takeIn(commasBefore())
+		}
+		takeIn(signBefore())
+	}
+	return start
 }
 
 // locate returns the part of line that should hold the number.
