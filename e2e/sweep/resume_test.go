@@ -104,3 +104,29 @@ func TestChangesAreNoticed(t *testing.T) {
 	w.want(w.lines("log"), "old 1", "old 2", "new 3", "new 1", "new 2")
 	w.want(w.rows("a", "b"), "1 x", "2 x", "3 x")
 }
+
+func TestOnlyARerunRemovesARow(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	args := []string{"--grid", "n=1,2", "--run", "true {n}"}
+	w.sweep(args...).Want(t, 0)
+	w.sweep(append(args, "--canonicalize", "sed s/.*/same/")...).Want(t, 0, "1 repeat")
+	w.want(w.rows("n"), "1", "2")
+
+	w.sweep(append(args, "--simulate", "1xgfx90a", "--out", "other.tsv")...).Want(t, 0)
+	_, others, _ := strings.Cut(w.read("other.tsv"), "\n")
+	w.write("results.tsv", w.read("results.tsv")+others)
+	w.sweep(append(args, "--if-changed", "keep")...).Want(t, 0)
+	w.want(w.rows("n", "arch"), "1 gfx942", "2 gfx942", "1 gfx90a", "2 gfx90a")
+}
+
+func TestRowsNeverGoToAFileThatWasReplaced(t *testing.T) {
+	for how, edit := range map[string]string{"saved by rename": "sed -i s/x/x/ results.tsv", "emptied": ": >results.tsv"} {
+		t.Run(how, func(t *testing.T) {
+			w := newWorkspace(t, "1xgfx942", nil)
+			args := []string{"--grid", "n=1,2,3", "--run", "test -e edited || { touch edited; " + edit + "; }; true {n}"}
+			w.sweep(args...).Want(t, 1, "while the sweep ran")
+			w.sweep(args...).Want(t, 0)
+			w.want(w.rows("n"), "1", "2", "3")
+		})
+	}
+}

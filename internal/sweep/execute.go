@@ -110,7 +110,7 @@ func (s *Sweep) record(j *job, count *progress) error {
 	if err := s.results.Append(j.row); err != nil {
 		return err
 	}
-	s.plan.note(j.class, len(s.results.Rows)-1)
+	s.plan.note(j.class, len(s.results.Rows)-1, true)
 	if count.finished++; !j.row.Status.IsFailure() {
 		return nil
 	}

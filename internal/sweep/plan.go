@@ -29,13 +29,19 @@ type plan struct {
 	// latest maps each class to the index of its newest row, and superseded holds the older ones.
 	latest     map[space.Key]int
 	superseded map[int]bool
+	// replaced holds the superseded rows that were run again, and so leave the file. The others
+	// stay: a wrong --canonicalize, or joining two architectures' files, must not cost a result.
+	replaced map[int]bool
 }
 
 // newPlan takes the class of each configuration and of each row.
-func newPlan(o Options, in input, configClasses, rowClasses []space.Key) *plan {
-	p := &plan{latest: make(map[space.Key]int, len(rowClasses)), superseded: map[int]bool{}}
-	for row, class := range rowClasses {
-		p.note(class, row)
+func newPlan(o Options, in input, rows []ledger.Row, configClasses, rowClasses []space.Key) *plan {
+	p := &plan{latest: make(map[space.Key]int, len(rowClasses)), superseded: map[int]bool{}, replaced: map[int]bool{}}
+	for i, class := range rowClasses {
+		older, found := p.latest[class]
+		rerun := found && in.columns.Key(rows[older].Values) == in.columns.Key(rows[i].Values) &&
+			(rows[older].Arch == rows[i].Arch || o.IfChanged == ChangedRerun)
+		p.note(class, i, rerun)
 	}
 	seen := make(map[space.Key]bool, len(in.configs))
 	p.items = make([]item, 0, len(in.configs))
@@ -53,9 +59,12 @@ func newPlan(o Options, in input, configClasses, rowClasses []space.Key) *plan {
 }
 
 // note records that a row is the newest of its class.
-func (p *plan) note(class space.Key, row int) {
+func (p *plan) note(class space.Key, row int, rerun bool) {
 	if older, ok := p.latest[class]; ok {
 		p.superseded[older] = true
+		if rerun {
+			p.replaced[older] = true
+		}
 	}
 	p.latest[class] = row
 }

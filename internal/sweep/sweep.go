@@ -127,8 +127,8 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.results, err = ledger.Open(s.Out, s.input.columns.Names); err != nil {
 		return nil, err
 	}
-	var superseded map[int]bool
-	defer func() { err = errors.Join(err, s.results.Close(superseded)) }()
+	var replaced map[int]bool
+	defer func() { err = errors.Join(err, s.results.Close(replaced)) }()
 	if s.workDir, err = makeWorkDir(s.Out); err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.results.Torn {
 		s.console.Printf("%s: dropped an unfinished last row", s.Out)
 	}
-	superseded = s.plan.superseded
+	replaced = s.plan.replaced
 	// If this run is killed, an earlier one's report must not pass for its own.
 	if err := report.Clear(s.settings.ReportDir); err != nil {
 		return nil, err
@@ -162,6 +162,6 @@ func (s *Sweep) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.plan = newPlan(s.Options, s.input, classes[:len(s.input.configs)], classes[len(s.input.configs):])
+	s.plan = newPlan(s.Options, s.input, s.results.Rows, classes[:len(s.input.configs)], classes[len(s.input.configs):])
 	return s.plan.checkRecipes(s.Options, s.results.Rows, s.recipe, s.console)
 }

@@ -27,7 +27,7 @@ type File struct {
 	file   *os.File
 	table  Table
 	header string
-	length int
+	length int  // of the whole rows, read or written
 	ended  bool // the text up to length ends with a line end
 }
 
@@ -110,21 +110,45 @@ func (f *File) Prepare() error {
 			return err
 		}
 	}
-	var err error
 	if f.header == "" {
 		f.header = f.table.Header()
-		_, err = f.file.WriteString(f.header)
-	} else if !f.ended {
-		_, err = f.file.WriteString("\n")
+		return f.write(f.header)
+	}
+	if !f.ended {
+		return f.write("\n")
+	}
+	return nil
+}
+
+func (f *File) write(text string) error {
+	_, err := f.file.WriteString(text)
+	if err == nil {
+		f.length += len(text)
 	}
 	return err
+}
+
+// checkUntouched notices an editor's save or a `git clean`, after which rows would go to a file
+// that has no name.
+func (f *File) checkUntouched() error {
+	held, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	if named, err := os.Stat(f.file.Name()); err != nil || !os.SameFile(held, named) || held.Size() < int64(f.length) {
+		return fmt.Errorf("%s was moved, replaced or cut short while the sweep ran; run the same command again to resume from what it holds", f.file.Name())
+	}
+	return nil
 }
 
 // Append writes a row with one system call, so that it outlives the process. After an error the
 // file may end in a torn row, and nothing more may be appended.
 func (f *File) Append(row Row) error {
 	row.text = f.table.Line(row)
-	if _, err := f.file.WriteString(row.text); err != nil {
+	if err := f.checkUntouched(); err != nil {
+		return err
+	}
+	if err := f.write(row.text); err != nil {
 		return err
 	}
 	f.Rows = append(f.Rows, row)
@@ -133,15 +157,15 @@ func (f *File) Append(row Row) error {
 
 // Close removes the rows with the given indices, and lets another sweep have the file. A row that
 // was run again stays until now so that no kill, at any moment, leaves the file with neither.
-func (f *File) Close(superseded map[int]bool) error {
+func (f *File) Close(replaced map[int]bool) error {
 	var err error
-	if len(superseded) > 0 {
-		err = f.rewriteWithout(superseded)
+	if len(replaced) > 0 && f.checkUntouched() == nil {
+		err = f.rewriteWithout(replaced)
 	}
 	return errors.Join(err, f.file.Close())
 }
 
-func (f *File) rewriteWithout(superseded map[int]bool) error {
+func (f *File) rewriteWithout(replaced map[int]bool) error {
 	path, err := filepath.EvalSymlinks(f.file.Name())
 	if err != nil {
 		return err
@@ -153,7 +177,7 @@ func (f *File) rewriteWithout(superseded map[int]bool) error {
 	err = atomicfile.Write(path, info.Mode().Perm(), func(w io.Writer) error {
 		fmt.Fprintln(w, strings.TrimSuffix(f.header, "\n"))
 		for i, row := range f.Rows {
-			if !superseded[i] {
+			if !replaced[i] {
 				fmt.Fprintln(w, strings.TrimSuffix(row.text, "\n"))
 			}
 		}
