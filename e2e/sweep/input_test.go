@@ -63,6 +63,22 @@ func TestASampleCanBeExtended(t *testing.T) {
 	w.want(w.lines("log"), w.rows("a", "b")...)
 }
 
+func TestWinnersCanBeSweptAgain(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", map[string]string{"flags": "-m 1\n-m 2\n"})
+	first := w.sweep("--configs", "flags", "--grid", "tile=8,4", "--run", "echo t={tile}", "--metric", `t=(\d+)`,
+		"--best", "min", "--by", "arch, config", "--out", "all.tsv")
+	first.Want(t, 0)
+	w.write("best.tsv", first.Stdout)
+	w.sweep("--configs", "best.tsv", "--run", "echo {} {tile} >>log").Want(t, 0, "it holds results")
+	w.want(w.lines("log"), "-m 1 4", "-m 2 4")
+}
+
+func TestTheOnlyGridNeedsNoName(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	w.sweep("--grid", "n=1,2", "--run", "echo {} {n} >>log").Want(t, 0)
+	w.want(w.lines("log"), "1 1", "2 2")
+}
+
 func TestBadInputRunsNothing(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", map[string]string{"c.csv": "m,n\n1,2\n3,x\n", "short.csv": "m,n\n1,2\n3\n"})
 	for want, args := range map[string][]string{
@@ -70,6 +86,8 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"add --format lines":                        {"--verify", "echo {}"},
 		"c.csv: line 3: --compile":                  {"--compile", "echo $(({n} + 1))"},
 		"short.csv: line 3":                         {"--configs", "short.csv"},
+		"a sweep reads one file":                    {"--configs", "short.csv", "--configs", "c.csv"},
+		"line 1 of c.csv was read as its header":    {"--verify", "echo {k}"},
 		"no such file":                              {"--configs", "absent"},
 		`column "m" is given twice`:                 {"--grid", "m=1"},
 		`a column is named "status"`:                {"--grid", "status=1"},
@@ -79,7 +97,10 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"read 2 lines and printed 1":                {"--canonicalize", "head -1", "--out", "other.tsv"},
 		"does not name the columns":                 {"--out", "c.csv"},
 	} {
-		w.sweep(append([]string{"--configs", "c.csv", "--run", "touch ran"}, args...)...).Want(t, 2, want)
+		if args[0] != "--configs" {
+			args = append(args, "--configs", "c.csv")
+		}
+		w.sweep(append(args, "--run", "touch ran")...).Want(t, 2, want)
 	}
 	for _, name := range []string{"ran", "results.tsv"} {
 		if _, err := os.Stat(filepath.Join(w.dir, name)); err == nil {

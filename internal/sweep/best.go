@@ -18,8 +18,8 @@ type ranking struct {
 }
 
 func newRanking(o Options, columns []string) (ranking, error) {
-	r := ranking{highest: o.Best == "max", needsVerify: strings.TrimSpace(o.Verify) != "", by: space.NewColumns(o.By)}
-	for _, name := range o.By {
+	r := ranking{highest: o.Best == "max", needsVerify: strings.TrimSpace(o.Verify) != "", by: space.NewColumns(o.problemColumns())}
+	for _, name := range r.by.Names {
 		index := slices.Index(columns, name)
 		if index < 0 {
 			return ranking{}, fmt.Errorf("--by: no column is named %q; choose from %s", name, strings.Join(columns, ", "))

@@ -64,8 +64,12 @@ func parseCommands(o Options, in input, devices []gpu.Device) (commands, error) 
 		*command.template = template
 	}
 	differs := func(d gpu.Device) bool { return d.CUs != devices[0].CUs || d.Chiplets != devices[0].Chiplets }
-	if (in.uses(c.compile, "cus") || in.uses(c.compile, "chiplets")) && slices.ContainsFunc(devices, differs) {
+	switch {
+	case !slices.ContainsFunc(devices, differs):
+	case in.uses(c.compile, "cus") || in.uses(c.compile, "chiplets"):
 		return commands{}, fmt.Errorf("--compile uses {cus} or {chiplets}, but the %s GPUs differ in them; choose equal ones with --gpus", devices[0].Arch)
+	case o.Best != "":
+		return commands{}, fmt.Errorf("--best would pick whatever ran on the largest of the unlike %s GPUs; choose equal ones with --gpus", devices[0].Arch)
 	}
 	return c, nil
 }
@@ -82,10 +86,11 @@ func (in input) reaches(template *shell.Template) bool {
 }
 
 func formatHint(o Options, in input, command string) string {
-	if o.Configs != "" && !in.firstIsLine && slices.Contains(shell.Mentions(command), "") {
-		return "; if " + o.Configs + " has no header, add --format lines"
+	unknown := func(name string) bool { return shell.IsName(name) && !slices.Contains(in.names(), name) }
+	if in.headerLine == 0 || !slices.ContainsFunc(shell.Mentions(command), unknown) {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("\nline %d of %s was read as its header; if it has none, add --format lines and use {}", in.headerLine, o.Configs)
 }
 
 func origin(o Options, in input, config space.Config) string {

@@ -18,13 +18,15 @@ import (
 type input struct {
 	columns space.Columns
 	configs []space.Config
-	// firstIsLine reports that the first column is a file's line, which {} stands for.
+	// firstIsLine reports that {} stands for the first column: a file's line, or the only grid.
 	firstIsLine bool
 	repeats     int
+	// headerLine is 0 unless the file is a table.
+	headerLine int
 }
 
 func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) {
-	var in input
+	in := input{firstIsLine: len(o.Grids) == 1}
 	var axes []space.Axis
 	for _, spec := range o.Grids {
 		axis, err := space.ParseGrid(spec)
@@ -40,10 +42,14 @@ func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) 
 		if err != nil {
 			return input{}, err
 		}
+		if configs, ok := axis.WithoutOutcomes(ledger.OutcomeColumns()); ok {
+			axis, notes = configs, []string{"it holds results, so only the configuration of each row is used"}
+			in.firstIsLine = axis.Columns[0] == space.LineColumn
+		}
 		for _, note := range notes {
 			out.Printf("%s: %s", o.Configs, note)
 		}
-		axes, in.repeats = slices.Insert(axes, 0, axis), axis.Repeats
+		axes, in.repeats, in.headerLine = slices.Insert(axes, 0, axis), axis.Repeats, axis.HeaderLine
 	}
 	product, err := space.NewProduct(axes)
 	if err != nil {
@@ -66,7 +72,7 @@ func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) 
 
 // wantedColumns returns the names that the options expect the configuration file to supply.
 func wantedColumns(o Options, grids []space.Axis) []string {
-	names := slices.Clone(o.By)
+	names := o.problemColumns()
 	for _, command := range []string{o.Compile, o.Run, o.Verify, o.Canonicalize} {
 		names = append(names, shell.Mentions(command)...)
 	}

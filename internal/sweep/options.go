@@ -51,6 +51,17 @@ type Options struct {
 	RetryFailed, FailFast bool
 }
 
+// problemColumns returns By without arch, by which winners are always kept apart.
+func (o Options) problemColumns() []string {
+	var names []string
+	for _, name := range o.By {
+		if name = strings.TrimSpace(name); name != "arch" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Validate reports flags that are missing or contradict each other.
 func (o Options) Validate() error {
 	for _, choice := range []struct {

@@ -75,7 +75,13 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 			return err
 		})
 	}
-	set.StringVar(&o.Configs, "configs", "", "`FILE` of lines, or CSV or TSV with a header; - is standard input")
+	set.Func("configs", "`FILE` of lines, or CSV or TSV with a header; - is standard input", func(path string) error {
+		if o.Configs != "" {
+			return errors.New("a sweep reads one file; join them with cat, or sweep each in turn with the same --out")
+		}
+		o.Configs = path
+		return nil
+	})
 	set.StringVar(&o.Format, "format", sweep.FormatAuto, "`KIND` of --configs: auto, lines or table")
 	set.StringArrayVar(&o.Grids, "grid", nil, "a column and its values, as `NAME=A,B,C`; repeat it for a product")
 	set.IntVar(&o.Sample, "sample", 0, "take `N` configurations at random")

@@ -123,7 +123,7 @@ func Format(cells []string, separator byte) string {
 		if i > 0 {
 			row.WriteByte(separator)
 		}
-		if strings.ContainsAny(cell, "\"\t\r\n"+string(rune(separator))) || strings.HasPrefix(cell, "#") ||
+		if strings.ContainsAny(cell, "\"\t\r\n"+string(rune(separator))) || strings.HasPrefix(cell, "#") || hidesFormula(cell) ||
 			strings.TrimFunc(cell, unicode.IsSpace) != cell {
 			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 		}

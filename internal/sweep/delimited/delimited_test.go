@@ -56,3 +56,10 @@ func FuzzRoundTrip(f *testing.F) {
 		}
 	})
 }
+
+func TestAFormulaAfterAnotherSeparatorIsQuoted(t *testing.T) {
+	got := delimited.Format([]string{"a;=1+1", "b, @c,d", "1,-2,3"}, '\t')
+	if want := "\"a;=1+1\"\t\"b, @c,d\"\t1,-2,3\n"; got != want {
+		t.Errorf("got %q; want %q", got, want)
+	}
+}

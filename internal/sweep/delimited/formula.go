@@ -42,6 +42,19 @@ func isFormula(text string) bool {
 	return strings.ContainsRune("=+-@＝＋－＠", first) && !isDecimal(text)
 }
 
+// hidesFormula reports whether an unquoted cell would yield a formula in a spreadsheet that also
+// splits at commas and semicolons.
+func hidesFormula(cell string) bool {
+	for at := strings.IndexAny(cell, ",;"); at >= 0; {
+		cell = cell[at+1:]
+		at = strings.IndexAny(cell, ",;")
+		if at < 0 && isFormula(cell) || at >= 0 && isFormula(cell[:at]) {
+			return true
+		}
+	}
+	return false
+}
+
 func isDecimal(text string) bool {
 	_, err := strconv.ParseFloat(text, 64)
 	return err == nil && strings.Trim(text, "0123456789+-.eE") == ""

@@ -52,6 +52,29 @@ func findLayout(text string, wanted []string) (layout, error) {
 	return best, nil
 }
 
+// uncommentHeader serves files whose header is a comment, as NumPy and many tuners write it. The
+// comment must be the last before the rows, name a wanted column, and be as wide as they are.
+func uncommentHeader(text string, plain layout, wanted []string) (string, layout) {
+	mark, offset := -1, 0
+	for line := range strings.Lines(text) {
+		if isComment(line) {
+			mark = offset + strings.IndexByte(line, '#')
+		} else if strings.TrimSpace(line) != "" {
+			break
+		}
+		offset += len(line)
+	}
+	if mark < 0 {
+		return text, plain
+	}
+	bare := text[:mark] + text[mark+1:]
+	found, err := findLayout(bare, wanted)
+	if err != nil || found.score[0] == 0 || len(found.header.Cells) != len(plain.header.Cells) {
+		return text, plain
+	}
+	return bare, found
+}
+
 // layoutOf takes the first row with the most wanted names as the header. When the commands name
 // no column, it is the first row as full as most, since a title fills few cells.
 func layoutOf(rows []delimited.Row, separator byte, wanted []string) layout {

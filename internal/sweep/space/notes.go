@@ -22,11 +22,21 @@ func decimalCommaNote(axis Axis) []string {
 	return nil
 }
 
+// trailingCommentNote warns of `-m 1 # slow`. It is not cut off, since a value may hold any text.
+func trailingCommentNote(axis Axis) []string {
+	for _, row := range axis.Rows {
+		if last := row.Values[len(row.Values)-1]; strings.Contains(strings.ReplaceAll(last, "\t", " "), " #") {
+			return []string{fmt.Sprintf("line %d: %.80q is passed on with its # and what follows; a comment needs a line of its own", row.Line, last)}
+		}
+	}
+	return nil
+}
+
 // oddEndNotes names a first or last row that is unlike all the others, as a title, a row of units
-// or a total is. The trait is what the others have in common.
-func oddEndNotes(axis Axis, trait func(string) bool) (notes []string) {
+// or a total is. A trait is something that the others may have in common.
+func oddEndNotes(axis Axis, traits ...func(string) bool) (notes []string) {
 	last := len(axis.Rows) - 1
-	if last < 2 {
+	if last < 1 {
 		return nil
 	}
 	for _, end := range []struct {
@@ -34,7 +44,10 @@ func oddEndNotes(axis Axis, trait func(string) bool) (notes []string) {
 		others []Config
 	}{{axis.Rows[0], axis.Rows[1:]}, {axis.Rows[last], axis.Rows[:last]}} {
 		for i, value := range end.row.Values {
-			if !trait(value) && !slices.ContainsFunc(end.others, func(row Config) bool { return !trait(row.Values[i]) }) {
+			onlyOneWithout := func(trait func(string) bool) bool {
+				return !trait(value) && !slices.ContainsFunc(end.others, func(row Config) bool { return !trait(row.Values[i]) })
+			}
+			if slices.ContainsFunc(traits, onlyOneWithout) {
 				notes = append(notes, fmt.Sprintf("line %d: %.80q is unlike the rest of its column; if the line is not a configuration, start it with #", end.row.Line, value))
 				break
 			}
@@ -48,4 +61,21 @@ func isNumber(value string) bool {
 	return err == nil
 }
 
-func hasFlag(line string) bool { return strings.HasPrefix(line, "-") || strings.Contains(line, " -") }
+// lineTraits are what lines of configurations tend to share, and a title to lack.
+func lineTraits(rows []Config) []func(string) bool {
+	hasFlag := func(line string) bool { return strings.HasPrefix(line, "-") || strings.Contains(line, " -") }
+	traits := []func(string) bool{
+		hasFlag,
+		func(line string) bool { return strings.ContainsAny(line, "0123456789") },
+		func(line string) bool { return strings.ContainsAny(line, "=/") },
+		func(line string) bool { return slices.ContainsFunc(strings.Fields(line), isNumber) },
+	}
+	if len(rows) > 2 {
+		words := len(strings.Fields(rows[1].Values[0]))
+		traits = append(traits, func(line string) bool {
+			// Lines of flags differ in length as a matter of course.
+			return hasFlag(line) || len(strings.Fields(line)) == words
+		})
+	}
+	return traits
+}

@@ -18,6 +18,8 @@ type Axis struct {
 	// Rows are distinct. Repeats counts those left out for being equal to an earlier one.
 	Rows    []Config
 	Repeats int
+	// HeaderLine is 0 unless the values come from a table.
+	HeaderLine int
 
 	keyed Columns
 	seen  map[Key]bool
@@ -39,6 +41,29 @@ func (a *Axis) add(row Config) error {
 		a.seen[key], a.Rows = true, append(a.Rows, row)
 	}
 	return nil
+}
+
+// WithoutOutcomes returns the configurations of a results file, given the columns that a sweep adds.
+// It reports false for any other table.
+func (a Axis) WithoutOutcomes(outcomes []string) (Axis, bool) {
+	configs := Axis{HeaderLine: a.HeaderLine, Repeats: a.Repeats}
+	var kept []int
+	for i, name := range a.Columns {
+		if !slices.Contains(outcomes, name) {
+			kept, configs.Columns = append(kept, i), append(configs.Columns, delimited.Restore(name))
+		}
+	}
+	if len(kept) == 0 || len(kept)+len(outcomes) != len(a.Columns) {
+		return a, false
+	}
+	for _, row := range a.Rows {
+		values := make([]string, len(kept))
+		for to, from := range kept {
+			values[to] = delimited.Restore(row.Values[from])
+		}
+		_ = configs.add(Config{values, row.Line}) // a part of what was within the limits
+	}
+	return configs, true
 }
 
 // ParseGrid reads name=a,b,c. A value that holds a comma goes in double quotes.

@@ -98,8 +98,36 @@ func TestDoubtfulLinesAreNamed(t *testing.T) {
 			t.Errorf("%q: %q, %v; want %q", text, notes, err, want)
 		}
 	}
-	if _, notes, err := space.ReadLines(strings.NewReader("My shapes\n-m 1\nconv -m 2\n")); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "line 1:") {
-		t.Errorf("a title above lines gave %q, %v", notes, err)
+	for text, want := range map[string]int{
+		"My shapes\n-m 1\nconv -m 2\n":           1,
+		"My shapes\n-m 1\n":                      1,
+		"Shapes for gfx942\nf16 1 2\nf32 3 4\n":  1,
+		"Shapes of March 2026\nf16 1\nf32 3\n":   1,
+		"m,n\n1,2\n3,4\n":                        1,
+		"Tests\nconv/a.mlir\ngemm/b.mlir\n":      1,
+		"-m 1 # slow\n-m 2\n":                    1,
+		"-m 1 -n 2 -transA\n-m 2\n-m 3\n-m 4 -k": 0,
+		"relu\ngelu\ntanh\n":                     0,
+	} {
+		_, notes, err := space.ReadLines(strings.NewReader(text))
+		if err != nil || len(notes) != want || want > 0 && !strings.HasPrefix(notes[0], "line 1:") {
+			t.Errorf("%q: %q, %v", text, notes, err)
+		}
+	}
+}
+
+func TestAHeaderMayBeAComment(t *testing.T) {
+	for text, want := range map[string][]string{
+		"# m,n\n1,2\n3,4\n":                  {"m=1 n=2", "m=3 n=4"},
+		"# tuned\n#m\tn\n\n1\t2\n# 3\t4\n":   {"m=1 n=2"},
+		"# m\n1\n3\n":                        {"m=1", "m=3"},
+		"# m,n\nm,k\n1,2\n":                  {"k=2 m=1"},
+		"# m, and some others\nx,y,z\n1,2,3": {"x=1 y=2 z=3"},
+	} {
+		axis, _, err := space.ReadTable(strings.NewReader(text), []string{"m"})
+		if diff := cmp.Diff(want, names(space.NewColumns(axis.Columns), axis.Rows)); err != nil || diff != "" {
+			t.Errorf("%q: %v\n%s", text, err, diff)
+		}
 	}
 }
 

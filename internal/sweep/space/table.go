@@ -22,7 +22,11 @@ func ReadTable(file io.Reader, wanted []string) (axis Axis, notes []string, err 
 	if err != nil {
 		return Axis{}, nil, err
 	}
+	if layout.score[0] == 0 {
+		text, layout = uncommentHeader(text, layout, wanted)
+	}
 	header := layout.header
+	axis.HeaderLine = header.Line
 	if axis.Columns, err = columnNames(header.Cells, wanted); err != nil {
 		return Axis{}, nil, fmt.Errorf("line %d: %w", header.Line, err)
 	}
@@ -59,7 +63,7 @@ func ReadTable(file io.Reader, wanted []string) (axis Axis, notes []string, err 
 	if layout.separator == ';' {
 		notes = append(notes, decimalCommaNote(axis)...)
 	}
-	return axis, append(notes, oddEndNotes(axis, isNumber)...), nil
+	return axis, slices.Concat(notes, trailingCommentNote(axis), oddEndNotes(axis, isNumber)), nil
 }
 
 func newReader(text string, separator byte) *delimited.Reader {

@@ -79,5 +79,5 @@ func ReadLines(file io.Reader) (axis Axis, notes []string, err error) {
 	if len(axis.Rows) == 0 {
 		return Axis{}, nil, errors.New("it holds no configurations")
 	}
-	return axis, oddEndNotes(axis, hasFlag), nil
+	return axis, append(trailingCommentNote(axis), oddEndNotes(axis, lineTraits(axis.Rows)...)...), nil
 }
