@@ -108,7 +108,7 @@ func TestBaselinesAreKeptByHardware(t *testing.T) {
 	run(other, "--update", "./takes", "20", "ms").Want(t, 0)
 	stored := p.read("perf/b.json")
 	run(other, "./takes", "20", "ms").Want(t, 0, "pass")
-	run("./takes", "20", "ms").Want(t, 1, "regression: +100.0%")
+	run("./takes", "20", "ms").Want(t, 1, "regression: +100.0%", `another command, "./takes 10 ms"`)
 	run("./takes", "10").Want(t, 2, "no unit")
 	run("--metric=", "./takes", "10", "ms").Want(t, 2, "wall time; record one")
 	if _, err := os.Stat(filepath.Join(p.dir, "reports", "bench.json")); err == nil {

@@ -64,6 +64,8 @@ func (k baselineKey) String() string {
 
 type baseline struct {
 	baselineKey
+	// Command is what was measured. It is no part of the key, since paths change between checkouts.
+	Command string `json:"command,omitempty"`
 	// Unit is "s" for times, and empty for other numbers.
 	Unit     string    `json:"unit"`
 	Recorded time.Time `json:"recorded"`

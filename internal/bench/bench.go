@@ -41,7 +41,7 @@ func (b Bench) Run(ctx context.Context) (Result, error) {
 	if err := b.clearReports(); err != nil {
 		return Result{}, err
 	}
-	name := cmp.Or(b.Name, strings.Join(secret.Args(b.Command), " "))
+	name := cmp.Or(b.Name, b.commandText())
 	needs, err := b.Settings.NeedsFor(name, b.Env)
 	if err != nil {
 		return Result{}, err
@@ -79,7 +79,7 @@ func (b Bench) Run(ctx context.Context) (Result, error) {
 	if !ranToTheEnd || unmeasured != nil {
 		outcome.fail(test, ranToTheEnd, unmeasured, s.output)
 	} else if b.Update && outcome.Verdict == Pass {
-		entry := baseline{key, s.unit, time.Now().UTC().Truncate(time.Second), outcome.Candidate.Samples}
+		entry := baseline{key, b.commandText(), s.unit, time.Now().UTC().Truncate(time.Second), outcome.Candidate.Samples}
 		if err := updateBaseline(b.Baseline, entry); err != nil {
 			outcome.Verdict, outcome.Reason, outcome.ExitCode = Errored, err.Error(), result.ExitBadInput
 		}
@@ -137,12 +137,19 @@ func (b Bench) prepare(key baselineKey) (*series, error) {
 	if err != nil {
 		return nil, err
 	}
+	entry, err := file.find(b.Baseline, key)
+	if b.Name == "" && entry.Command != "" && entry.Command != b.commandText() {
+		b.Console.Warnf("the baseline in %s was recorded from another command, %.200q; give each benchmark that shares the file its own --name",
+			b.Baseline, entry.Command)
+	}
 	if b.Update {
 		return s, makeWritable(filepath.Dir(b.Baseline))
 	}
-	s.baseline, err = file.find(b.Baseline, key)
+	s.baseline = entry
 	return s, err
 }
+
+func (o Options) commandText() string { return strings.Join(secret.Args(o.Command), " ") }
 
 func makeWritable(dir string) error {
 	err := os.MkdirAll(dir, 0o777)

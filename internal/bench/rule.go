@@ -56,8 +56,8 @@ func ParseThreshold(text string) (float64, error) {
 		return 0, fmt.Errorf("--threshold %q is not a percentage of zero or more, such as 5%%", text)
 	case isPercent:
 		return value / 100, nil
-	case value >= 1:
-		return 0, fmt.Errorf("--threshold %s could mean %[1]s%% or %[1]s times; write it with a %% sign", digits)
+	case value >= 0.5: // far likelier meant as half a percent than as a gate that lets 50% through
+		return 0, fmt.Errorf("--threshold %s could mean %[1]s%% or %s; write it with a %% sign", digits, percent(value))
 	}
 	return value, nil
 }

@@ -175,7 +175,7 @@ func TestParseThreshold(t *testing.T) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "%", "5", "-1%", "NaN%", "inf%", "5ms"} {
+	for _, text := range []string{"", "%", "5", "0.5", "-1%", "NaN%", "inf%", "5ms"} {
 		if _, err := ParseThreshold(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
