@@ -225,3 +225,15 @@ func TestExampleWorkflow(t *testing.T) {
 	metric, _, _ = strings.Cut(metric, "'")
 	p.bench("--metric", metric, "--against=echo device time: 1.5 ms", "echo", "device time: 1500us").Want(t, 0, "+0.0%")
 }
+
+func TestADeviceFaultStartsTheSeriesAfresh(t *testing.T) {
+	p := newProject(t)
+	p.bench("--max-runs=5", "--against=./takes 1 ms", "sh", "-c", `if [ "$(wc -l <log)" = 4 ]; then
+		echo "HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang"; kill -ABRT $$; fi; ./takes 1 ms`,
+	).Want(t, 0, "retrying on another GPU")
+	runs := strings.Fields(p.read("log"))
+	// Each side has a warm-up and five runs.
+	if again := runs[4:]; len(again) != 12 || slices.Contains(again, runs[0]) {
+		t.Errorf("the runs were %v", runs)
+	}
+}

@@ -42,3 +42,15 @@ func TestAFailedWriteStopsTheSweepAndResumes(t *testing.T) {
 	w.sweep(args...).Want(t, 0, "unfinished last row", "5 passed (3 cached)")
 	w.want(w.rows("n"), "1", "2", "3", "4", "5")
 }
+
+func TestAFaultedRunIsMeasuredOnAnotherGPU(t *testing.T) {
+	w := newWorkspace(t, "2xgfx942", nil)
+	w.sweep("--grid", "n=1", "--metric", `t=(\d+)`, "--compile", "echo {n} >>log", "--run", `test -e sick && echo t=5 && exit
+		echo $GPUSHARD_LEASED_GPUS >sick; echo t=1; echo "HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang"; kill -ABRT $$`,
+	).Want(t, 0, "retrying on another GPU")
+	w.want(w.lines("log"), "1")
+	w.want(w.rows("status", "metric"), "passed 5")
+	if gpu := w.rows("gpu")[0]; gpu == w.lines("sick")[0] {
+		t.Errorf("the row names GPU %s, which faulted", gpu)
+	}
+}
