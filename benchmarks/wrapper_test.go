@@ -1,0 +1,101 @@
+// Package benchmarks measures gpushard beside what its users run today. scripts/benchmark runs it.
+package benchmarks
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gpushard/e2e/amdhost"
+	"gpushard/e2e/harness"
+	"gpushard/internal/environ"
+)
+
+// wrapperRace runs two wrappers in turn, and prints the microseconds that each took. It is a
+// script so that entering the simulated host is paid for once.
+const wrapperRace = `
+for i in $(seq "$1"); do
+  a=$EPOCHREALTIME; gpushard run -- /bin/true || exit
+  b=$EPOCHREALTIME; "$2" /bin/true || exit
+  c=$EPOCHREALTIME; echo $((${b/./} - ${a/./})) $((${c/./} - ${b/./}))
+done`
+
+func flockSlots(b *testing.B) string {
+	return filepath.Join(harness.Root(b), "benchmarks", "testdata", "flock-slots")
+}
+
+// BenchmarkWrapperCost is the median cost of wrapping a test that does nothing, on a host of 8 GPUs
+// with 8 slots each. Ours includes discovery from sysfs and writing the JUnit file.
+func BenchmarkWrapperCost(b *testing.B) {
+	for _, held := range []int{0, 63} {
+		b.Run(fmt.Sprintf("held=%d", held), func(b *testing.B) {
+			host, dir := amdhost.Start(b, amdhost.TwoHives()), harness.Dir(b)
+			env := harness.Env(b).Without("GPUSHARD_LEASE_DIR").With("LC_ALL", "C").With("GPUSHARD_JOBS_PER_GPU", "8").
+				With("GPUS", "8").With("SLOTS", "8").With("LOCKS", "/dev/shm/locks")
+			for range held {
+				wrapperHold(b, dir, env, host.Argv(dir, "gpushard", "run", "--"))
+				wrapperHold(b, dir, env, host.Argv(dir, flockSlots(b)))
+			}
+			for b.Loop() {
+				var ours, theirs []float64
+				race := host.Run(b, dir, env.With("XML_OUTPUT_FILE", "/dev/shm/test.xml"), "bash", "-c", wrapperRace, "race", "200", flockSlots(b))
+				for line := range strings.Lines(race.Want(b, 0).Stdout) {
+					var our, their float64
+					if _, err := fmt.Sscan(line, &our, &their); err != nil {
+						b.Fatal(err)
+					}
+					ours, theirs = append(ours, our/1000), append(theirs, their/1000)
+				}
+				b.ReportMetric(wrapperMedian(ours), "gpushard-ms")
+				b.ReportMetric(wrapperMedian(theirs), "flock-slots-ms")
+				b.ReportMetric(wrapperMedian(ours)/wrapperMedian(theirs), "ratio")
+			}
+		})
+	}
+}
+
+func wrapperMedian(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
+// wrapperHold takes a slot until the benchmark ends.
+func wrapperHold(b *testing.B, dir string, env environ.Env, wrapper []string) {
+	holder := harness.Command(b, dir, env, append(wrapper, "sh", "-c", "echo; exec cat")...)
+	holder.Stderr = os.Stderr
+	input, _ := holder.StdinPipe()
+	output, _ := holder.StdoutPipe()
+	if err := holder.Start(); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _, _ = input.Close(), holder.Wait() })
+	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// BenchmarkWrapperOutput is the wrapper's peak memory while a failing test prints 1 GB, and its
+// time beside a plain pipe's.
+func BenchmarkWrapperOutput(b *testing.B) {
+	const test = `yes "[ RUN      ] a test that will not stop talking about its GPU" | head -c 1000000000; exit 1`
+	dir, env := harness.Dir(b), harness.Env(b).With("GPUSHARD_SIMULATE", "1xgfx942").With("TEST", test)
+	measure := func(wantCode int, argv ...string) (seconds, megabytes float64) {
+		// A child of this process would count this process's memory as its own.
+		harness.Run(b, dir, env, slices.Concat([]string{harness.Tool(b, "time"), "-qf%e %M", "-o", "usage", "sh", "-c"}, argv)...).Want(b, wantCode)
+		usage := strings.Fields(harness.ReadFile(b, filepath.Join(dir, "usage")))
+		seconds, _ = strconv.ParseFloat(usage[0], 64)
+		kibibytes, _ := strconv.ParseFloat(usage[1], 64)
+		return seconds, kibibytes * 1024 / 1e6
+	}
+	for b.Loop() {
+		piped, _ := measure(0, `sh -c "$TEST" | cat >/dev/null`)
+		wrapped, peak := measure(1, `exec gpushard run --junit test.xml -- sh -c "$TEST" >/dev/null`)
+		b.ReportMetric(peak, "peak-MB")
+		b.ReportMetric(wrapped, "gpushard-s")
+		b.ReportMetric(wrapped/piped, "time-over-pipe")
+	}
+}

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it. Sets root, the checkout, and tools, where install-tools puts things.
+# shellcheck disable=SC2034
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=${GPUSHARD_TOOLS:-$HOME/.cache/gpushard-tools}
+# Last, so that a tool the user already has is the one that runs.
+export PATH=$PATH:$tools/conda/bin
