@@ -33,7 +33,8 @@ def _choose(cases: list[set[str]]) -> list[bool]:
     if not group:
         return [True] * len(cases)
     plugins = os.environ.pop("PYTEST_PLUGINS", "").split(",")
-    if others := [name for name in plugins if name not in ("", __name__)]:
+    others = [name for name in plugins if name not in ("", __name__)]
+    if others:
         os.environ["PYTEST_PLUGINS"] = ",".join(others)
     chosen = [
         all(_matches(patterns, names) for patterns in group["include"] or [])
@@ -85,7 +86,10 @@ def hook_unittest() -> None:
 
     def run_group(program: Any) -> None:
         cases = list(_leaves(program.test))
-        names = [_spellings([type(c).__name__, getattr(c, "_testMethodName", "")], "") for c in cases]
+        names = [
+            _spellings([type(case).__name__, getattr(case, "_testMethodName", "")], "")
+            for case in cases
+        ]
         _prune(program.test, {id(case) for case, keep in zip(cases, _choose(names)) if keep})
         run_tests(program)
 
