@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
 	"gpushard/internal/result"
 )
@@ -28,6 +29,9 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("inside a lease", w.insideALease)
 	t.Run("a private lease directory", w.privateLeases)
 	t.Run("without the local file", w.withoutLocalFile)
+	t.Run("hermetic sandbox", w.hermetic)
+	t.Run("remote cache", w.remoteCache)
+	t.Run("pool size", w.poolSize)
 	t.Run("bare run_under", w.bare)
 	t.Run("second checkout", w.secondCheckout)
 }
@@ -108,47 +112,28 @@ func (w *workspace) insideALease(t *testing.T) {
 	w.run(t, strings.Fields("gpushard run --gpus 1 --exclusive -- gpushard bazel --wait 20s test //core:show -t-")...).Want(t, 0, "leased=1")
 }
 
-func (w *workspace) underTmp(t *testing.T) {
-	// The sandbox replaces /tmp, which here holds both the leases and the wrapper.
-	tmp, err := os.MkdirTemp("/tmp", "gpushard-test-")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(tmp) })
-	w.with("XDG_CACHE_HOME", tmp).gpushard(t, "--gpus 1 --lease-dir "+tmp+"/leases test //core:show -t-").Want(t, 0, "leased=1")
-	events, _ := filepath.Glob(tmp + "/gpushard/bazel/*/*/private")
-	if info, err := os.Stat(strings.Join(events, "")); err != nil || info.Mode().Perm() != 0o700 {
-		t.Errorf("the folder of the build events: %v, %v", info, err)
-	}
+func (w *workspace) remoteCache(t *testing.T) {
+	// The user's own events name the cache's copy of each file, not the local one.
+	line := "--gpus 1 test //outcomes:framework --remote_download_minimal --test_output=errors --test_env=FRESH=1 " +
+		"--build_event_json_file=events.json --remote_cache=" + cacheserver.StartGRPC(t, cacheserver.GRPCOptions{}).URL
+	w.gpushard(t, line).Want(t, 0)
+	wantText(t, harness.ReadFile(t, filepath.Join(w.dir, "events.json")), `"test.xml","uri":"bytestream://`)
+	wantText(t, w.wantInShard(t, "//outcomes:framework", 1), "own_case")
+	w.gpushard(t, "clean").Want(t, 0)
+	w.gpushard(t, line).Want(t, 0)
+	w.wantCached(t, "//outcomes:framework", true)
+	w.wantInShard(t, "//outcomes:framework", "none")
 }
 
-func (w *workspace) privateLeases(t *testing.T) {
-	shm, err := os.MkdirTemp("/dev/shm", "gpushard-test-")
-	if err != nil {
-		t.Fatal(err)
+func (w *workspace) poolSize(t *testing.T) {
+	const line = " test //core:all_keyed //core:all_unkeyed"
+	w.gpushard(t, "--gpus 0,1"+line).Want(t, 0)
+	if keyed, unkeyed := w.log(t, "core/all_keyed"), w.log(t, "core/all_unkeyed"); strings.Contains(keyed, "env_inherit") || !strings.Contains(unkeyed, "env_inherit") {
+		t.Errorf("only the second should be warned:\n%s\n%s", keyed, unkeyed)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(shm) })
-	w.gpushard(t, "--lease-dir "+shm+"/leases test //core:show -t- --sandbox_tmpfs_path="+shm).Want(t, 3, "is private to this test's sandbox")
-	w.wantStatuses(t, map[string]result.Status{"//core:show": result.Infrastructure})
-}
-
-// withoutLocalFile shows the wrapper what a remote worker would: the keyed file alone, and GPUs of its own.
-func (w *workspace) withoutLocalFile(t *testing.T) {
-	onWorker := func(flags ...string) harness.Result {
-		fragment := w.run(t, append([]string{"gpushard", "bazelrc", "test"}, flags...)...).Want(t, 0).Stdout
-		w.write(t, ".bazelrc", fragment)
-		_, rest, _ := strings.Cut(fragment, "=gpushard_wrapper=")
-		repository, _, _ := strings.Cut(rest, "\n")
-		if err := os.Remove(filepath.Join(repository, "gpushard-local.json")); err != nil {
-			t.Fatal(err)
-		}
-		return w.run(t, w.bazel, "test", "//core:show", "--test_env=GPUSHARD_SIMULATE=1xgfx90a", "--test_env=GPUSHARD_LEASE_DIR="+w.meet+"/leases")
-	}
-	onWorker().Want(t, 3, "would be cached for simulated gfx942", "but it is on simulated gfx90a")
-	wantText(t, harness.ReadFile(t, filepath.Join(w.dir, "bazel-testlogs/core/show/test.xml")), "125")
-	// A remote run needs no GPU here, and takes the worker's as they are. Printing flags contacts no executor.
-	w = w.with("GPUSHARD_SIMULATE", "")
-	onWorker("--remote_executor=grpc://executor.invalid").Want(t, 0, "arch=gfx90a")
+	w.gpushard(t, "--gpus 0"+line).Want(t, 0)
+	w.wantCached(t, "//core:all_keyed", false)
+	w.wantCached(t, "//core:all_unkeyed", true)
 }
 
 func (w *workspace) bare(t *testing.T) {

@@ -30,6 +30,9 @@ func (w *workspace) outcomes(t *testing.T) {
 	})
 	wantText(t, w.wantInShard(t, "//outcomes:fails", 1), "the reason", "own_case", "<flakyFailure", "<rerunFailure")
 	wantText(t, w.wantInShard(t, "//outcomes:unbuilt", "none"), "failed to build")
+
+	w.gpushard(t, "test //core:show -t- --sandbox_add_mount_pair=/usr:/absent").Want(t, 1, "Bazel could not execute the test")
+	w.wantStatuses(t, map[string]result.Status{"//core:show": result.Infrastructure})
 }
 
 func (w *workspace) shardsAndRuns(t *testing.T) {

@@ -24,7 +24,7 @@ func TestEachVersion(t *testing.T) {
 			t.Run("every slot is used and no more", w.plain().fillsTheSlots)
 			t.Run("under /tmp", w.plain().underTmp)
 			t.Run("an rc fragment", w.plain().fragment)
-			if version == harness.Bazel7 {
+			if version != harness.Bazel9 {
 				t.Run("modules", w.modules)
 			}
 		})
@@ -109,14 +109,14 @@ func (w *workspace) fragment(t *testing.T) {
 	w.gpushard(t, "--gpus 6 test //core:show").Want(t, 0, "leased=6")
 }
 
-// modules turns Bazel 7's on, with empty stand-ins for those that it wants from a registry.
+// modules turns them on in Bazel 6 or 7, with empty stand-ins for those that it wants from a registry.
 func (w *workspace) modules(t *testing.T) {
 	install := strings.TrimSpace(w.run(t, w.bazel, "info", "install_base").Want(t, 0).Stdout)
 	dir := filepath.Join(w.root, "modules")
 	copyTree(t, filepath.Join(dir, "platforms"), filepath.Join(install, "platforms"))
 	rc := "common:modules --registry=file://" + dir + " --lockfile_mode=off --check_direct_dependencies=off\n"
 	for module := range strings.FieldsSeq("platforms rules_cc rules_java rules_license rules_proto rules_python buildozer protobuf zlib apple_support") {
-		files := map[string]string{"MODULE.bazel": fmt.Sprintf("module(name = %q)\n", module)}
+		files := map[string]string{"MODULE.bazel": fmt.Sprintf("module(name = %q)\n", module), "WORKSPACE": ""}
 		if module == "platforms" {
 			files["MODULE.bazel"] += `use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")`
 		} else {
@@ -126,7 +126,11 @@ func (w *workspace) modules(t *testing.T) {
 		rc += fmt.Sprintf("common:modules --override_module=%s=%s/%[1]s\n", module, dir)
 	}
 	w.write(t, ".bazelrc", rc+"test:modules --enable_bzlmod --run_under='//tools:private_wrapper x'\n")
-	for _, flag := range []string{"--enable_workspace", "--noenable_workspace"} {
+	flags := []string{"--enable_bzlmod"}
+	if !strings.Contains(w.bazel, harness.Bazel6) {
+		flags = append(flags, "--noenable_workspace")
+	}
+	for _, flag := range flags {
 		w.gpushard(t, "--gpus 1,2 test --config=modules //collectives/... -t-", flag).Want(t, 0, "hello [x] on GPU 1,2")
 		w.wantStatuses(t, map[string]result.Status{"//collectives:all_reduce": result.Passed})
 	}

@@ -24,6 +24,9 @@ const (
 	localFile      = "gpushard-local.json"
 	// liveSettingsFile is a declared link to the user's settings file, under an rc fragment only.
 	liveSettingsFile = "gpushard-settings.toml"
+	// hermeticMount is where the repository shows in a hermetic sandbox, whose inputs are copies that lead nowhere.
+	// Bazel mounts only on a path that the host has. This one is on every host, is root's, and is of no use to a test.
+	hermeticMount = "/media"
 
 	// PoolSizeVariable holds the pool's size in Bazel's environment. A test that asks for all GPUs
 	// inherits it, which puts the size in that test's key and no other's.
@@ -115,12 +118,14 @@ func FindHandoff(startedAs string) (*Handoff, error) {
 	if err != nil {
 		return nil, err
 	}
-	var local Local
-	found, err := readVersioned(filepath.Join(filepath.Dir(resolved), localFile), &local, &local.FormatVersion)
-	if found {
-		handoff.Local = &local
+	for _, dir := range []string{filepath.Dir(resolved), hermeticMount} {
+		var local Local
+		if found, err := readVersioned(filepath.Join(dir, localFile), &local, &local.FormatVersion); found || err != nil {
+			handoff.Local = &local
+			return &handoff, err
+		}
 	}
-	return &handoff, err
+	return &handoff, nil
 }
 
 func readVersioned(path string, into any, version *int) (found bool, err error) {
@@ -186,9 +191,6 @@ func (h *Handoff) CheckPool(pool gpu.Pool, env environ.Env) error {
 	}
 	want, got := h.Keyed.Class, pool.Class(env)
 	got.Override = want.Override // a target's own is in its key already
-	if h.Local == nil && got.ROCm == "" {
-		got.ROCm = want.ROCm // a hermetic sandbox hides the installation
-	}
 	if got != want {
 		return fmt.Errorf("this test's result would be cached for %s, but it is on %s; run Bazel through gpushard on the host that runs the tests", want, got)
 	}

@@ -30,8 +30,18 @@ func Tests(build *bep.Build) []result.Test {
 			tests = append(tests, withoutResult(target.Label, target))
 		}
 	}
+	// Without --keep_going, a broken library stops tests that do not depend on it, and is itself no test.
+	if at := slices.IndexFunc(targets, func(t *bep.Target) bool { return t.BuildFailure != "" }); at >= 0 {
+		for i := range tests {
+			if tests[i].Message == stoppedFirst {
+				tests[i].Message += ": " + targets[at].Label + " failed to build"
+			}
+		}
+	}
 	return tests
 }
+
+const stoppedFirst = "Bazel stopped before the test had a result"
 
 // withoutResult explains a test that Bazel did not run to an end.
 func withoutResult(name string, target *bep.Target) result.Test {
@@ -41,12 +51,14 @@ func withoutResult(name string, target *bep.Target) result.Test {
 		test.Status, test.Message = result.Failed, withDetail("failed to build", target.BuildFailure)
 	case target.Aborted == "ANALYSIS_FAILURE" || target.Aborted == "LOADING_FAILURE":
 		test.Status, test.Message = result.Failed, withDetail("Bazel could not analyse the target", target.AbortDetail)
+	case target.RunFailure != "":
+		test.Status, test.Message = result.Infrastructure, withDetail("Bazel could not execute the test", target.RunFailure)
 	case target.Aborted == "SKIPPED" && !target.Built:
 		test.Status, test.Message = result.Skipped, withDetail("skipped by Bazel", target.AbortDetail)
 	case target.Aborted == "USER_INTERRUPTED":
 		test.Message = "the run was interrupted"
 	default:
-		test.Message = withDetail("Bazel stopped before the test had a result", target.AbortDetail)
+		test.Message = withDetail(stoppedFirst, target.AbortDetail)
 	}
 	return test
 }

@@ -72,7 +72,7 @@ func (s *Session) Wrap(plan Plan) error {
 	for _, warning := range warnings {
 		s.console.Warnf("%s", warning)
 	}
-	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, sandboxFlags(repo.dir, local.LeaseDir, s.Options))
+	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
 	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
 	return nil
 }
@@ -90,28 +90,6 @@ func (s *Session) TestsAreRemote() bool {
 	}
 	first, _, _ := strings.Cut(strategies, ",")
 	return first == "" || first == "remote" || first == "dynamic"
-}
-
-// sandboxFlags show the sandbox what it would hide: it has a /tmp of its own, and can write only to /dev/shm.
-func sandboxFlags(repositoryDir, leaseDir string, options bazelrc.Options) []string {
-	mount := func(dir string) string { return "--sandbox_add_mount_pair=" + strings.ReplaceAll(dir, ":", `\:`) }
-	hidden := func(dir string) bool {
-		return strings.HasPrefix(dir, "/tmp/") || options.Bool("experimental_use_hermetic_linux_sandbox", false)
-	}
-	var flags []string
-	if resolved, err := filepath.EvalSymlinks(repositoryDir); err == nil && hidden(resolved) {
-		flags = append(flags, mount(resolved))
-	}
-	if _, err := filepath.EvalSymlinks(leaseDir); err != nil {
-		return flags // a run with no GPU has made none, and Bazel refuses a path that is not there
-	}
-	if hidden(leaseDir) {
-		flags = append(flags, mount(leaseDir))
-	}
-	if hidden(leaseDir) || !strings.HasPrefix(leaseDir, "/dev/shm/") {
-		flags = append(flags, "--sandbox_writable_path="+leaseDir)
-	}
-	return flags
 }
 
 // Fragment returns the flags as the lines of an rc file. Coverage inherits them from test.

@@ -59,6 +59,8 @@ type Target struct {
 	// Built says that everything the target needs was built. BuildFailure says why not, if Bazel did.
 	Built        bool
 	BuildFailure string
+	// RunFailure says why Bazel could not execute the test at all, as when its sandbox does not start.
+	RunFailure string
 	// Aborted is Bazel's reason for giving the target up, such as ANALYSIS_FAILURE, SKIPPED or USER_INTERRUPTED.
 	Aborted, AbortDetail string
 	// Status is Bazel's verdict over all shards and runs, and empty if it gave none.

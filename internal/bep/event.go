@@ -41,7 +41,11 @@ type event struct {
 		Success       bool
 		FailureDetail struct{ Message string }
 	}
-	TestResult  *testResult
+	TestResult *testResult
+	Action     *struct {
+		Label, Type   string
+		FailureDetail struct{ Message string }
+	}
 	TestSummary *struct{ OverallStatus string }
 }
 

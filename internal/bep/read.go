@@ -96,6 +96,10 @@ func (r *reader) add(e *event) {
 		r.execRoot = e.WorkspaceInfo.LocalExecRoot
 	case e.Configuration != nil:
 		b.TestLogs[e.ID.Configuration.ID] = e.Configuration.MakeVariable.BINDIR
+	case e.Action != nil:
+		if message := e.Action.FailureDetail.Message; e.Action.Type == "TestRunner" && message != "" {
+			r.target(e.Action.Label).RunFailure = message
+		}
 	case e.Progress != nil:
 		b.noteCacheErrors(e.Progress.Stderr)
 	case e.StructuredCommandLine != nil:

@@ -14,11 +14,11 @@ def _script_impl(ctx):
     ctx.actions.write(executable, _PRELUDE + ctx.attr.script, is_executable = True)
     return [
         DefaultInfo(executable = executable, runfiles = ctx.runfiles(ctx.files.data)),
-        RunEnvironmentInfo(ctx.attr.env),
+        RunEnvironmentInfo(ctx.attr.env, ctx.attr.env_inherit),
         coverage_common.instrumented_files_info(ctx, source_attributes = ["data"]),
     ]
 
-_ATTRS = {"script": attr.string(), "data": attr.label_list(allow_files = True), "env": attr.string_dict()}
+_ATTRS = {"script": attr.string(), "data": attr.label_list(allow_files = True), "env": attr.string_dict(), "env_inherit": attr.string_list()}
 _MERGER = attr.label(default = configuration_field("coverage", "output_generator"), cfg = "exec", executable = True)
 script_test = rule(implementation = _script_impl, attrs = dict(_ATTRS, _lcov_merger = _MERGER), test = True)
 script_binary = rule(implementation = _script_impl, attrs = _ATTRS, executable = True)
