@@ -14,7 +14,7 @@ import (
 	"gpushard/internal/result"
 )
 
-// CleanText returns text that XML can hold: terminal colour codes are dropped, and invalid UTF-8
+// CleanText returns text that XML can hold: terminal codes are dropped, and invalid UTF-8
 // and forbidden characters become U+FFFD.
 func CleanText(text string) string {
 	var clean strings.Builder
@@ -30,7 +30,7 @@ func CleanText(text string) string {
 			continue
 		}
 		clean.WriteString(text[copied:i])
-		if length := colourCodeLength(text[i:]); length > 0 {
+		if length := terminalCodeLength(text[i:]); length > 0 {
 			size = length
 		} else {
 			clean.WriteRune(utf8.RuneError)
@@ -49,17 +49,35 @@ func allowed(r rune) bool {
 	return r == '\t' || r == '\n' || r == '\r' || (r >= ' ' && utf8.ValidRune(r) && r != 0xFFFE && r != 0xFFFF)
 }
 
-// colourCodeLength measures the "set colour" or "erase line" sequence that text starts with, if any.
-func colourCodeLength(text string) int {
+// terminalCodeLength measures the terminal code that text starts with, if any: one for colour or
+// the cursor, the choice of character set in `tput sgr0`, or a compiler's hyperlink.
+func terminalCodeLength(text string) int {
+	if strings.HasPrefix(text, "\x1b(B") {
+		return len("\x1b(B")
+	}
+	if strings.HasPrefix(text, "\x1b]8;") {
+		return hyperlinkLength(text)
+	}
 	parameters, ok := strings.CutPrefix(text, "\x1b[")
 	if !ok {
 		return 0
 	}
-	rest := strings.TrimLeft(parameters, "0123456789;")
-	if rest == "" || (rest[0] != 'm' && rest[0] != 'K') {
+	rest := strings.TrimLeft(parameters, "0123456789;:?")
+	if rest == "" || !strings.ContainsRune("mKJABCDGHhl", rune(rest[0])) {
 		return 0
 	}
 	return len(text) - len(rest) + 1
+}
+
+// hyperlinkLength is 0 for a link that does not end on its line, so that no output is lost with it.
+func hyperlinkLength(text string) int {
+	end := 1 + strings.IndexAny(text[1:], "\a\x1b\n")
+	for _, terminator := range []string{"\a", "\x1b\\"} {
+		if strings.HasPrefix(text[end:], terminator) {
+			return end + len(terminator)
+		}
+	}
+	return 0
 }
 
 // readable turns a file into UTF-8 with no declaration and no character that would stop the parser.

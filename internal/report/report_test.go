@@ -94,7 +94,7 @@ func contents(t *testing.T, dir string) map[string][]string {
 func TestWritePutsEachTestInOneShardAndMarksSimulation(t *testing.T) {
 	dir := mustWrite(t, filepath.Join(t.TempDir(), "new", "folder"), mixedRun())
 	want := map[string][]string{
-		"shard-0.xml": {"a", "b\uFFFD[2J"}, "shard-1.xml": {"pair", "flaky"}, "shard-2.xml": nil,
+		"shard-0.xml": {"a", "b"}, "shard-1.xml": {"pair", "flaky"}, "shard-2.xml": nil,
 		"shard-none.xml": {"cached", "cpu", "left"}, "summary.json": nil, "index.html": nil,
 	}
 	if diff := cmp.Diff(want, contents(t, dir)); diff != "" {
