@@ -23,9 +23,13 @@ func checkCoverage(sources []source) (problems []string) {
 			}
 			shards[suite] = append(shards[suite], s)
 		}
-		if notRun := namesNotRun(s.run); s.run.Interrupted && notRun != nil {
-			problems = append(problems, fmt.Sprintf("the run in %s was cut short with %s not run: %s",
-				s.dir, console.Count(len(notRun), "test"), sample(notRun)))
+		if notRun := namesNotRun(s.run); notRun != nil {
+			how := "ended"
+			if s.run.Interrupted {
+				how = "was cut short"
+			}
+			problems = append(problems, fmt.Sprintf("the run in %s %s with %s not run: %s",
+				s.dir, how, console.Count(len(notRun), "test"), sample(notRun)))
 		}
 	}
 	for _, suite := range suites {

@@ -70,6 +70,9 @@ func loadSources(outDir string, dirs []string) (sources []source, problems []str
 			sources = append(sources, source{dir, run})
 		}
 	}
+	if len(sources) == 0 && len(dirs) > 0 {
+		return nil, nil, fmt.Errorf("nothing to merge: there is no %s in %s, so no run finished; see their logs", SummaryFile, sample(dirs))
+	}
 	if len(sources) == 0 {
 		return nil, nil, fmt.Errorf("nothing to merge: name the report folders, each of which holds a %s", SummaryFile)
 	}

@@ -78,6 +78,8 @@ func TestMergeFindsWhatIsMissingOrDoubled(t *testing.T) {
 	otherSuite, stopped := shard(3, "n", "x", suite[2]), shard(2, "n", "x", "b")
 	otherSuite.Part.SuiteDigest = "other"
 	stopped.Interrupted, stopped.Tests[0].Status = true, result.NotRun
+	unbuilt := shard(2, "n", "x", "b")
+	unbuilt.Tests[0].Status = result.NotRun
 	damaged := folders(t, one, two, three)
 	if err := os.Remove(filepath.Join(damaged[1], "shard-0.xml")); err != nil {
 		t.Fatal(err)
@@ -92,6 +94,7 @@ func TestMergeFindsWhatIsMissingOrDoubled(t *testing.T) {
 		"another list of tests":            folders(t, one, two, otherSuite),
 		"claims to be shard 4 of 3":        folders(t, one, two, three, shard(4, "n", "x")),
 		"cut short with 1 test not run: b": folders(t, one, stopped, three),
+		"ended with 1 test not run: b":     folders(t, one, unbuilt, three),
 		"its run did not finish":           append(folders(t, one, three), t.TempDir()),
 		"lacks the cases of 1 test: b":     damaged,
 	} {
@@ -115,7 +118,8 @@ func TestMergeRefusesBadInput(t *testing.T) {
 	}
 	before := read(t, out, report.SummaryFile)
 	for want, dirs := range map[string][]string{
-		"nothing to merge":            {t.TempDir()},
+		"nothing to merge":            nil,
+		"so no run finished":          {t.TempDir()},
 		"no such file":                {good, filepath.Join(good, "typo")},
 		"is not a folder":             {filepath.Join(good, report.SummaryFile)},
 		"both merged and overwritten": {good, out + "/."},
