@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"flag"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -93,6 +94,46 @@ func TestPage(t *testing.T) {
 		p.search("_49999_")
 		p.want("tests", "_49999_test")
 		p.want("matches", "1 of 50,000")
+	})
+
+	t.Run("a test with a whole GPU fills its lane", func(t *testing.T) {
+		run := sampleRun(40)
+		_, _, shared := open(browser, t, run).find("failed")
+		run.Tests[20].Attempts[0].Share = 1
+		if _, _, whole := open(browser, t, run).find("failed"); whole < shared*3/2 {
+			t.Errorf("its bar has %d pixels, and %d with half a GPU", whole, shared)
+		}
+	})
+
+	t.Run("a failure opens at its end, and says its message once", func(t *testing.T) {
+		run := sampleRun(40)
+		failed := &run.Tests[20]
+		failed.Message, failed.Attempts[0].Message, failed.Attempts[0].Output = "bad ir", "bad ir", strings.Repeat("line\n", 500)
+		p := open(browser, t, run)
+		if n := strings.Count(evaluate[string](p, `byId('failures').innerText`), "bad ir"); n != 1 {
+			t.Errorf("the message is shown %d times", n)
+		}
+		if below := evaluate[float64](p, `{
+			const pre = document.querySelector('#failures pre'), text = new Range();
+			text.selectNodeContents(pre);
+			text.getBoundingClientRect().bottom - pre.getBoundingClientRect().bottom
+		}`); below > 0 {
+			t.Errorf("the output's end is %g pixels out of sight", below)
+		}
+	})
+
+	t.Run("a pass with failing XML is pointed out", func(t *testing.T) {
+		run := sampleRun(40)
+		run.Tests[0].Attempts[0].FrameworkXML = []byte(`<testsuite><testcase name="a"><failure/></testcase></testsuite>`)
+		open(browser, t, run).want("notices", "1 test exited 0 with failing", run.Tests[0].Name)
+	})
+
+	t.Run("search finds a merged report's host", func(t *testing.T) {
+		run := sampleRun(40)
+		run.Tests[0].Attempts[0].GPUs = []result.GPU{{Host: "node7"}}
+		p := open(browser, t, run)
+		p.search("node7")
+		p.want("matches", "1 of 40")
 	})
 
 	t.Run("nothing ran", func(t *testing.T) {

@@ -25,6 +25,7 @@ type load struct {
 	gpus          float64
 	attempts      int
 	work          float64 // time that a whole GPU would need, by each attempt's share
+	whole         float64 // the part of work that more slots would not speed up, as it took whole GPUs
 	wasted        float64 // the part of work that was retried
 	retries       int
 	waited        float64
@@ -51,6 +52,9 @@ func measureLoad(s Summary) load {
 			work := this.seconds() * float64(len(attempt.GPUs)) * cmp.Or(attempt.Share, 1/float64(max(1, s.JobsPerGPU)))
 			l.attempts++
 			l.work += work
+			if attempt.Share >= 1 && (s.JobsPerGPU > 1 || len(attempt.GPUs) > 1) {
+				l.whole += work
+			}
 			l.waited += span{attempt.Queued, attempt.Start}.length().Seconds()
 			l.span = span{earlier(l.span.start, attempt.Start), later(l.span.end, attempt.End)}
 			if attempt.Status.IsFailure() && i+1 < len(attempts) && attempts[i+1].Group == attempt.Group {
@@ -104,17 +108,43 @@ func adviseOnSchedule(s Summary, l load) (advice []Advice) {
 		), l.last.test})
 	case packed < 0.5*length:
 		advice = append(advice, Advice{Kind: "idle-slots", Seconds: length - floor, Message: fmt.Sprintf(
-			"Slots stood empty %.0f%% of the time. Look for a low --max-jobs, a build that feeds tests slowly, or other users of these GPUs.",
-			100*(1-packed/length),
+			"Slots stood empty %.0f%% of the time. Look for %s.", 100*(1-packed/length), idleCauses(s),
 		)})
 	}
 	if packed >= 0.6*length && float64(l.attempts) > l.gpus*float64(s.JobsPerGPU) {
 		advice = append(advice, Advice{Kind: "few-slots", Seconds: packed - max(packed/2, l.longest.seconds()), Message: fmt.Sprintf(
-			"Slots were taken %.0f%% of the time, and tests waited %s for them in all. If the GPUs have room, double --jobs-per-gpu (now %d); or add GPUs.",
-			100*min(1, packed/length), formatSeconds(l.waited), s.JobsPerGPU,
+			"Slots were taken %.0f%% of the time, and tests waited %s for them in all. %s",
+			100*min(1, packed/length), formatSeconds(l.waited), moreSlots(s, l),
 		)})
 	}
 	return advice
+}
+
+func idleCauses(s Summary) string {
+	switch {
+	case s.Merge != nil:
+		return "shards that started late or ended early; each shard's own report has its advice"
+	case s.Tool == "lit":
+		return "a low -j or --gpu-max-jobs, a parallelism group, or other users of these GPUs"
+	case s.Tool == "sweep":
+		return "too few --compile-jobs, a slow --verify, a low --max-jobs, or other users of these GPUs"
+	}
+	return "a low --max-jobs, a build that feeds tests slowly, or other users of these GPUs"
+}
+
+func moreSlots(s Summary, l load) string {
+	flag := "--jobs-per-gpu"
+	if s.Tool == "lit" {
+		flag = "--gpu-jobs"
+	}
+	double := fmt.Sprintf("double %s (now %d); or add GPUs.", flag, s.JobsPerGPU)
+	switch {
+	case l.whole > l.work/2:
+		return "Most of that went to tests that take whole GPUs, so add GPUs."
+	case s.Tool == "sweep" && s.JobsPerGPU == 1:
+		return "If the GPUs have room and there is no --metric, " + double
+	}
+	return "If the GPUs have room, " + double
 }
 
 // typical is the mean time of an attempt that takes one slot.

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -45,6 +46,27 @@ func TestAdvice(t *testing.T) {
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestAdviceNamesOnlyWhatWouldHelp(t *testing.T) {
+	full, idle := append(backToBack(10, 0, 0), backToBack(10, 0, 1)...), append(backToBack(2, 0, 0), backToBack(2, 18, 1)...)
+	exclusive := append(backToBack(10, 0, 0), backToBack(10, 0, 1)...)
+	for _, test := range exclusive {
+		test.Attempts[0].Share = 1
+	}
+	for want, run := range map[string]result.Run{
+		"double --jobs-per-gpu (now 1)": {Tool: "bazel", JobsPerGPU: 1, Tests: full},
+		"double --gpu-jobs (now 1)":     {Tool: "lit", JobsPerGPU: 1, Tests: full},
+		"there is no --metric":          {Tool: "sweep", JobsPerGPU: 1, Tests: exclusive},
+		"whole GPUs, so add GPUs":       {Tool: "bazel", JobsPerGPU: 4, Tests: exclusive},
+		"--gpu-max-jobs":                {Tool: "lit", JobsPerGPU: 1, Tests: idle},
+		"--compile-jobs":                {Tool: "sweep", JobsPerGPU: 1, Tests: idle},
+		"shards that started late":      {Tool: "lit", JobsPerGPU: 1, Tests: idle, Merge: &result.Merge{}},
+	} {
+		if advice := report.Summarize(run).Advice; len(advice) != 1 || !strings.Contains(advice[0].Message, want) {
+			t.Errorf("got %+v, want %q", advice, want)
 		}
 	}
 }

@@ -52,6 +52,7 @@ type pageTest struct {
 type pageAttempt struct {
 	Status      result.Status `json:"status"`
 	Lanes       []int         `json:"lanes,omitempty"` // positions in Summary.GPUs
+	Whole       bool          `json:"whole,omitempty"` // it had its GPUs to itself
 	Start       *float64      `json:"start"`
 	Wait        float64       `json:"wait"`
 	Time        float64       `json:"time"`
@@ -121,7 +122,7 @@ func (s Summary) pageData() pageData {
 func showAttempt(attempt result.Attempt, outputLimit int) pageAttempt {
 	shown := pageAttempt{
 		Status: attempt.Status, Cause: attempt.Cause, Message: attempt.Message,
-		Group: attempt.Group, Workarounds: attempt.Workarounds,
+		Whole: attempt.Share >= 1, Group: attempt.Group, Workarounds: attempt.Workarounds,
 		Wait:   seconds(span{attempt.Queued, attempt.Start}.length()),
 		Time:   seconds(span{attempt.Start, attempt.End}.length()),
 		Output: junit.CleanText(result.CutMiddle(attempt.Output, outputLimit)),

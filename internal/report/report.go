@@ -49,7 +49,7 @@ func write(dir string, summary Summary, load func(test int) []junit.Suite) error
 	// The old report goes first, so that a failure below cannot leave its results looking current.
 	err := Clear(dir)
 	if err == nil {
-		err = writeShards(dir, summary, load)
+		summary.FailingXML, err = writeShards(dir, summary, load)
 	}
 	if err == nil {
 		err = atomicfile.Write(filepath.Join(dir, PageFile), 0o666, summary.writePage)

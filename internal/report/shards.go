@@ -41,7 +41,8 @@ func shardComment(name string) string {
 	return fmt.Sprintf("gpushard-shard %d %s", result.FormatVersion, strings.ReplaceAll(url.PathEscape(name), "--", "-%2D"))
 }
 
-func writeShards(dir string, summary Summary, load func(test int) []junit.Suite) error {
+// writeShards returns Summary.FailingXML.
+func writeShards(dir string, summary Summary, load func(test int) []junit.Suite) (failingXML []string, err error) {
 	members := map[string][]int{}
 	for _, row := range summary.GPUs {
 		if row.File != "" {
@@ -57,6 +58,11 @@ func writeShards(dir string, summary Summary, load func(test int) []junit.Suite)
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		tests := loadSuites(members[name], load)
+		for i, member := range members[name] {
+			if test := summary.Tests[member]; !test.Status.IsFailure() && test.Status != result.NotRun && junit.Failed(tests[i]) {
+				failingXML = append(failingXML, test.Name)
+			}
+		}
 		document := junit.Document{Name: strings.TrimSuffix(name, ".xml"), Comment: shardComment(name)}
 		if summary.Simulated != "" {
 			document.Name += " (simulated " + summary.Simulated + ")"
@@ -67,10 +73,10 @@ func writeShards(dir string, summary Summary, load func(test int) []junit.Suite)
 			document.Suites = append(document.Suites, problems...)
 		}
 		if err := document.WriteFile(filepath.Join(dir, name)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return failingXML, nil
 }
 
 // mergeSuites fails an incomplete merge in the eyes of a CI system that reads only the XML.

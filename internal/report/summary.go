@@ -27,6 +27,9 @@ type Summary struct {
 	NoGPU Tally `json:"no_gpu"`
 	// Advice is what would shorten the run, the largest saving first.
 	Advice []Advice `json:"advice"`
+	// FailingXML names the tests that did not fail, though their JUnit XML has a failure or is damaged.
+	// It is known only once the shard files are written.
+	FailingXML []string `json:"failing_xml,omitempty"`
 	result.Run
 }
 

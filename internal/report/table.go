@@ -37,6 +37,9 @@ func (s Summary) printTable(w io.Writer) {
 	printLine(w, "%s", s.headline())
 	printTests(w, "failed", s.Tests, result.Status.IsFailure, result.Test.Deciding)
 	printTests(w, "flaky", s.Tests, func(status result.Status) bool { return status == result.Flaky }, firstFailure)
+	if s.FailingXML != nil {
+		printLine(w, "exited 0, but with failing or damaged JUnit XML: %s", sample(s.FailingXML))
+	}
 	for _, problem := range s.MergeProblems() {
 		printLine(w, "merge: %s", problem)
 	}

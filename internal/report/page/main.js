@@ -25,7 +25,7 @@ function showHeader() {
   if (run.interrupted || totals.not_run || problems.length) [verdict, tone] = ['Incomplete', 'retried'];
   if (totals.failures) [verdict, tone] = ['Failed', 'failed'];
   Object.assign(byId('verdict'), { textContent: verdict, className: tone });
-  byId('title').textContent = `gpushard ${run.tool}`;
+  byId('title').textContent = run.tool === 'lit' ? 'litshim' : `gpushard ${run.tool}`;
   byId('subtitle').textContent = [
     run.host,
     `${count(run.gpus.length, 'GPU')}${run.jobs_per_gpu ? `, ${count(run.jobs_per_gpu, 'slot')} each` : ''}`,
@@ -37,6 +37,10 @@ function showHeader() {
   const notice = (tone, text) => byId('notices').append(element('p', `notice ${tone}`, text));
   if (run.simulated) notice('wait', `Simulated GPUs (${run.simulated}): these results say nothing about real hardware.`);
   if (run.interrupted) notice('retried', 'The run was cut short.');
+  if (run.failing_xml) {
+    const names = run.failing_xml.slice(0, 5).join(', ') + (run.failing_xml.length > 5 ? ', …' : '');
+    notice('failed', `${count(run.failing_xml.length, 'test')} exited 0 with failing or damaged JUnit XML, which your CI system will show as failed: ${names}`);
+  }
   for (const problem of problems) notice('failed', `Merge: ${problem}`);
 
   const total = (value, label, tone = '') => byId('totals').append(element('div', `total ${tone}`, element('b', '', value), label));
@@ -86,7 +90,9 @@ function testEntry(test, open) {
     element('span', 'quiet', facts.filter(Boolean).join(' · '))));
   const expand = () => {
     entry.ontoggle = null;
-    if (test.message) entry.append(element('p', `attempt ${toneOf(test.status)}`, test.message));
+    if (test.message && !test.attempts.some((attempt) => attempt.message === test.message)) {
+      entry.append(element('p', `attempt ${toneOf(test.status)}`, test.message));
+    }
     test.attempts.forEach((attempt, i) => entry.append(element('div', `attempt ${attempt.tone}`,
       element('p', 'quiet', `Attempt ${i + 1}: ${describeAttempt(attempt)}`),
       attempt.message ? element('p', '', attempt.message) : '',
@@ -121,7 +127,7 @@ const ORDERS = {
 };
 
 function searchText(test) {
-  const ofAttempts = test.attempts.flatMap((a) => [a.message, a.output, ...(a.workarounds ?? [])]);
+  const ofAttempts = test.attempts.flatMap((a) => [a.message, a.output, ...(a.workarounds ?? []), ...a.lanes.map((lane) => run.gpus[lane].host)]);
   return (test.text ??= [test.name, test.message, ...ofAttempts].join('\n').toLowerCase());
 }
 

@@ -38,7 +38,7 @@ class Timeline {
     const none = { name: 'No GPU', ends: [], bars: [] };
     for (const attempt of this.attempts) {
       for (const lane of attempt.lanes.length ? attempt.lanes.map((i) => lanes[i]) : [none]) {
-        let row = lane.ends.findIndex((end) => end <= attempt.start + 0.002); // times are rounded
+        let row = attempt.whole ? 0 : lane.ends.findIndex((end) => end <= attempt.start + 0.002); // times are rounded
         if (row < 0) row = lane.ends.length;
         lane.ends[row] = attempt.start + attempt.time;
         const bar = { attempt, lane, row };
@@ -70,7 +70,8 @@ class Timeline {
     const x = this.x(attempt.start);
     const width = this.x(attempt.start + attempt.time) - x;
     const least = attempt.tone === 'passed' || attempt.tone === 'other' ? 1 : 3;
-    const height = lane.rowHeight - (lane.rowHeight >= 3 ? 1 : 0);
+    // A test that has a GPU to itself fills the lane, or the other slots would look free.
+    const height = (attempt.whole ? this.laneHeight : lane.rowHeight) - (lane.rowHeight >= 3 ? 1 : 0);
     return { x, y: lane.top + row * lane.rowHeight, width: Math.max(least, width > 3 ? width - 1 : width), height };
   }
 
@@ -135,6 +136,8 @@ class Timeline {
       const height = Math.ceil((waiting / this.mostWaiting) * WAIT_HEIGHT);
       context.fillRect(x, AXIS_HEIGHT + WAIT_HEIGHT - height, 1, height);
     });
+    context.fillStyle = this.colour.text;
+    context.fillText(`at most ${count(this.mostWaiting, 'test')}`, this.left + 4, AXIS_HEIGHT + 9);
   }
 
   drawBars() {
@@ -199,7 +202,7 @@ class Timeline {
     const rank = (attempt) => PAINT_ORDER.indexOf(attempt.tone) + (attempt.test.matches ? PAINT_ORDER.length : 0);
     let found;
     for (const bar of lane.bars) {
-      if (bar.row !== row) continue;
+      if (bar.row !== row && !bar.attempt.whole) continue;
       const box = this.box(bar);
       if (x >= box.x - 1 && x <= box.x + box.width + 1 && (!found || rank(bar.attempt) >= rank(found))) found = bar.attempt;
     }
