@@ -38,10 +38,12 @@ type Command struct {
 	CPUs []int
 	// Signals are passed on to the tree. SIGTERM is followed by SIGKILL after Grace.
 	Signals <-chan os.Signal
+	// Hurry, once closed, stops Run from waiting long for a Stdout or Stderr that nobody reads.
+	Hurry <-chan struct{}
 	// Grace is the time from SIGTERM to SIGKILL, 5 s if zero.
 	Grace time.Duration
 	// Supervised puts a process of its own between the caller and the tree. Without it Run takes
-	// every child of the caller as part of the tree, so set it unless Run starts the only one.
+	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.
 	Supervised bool
 }
@@ -53,6 +55,8 @@ type Outcome struct {
 	Signal   syscall.Signal
 	// Stopped means that the context ended first, and the tree was sent SIGTERM for that.
 	Stopped bool
+	// Interrupted means that Ctrl-C or Ctrl-\ ended the command while it had the terminal, so the caller got no signal.
+	Interrupted bool
 	// Err is set when the command could not be started, or its output could not be passed on.
 	Err error
 }
@@ -79,7 +83,7 @@ func Run(ctx context.Context, command Command) Outcome {
 	} else {
 		outcome = runDirect(ctx, command, streams.files)
 	}
-	if err := streams.finish(); err != nil && outcome.ExitCode == 0 {
+	if err := streams.finish(command.Hurry); err != nil && outcome.ExitCode == 0 {
 		return ownFailure(fmt.Errorf("cannot pass on the output of %s: %w", command.Args[0], err))
 	}
 	return outcome
@@ -91,19 +95,20 @@ func runDirect(ctx context.Context, command Command, files [3]*os.File) Outcome 
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return ownFailure(fmt.Errorf("cannot adopt orphaned processes: %w", err))
 	}
-	child, failure := start(command, files)
-	if failure.Err != nil {
+	processes := newTree()
+	var failure Outcome
+	if processes.group, failure = start(command, files); failure.Err != nil {
 		return failure
 	}
+	defer processes.tieToCaller()()
+	terminal := jobControl{tree: processes}
 	exited, stopped := make(chan struct{}), make(chan bool)
-	go func() {
-		stopped <- relay(ctx, command, exited, func(signal syscall.Signal) { signalTree(child, signal) })
-	}()
-	terminal := jobControl{group: child}
-	status, err := waitFor(child, &terminal)
+	go func() { stopped <- relay(ctx, command, exited, terminal.send) }()
+	status, err := waitFor(processes.group, &terminal)
 	close(exited)
 	outcome := Outcome{ExitCode: status.ExitStatus(), Stopped: <-stopped}
-	killAndReapChildren()
+	outcome.Interrupted = terminal.lent != nil && (status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGQUIT)
+	processes.killAndReap()
 	terminal.takeBack()
 	if err != nil {
 		return ownFailure(fmt.Errorf("cannot wait for %s: %w", command.Args[0], err))

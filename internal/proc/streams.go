@@ -13,6 +13,9 @@ import (
 // drainLimit bounds what is read once the tree is dead, in case a process outside it has the pipe.
 const drainLimit = 2 << 20
 
+// readerPatience is how long a caller in a hurry waits for the last output to be taken.
+const readerPatience = 2 * time.Second
+
 // streams are a command's standard files, and the copying behind them.
 type streams struct {
 	files [3]*os.File
@@ -33,7 +36,7 @@ func openStreams(command Command) (s *streams, err error) {
 		s.files[2], err = s.output(command.Stderr, nil)
 	}
 	if err != nil {
-		_ = s.finish()
+		_ = s.finish(nil)
 	}
 	return s, err
 }
@@ -67,13 +70,13 @@ func (s *streams) output(to io.Writer, terminal *os.File) (*os.File, error) {
 }
 
 // finish returns once all that the tree wrote has been passed on.
-func (s *streams) finish() (err error) {
+func (s *streams) finish(hurry <-chan struct{}) (err error) {
 	for _, file := range s.owned {
 		_ = file.Close()
 	}
 	for _, c := range s.copies {
 		_ = c.from.SetReadDeadline(time.Unix(1, 0)) // fails if the copier has closed it already
-		err = errors.Join(err, <-c.done)
+		err = errors.Join(err, c.wait(hurry))
 	}
 	return err
 }
@@ -82,6 +85,21 @@ type copier struct {
 	from *os.File
 	to   io.Writer
 	done chan error
+}
+
+func (c *copier) wait(hurry <-chan struct{}) error {
+	var late <-chan time.Time
+	for {
+		select {
+		case err := <-c.done:
+			return err
+		case <-hurry:
+			hurry, late = nil, time.After(readerPatience)
+		case <-late:
+			_ = c.from.Close() // so the blocked write is the last
+			return errors.New("its reader has stalled")
+		}
+	}
 }
 
 // copy closes the pipe when the destination fails, so the command gets SIGPIPE as it would have.

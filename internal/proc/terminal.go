@@ -3,8 +3,11 @@ package proc
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"strconv"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,29 +46,49 @@ func openTerminalLike(model *os.File) (ours, theirs *os.File, err error) {
 // jobControl lends the terminal to the command's process group, but only once the command asks
 // for it, so that wrappers side by side and pipelines do not take it from each other.
 type jobControl struct {
-	group int
-	lent  *os.File
+	tree
+	lent *os.File
+	// suspending is set from when Ctrl-Z is passed on until the command stops.
+	suspending atomic.Bool
+}
+
+func (j *jobControl) send(signal syscall.Signal) {
+	if signal == syscall.SIGTSTP {
+		j.suspending.Store(true)
+	}
+	j.signal(signal)
 }
 
 // childStopped does what a shell would for a command that the terminal stopped. The calling thread must be locked.
 func (j *jobControl) childStopped(signal syscall.Signal) {
-	switch signal {
-	case syscall.SIGTTIN, syscall.SIGTTOU:
-		if j.lend() {
-			break
+	const ownGroup = 0
+	suspending := j.suspending.Swap(false)
+	switch {
+	case signal == syscall.SIGTTIN || signal == syscall.SIGTTOU:
+		if !j.lend() { // we are in the background ourselves, so we ask the shell or wrapper above
+			stopUntilContinued(ownGroup, signal)
 		}
-		fallthrough // we are in the background ourselves
-	case syscall.SIGTSTP:
-		target := os.Getpid()
-		if j.lent != nil {
-			target = 0 // Ctrl-Z went to the command's group alone, so our group is yet to stop
-		}
+	case j.lent != nil: // Ctrl-Z went to the command's group alone, so ours is yet to stop
 		j.takeBack()
-		_ = unix.Kill(target, syscall.SIGSTOP)
+		stopUntilContinued(ownGroup, syscall.SIGSTOP)
+	case suspending:
+		stopUntilContinued(os.Getpid(), syscall.SIGSTOP)
 	default:
 		return // someone stopped it on purpose
 	}
-	signalTree(j.group, syscall.SIGCONT)
+	j.signal(syscall.SIGCONT)
+}
+
+// stopUntilContinued waits for SIGCONT, since kill can return before another thread has acted on the signal.
+func stopUntilContinued(target int, stop syscall.Signal) {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, syscall.SIGCONT)
+	defer signal.Stop(continued)
+	_ = unix.Kill(target, stop)
+	select {
+	case <-continued:
+	case <-time.After(time.Second): // the first process of a container cannot be stopped
+	}
 }
 
 func (j *jobControl) lend() bool {

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"strconv"
@@ -11,121 +10,116 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// process is a line of the process table.
-type process struct {
-	pid, parent, group int
-	zombie             bool
+// tree is a command's processes: all that are below the caller, which adopts orphans.
+type tree struct {
+	// group is the command's process, and its process group.
+	group int
+	// spared are the groups of children that the caller had before, such as the tee in `cmd > >(tee log)`.
+	spared []int
 }
 
-// descendants lists the living processes below root. It reads all of /proc, since not every
-// kernel lists a process's children.
-func descendants(root int) []process {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
-		return nil // this /proc is another PID namespace's, so its numbers mean other processes
-	}
-	names, _ := dir.Readdirnames(-1)
-	children := map[int][]process{}
-	for _, name := range names {
-		if p, ok := readProcess(name); ok {
-			children[p.parent] = append(children[p.parent], p)
+// newTree is called before the command starts. A caller with no child pays one system call.
+func newTree() (t tree) {
+	if hasChild(unix.P_ALL, 0) {
+		for _, p := range descendants(os.Getpid(), nil) {
+			t.spared = append(t.spared, p.group)
 		}
 	}
-	var living []process
-	for queue := []int{root}; len(queue) > 0; queue = queue[1:] {
-		for _, child := range children[queue[0]] {
-			queue = append(queue, child.pid)
-			if !child.zombie {
-				living = append(living, child)
-			}
+	return t
+}
+
+func hasChild(idType, id int) bool {
+	return unix.Waitid(idType, id, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
+}
+
+// tieToCaller has the kernel kill the process group when the caller dies, where a parent-death
+// signal reaches only the first process. Whichever end of this pipe is closed first makes the other
+// signal its owner. If that cannot be set up, the inherited lease still keeps the GPU taken.
+func (t tree) tieToCaller() (untie func()) {
+	var ends [2]int
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
+		return func() {}
+	}
+	for _, end := range ends {
+		for _, setting := range [...][2]int{{unix.F_SETOWN, -t.group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			_, _ = unix.FcntlInt(uintptr(end), setting[0], setting[1])
 		}
-		delete(children, queue[0])
 	}
-	return living
+	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
 }
 
-func readProcess(name string) (p process, ok bool) {
-	var err error
-	if p.pid, err = strconv.Atoi(name); err != nil {
-		return p, false
-	}
-	stat, err := os.ReadFile("/proc/" + name + "/stat")
-	// The command's name, in brackets, may hold anything.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	const state, parent, group, threads = 0, 1, 2, 17
-	if err != nil || len(fields) <= threads {
-		return p, false
-	}
-	p.parent, _ = strconv.Atoi(string(fields[parent]))
-	p.group, _ = strconv.Atoi(string(fields[group]))
-	// A process whose first thread has ended shows as a zombie while its other threads run on.
-	p.zombie = string(fields[state]) == "Z" && string(fields[threads]) == "1"
-	return p, true
-}
-
-// signalTree signals the command's process group, and each descendant that has left it.
-func signalTree(group int, signal syscall.Signal) {
-	others := descendants(os.Getpid())
-	_ = unix.Kill(-group, signal)
+// signal signals the command's process group, and each descendant that has left it.
+func (t tree) signal(signal syscall.Signal) {
+	others := descendants(os.Getpid(), t.spared)
+	_ = unix.Kill(-t.group, signal)
 	for _, p := range others {
-		if p.group != group && (signal == syscall.SIGKILL || !belowWrapper(p, others)) {
+		if p.group != t.group && (signal == syscall.SIGKILL || !belowWrapper(p, others)) {
 			_ = unix.Kill(p.pid, signal)
 		}
 	}
 	if signal == syscall.SIGTERM {
-		_ = unix.Kill(-group, syscall.SIGCONT) // a stopped process cannot act on it
+		_ = unix.Kill(-t.group, syscall.SIGCONT) // a stopped process cannot act on it
 	}
 }
 
 // belowWrapper reports whether p runs under another gpushard, which passes signals on by itself.
-func belowWrapper(p process, tree []process) bool {
-	for _, ancestor := range tree {
+func belowWrapper(p process, all []process) bool {
+	for _, ancestor := range all {
 		if ancestor.pid == p.parent {
 			name, _ := os.ReadFile("/proc/" + strconv.Itoa(ancestor.pid) + "/comm")
-			return string(name) == "gpushard\n" || belowWrapper(ancestor, tree)
+			return string(name) == "gpushard\n" || belowWrapper(ancestor, all)
 		}
 	}
 	return false
 }
 
-// SignalDescendants signals every living process below root, and returns how many it reached.
-// Orphans are among them only if root is a child subreaper.
-func SignalDescendants(root int, signal syscall.Signal) (reached int) {
-	for _, p := range descendants(root) {
-		if unix.Kill(p.pid, signal) == nil {
-			reached++
+// killAndReap leaves nothing of the tree but what the caller has no right to kill. A tree that left
+// nothing behind costs one system call.
+func (t tree) killAndReap() {
+	// A process can be born, and its parent end, while /proc is being read. So the work is done
+	// only after rounds in which nothing was found and nothing died.
+	const quietRounds = 2
+	quiet := 0
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		reaped, remain := reapChildren()
+		if reaped {
+			quiet = 0
+		}
+		if !remain || quiet == quietRounds {
+			return
+		}
+		if quiet++; t.kill() {
+			quiet = 0
+			time.Sleep(pause) // giving back GPU memory takes a while
+		}
+	}
+}
+
+// kill reports whether it reached anything. It kills whole groups where they are surely the
+// tree's, since that catches a process that forks and exits faster than /proc can be read.
+func (t tree) kill() (reached bool) {
+	reached = hasChild(unix.P_PGID, t.group) && unix.Kill(-t.group, syscall.SIGKILL) == nil
+	ownSession, _ := unix.Getsid(0)
+	for _, p := range descendants(os.Getpid(), t.spared) {
+		if p.session != ownSession && p.group > 1 {
+			_ = unix.Kill(-p.group, syscall.SIGKILL)
+		}
+		if !p.zombie && unix.Kill(p.pid, syscall.SIGKILL) == nil {
+			reached = true
 		}
 	}
 	return reached
 }
 
-// KillDescendants kills every process below root and returns when they are dead, which takes a
-// while for one that is giving back GPU memory. Reaping them is left to root.
-func KillDescendants(root int) {
-	for pause := time.Millisecond; SignalDescendants(root, syscall.SIGKILL) > 0; pause = min(2*pause, 100*time.Millisecond) {
-		time.Sleep(pause) // only a parent is told of a death
-	}
-}
-
-// killAndReapChildren leaves the caller with no child, but for those it has no right to kill.
-// A tree that left nothing behind costs one system call.
-func killAndReapChildren() {
-	const rounds = 3 // a process can be born, and its parent end, while /proc is being read
-	for round := 0; reapChildren() && round < rounds; round++ {
-		KillDescendants(os.Getpid())
-	}
-}
-
 // reapChildren reaps the children that have ended, and reports whether others remain.
-func reapChildren() (remain bool) {
-	for {
+func reapChildren() (reaped, remain bool) {
+	// The bound is for children that are born as fast as they are reaped.
+	for range 256 {
 		pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
 		if pid <= 0 && !errors.Is(err, unix.EINTR) {
-			return err == nil
+			return reaped, err == nil
 		}
+		reaped = true
 	}
+	return true, true
 }

@@ -19,6 +19,7 @@ import (
 type signals struct {
 	// stopped ends at the first signal that asks the test to end.
 	stopped  context.Context
+	stop     context.CancelCauseFunc
 	stopping atomic.Int32
 	running  atomic.Bool
 	forward  chan os.Signal
@@ -30,7 +31,7 @@ func listen(t *Test) *signals {
 	// With SIGPIPE caught, a reader that leaves gives us an error, and the command the signal.
 	signal.Notify(received, slices.Concat(stops, proc.OtherSignals(), []os.Signal{syscall.SIGPIPE})...)
 	stopped, stop := context.WithCancelCause(context.Background())
-	s := &signals{stopped: stopped, forward: make(chan os.Signal, cap(received))}
+	s := &signals{stopped: stopped, stop: stop, forward: make(chan os.Signal, cap(received))}
 	go func() {
 		defer stop(nil)
 		for got := range received {
@@ -59,14 +60,23 @@ func (t *Test) reasonFor(received syscall.Signal, running bool) error {
 	if received == syscall.SIGTERM && t.UnderBazel && (!running || t.nearTimeout()) {
 		return fmt.Errorf("%w after Bazel's limit of %s", runner.ErrOutOfTime, t.timeout())
 	}
+	return stoppedBy(received)
+}
+
+func stoppedBy(received syscall.Signal) error {
 	return fmt.Errorf("stopped by %s", unix.SignalName(received))
 }
 
 func (s *signals) during(ctx context.Context, command proc.Command) proc.Outcome {
 	s.running.Store(true)
 	defer s.running.Store(false)
-	command.Signals = s.forward
-	return proc.Run(ctx, command)
+	command.Signals, command.Hurry = s.forward, s.stopped.Done()
+	outcome := proc.Run(ctx, command)
+	if outcome.Interrupted {
+		s.stopping.CompareAndSwap(0, int32(outcome.Signal))
+		s.stop(stoppedBy(outcome.Signal))
+	}
+	return outcome
 }
 
 // first returns the signal that stopped the test.
