@@ -2,8 +2,12 @@ package run_test
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -153,4 +157,47 @@ func TestWatchShowsChanges(t *testing.T) {
 	await("0 holders")
 	h.hold("0", "--name=newcomer")
 	await("newcomer")
+}
+
+func TestARetryNeedsItsInputUntouched(t *testing.T) {
+	h := newHost(t, "2xgfx942").with("GPUSHARD_RETRIES=1")
+	late := h.start(`echo ready; read line; test -z "$line"`)
+	h.equal("start", late.line(), "ready")
+	fmt.Fprintln(late.input, "data")
+	h.contains(late.line(), "not retried")
+	h.equal("exit code", late.wait(), 1)
+
+	idle := h.start("exit 1")
+	h.contains(idle.line(), "retrying")
+	harness.Run(t, h.dir, h.env, "bash", "-c", "mkfifo p; exec 3<>p; echo unread >&3; gpushard run -- false < p").Want(t, 1, "retrying")
+}
+
+func TestASignalEndsAHealthCheck(t *testing.T) {
+	h := newHost(t, "2xgfx942")
+	h.must(syscall.Mkfifo(h.dir+"/probing", 0o600))
+	j := h.start("exit 3", "--health-check=echo > probing; sleep 600")
+	h.read("probing")
+	j.signal(syscall.SIGINT)
+	h.equal("exit code", j.wait(), 3)
+	h.equal("quarantined", len(h.status().Quarantine), 0)
+}
+
+func TestEvidenceHoldsNoSecret(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	h.run("exit 1", "--health-check=echo cannot reach https://user:hunter2@monitor.invalid; exit 1").Want(t, 1)
+	h.equal("password shown", strings.Contains(h.gpushard("quarantine", "list").Want(t, 0, "cannot reach").Stdout, "hunter2"), false)
+}
+
+func TestANewBaselineDoesNotHideARise(t *testing.T) {
+	h := newHost(t, "")
+	amd := amdhost.Start(t, amdhost.TwoHives())
+	const counts = "drm/renderD128/device/ras/umc_err_count"
+	h = h.with("GPUSHARD_LEASE_DIR=" + h.dir + "/leases")
+	amd.WriteSys(t, map[string]string{counts: "ue: 2\nce: 0\n"})
+	amd.Run(t, h.dir, h.env, "gpushard", "run", "--gpus=0", "--", "true").Want(t, 0)
+	const record = "leases/gpushard.ecc.v1"
+	aged := regexp.MustCompile(`"read":"[^"]*"`).ReplaceAllString(h.read(record), `"read":"`+time.Now().Add(-2*time.Minute).Format(time.RFC3339)+`"`)
+	h.must(os.WriteFile(h.dir+"/"+record, []byte(aged), 0))
+	amd.WriteSys(t, map[string]string{counts: "ue: 3\nce: 0\n"})
+	amd.Run(t, h.dir, h.env, "gpushard", "run", "--gpus=0", "--", "true").Want(t, 0, "quarantined GPU 0", "rose from 2 to 3")
 }

@@ -178,3 +178,8 @@ func TestWaitersNeedNoInotifyInstance(t *testing.T) {
 		read < held
 		gpushard run -- echo woken 2> waiting`).Want(t, 0, "woken")
 }
+
+func TestAWrapperCutOffFromItsOuterLeaseDoesNotWaitForIt(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	h.run("env -u GPUSHARD_LEASE gpushard run --wait=1m -- true; exit $?", "--name=outer").Want(t, 125, "inside the lease of outer", "dropped GPUSHARD_LEASE")
+}

@@ -152,3 +152,30 @@ gpushard run --name whole -- sh -c 'echo "[$MODE]" >> attempts; [ $(wc -l < atte
 		t.Error("an unaffected test ran")
 	}
 }
+
+func TestAnEmptyGroupDoesNotEndAScript(t *testing.T) {
+	python := filepath.Join(harness.ToolsDir(), "conda", "bin", "python")
+	if exec.Command(python, "-c", "import absl, pytest").Run() != nil {
+		harness.Missing(t, "Python with pytest and absl")
+	}
+	h := newHost(t, "1xgfx942").with("XLA_FLAGS=--own", "FAIL=a", "PYTHON="+python)
+	h.write(map[string]string{"gpushard.toml": workarounds, "cases_test.py": pythonSource})
+	const script = `$PYTHON -m pytest -W error -p no:cacheprovider -k test_b; $PYTHON cases_test.py Plain.test_b; $PYTHON cases_test.py Context.test_a`
+	h.equal("cases", sortedLines(h.cases(1, "sh", "-ec", script)), "a=--own --off,b=--own,b=--own")
+}
+
+func TestATestThatCannotSelectCasesIsPointedOut(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	h.write(map[string]string{"gpushard.toml": workarounds})
+	h.run("true", "--name=suite").Want(t, 0, "may have run every case")
+}
+
+func TestVerifyMissesNoFailure(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	h.write(map[string]string{"gpushard.toml": workarounds})
+	for _, script := range []string{`gpushard run -- test "$MODE" = safe`, "echo invalid device function; exit 1"} {
+		h.gpushard("workarounds", "verify", "--name=whole", "old", "--", "sh", "-c", script).Want(t, 0, "still needed")
+	}
+	h.with("TEST_TARGET=//:other", "TEST_SHARD_STATUS_FILE=sharded").gpushard("workarounds", "verify", "old", "--", "gpushard", "run", "true").Want(t, 2)
+	h.read("sharded")
+}

@@ -138,6 +138,7 @@ func TestErrorsNameTheLineAndTheFix(t *testing.T) {
 		"memory = '20 bits'":                               `is not a size`,
 		"wait = 'soon'":                                    `is not a duration`,
 		"\narch = gfx942":                                  `gpushard.toml:2: `,
+		"\ncount =\u00a01":                                 `:2: this line has a no-break space`,
 		"count = 1\ncount = 2":                             `gpushard.toml:2: `,
 		"[[pattern]]\nregex='('\ncause='device'":           `:2: regex: `,
 		"[[pattern]]\nregex='a'\ncause='devise'":           `:3: cause "devise" is not one of device, crowding, setup, test; the nearest is "device"`,

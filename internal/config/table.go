@@ -28,6 +28,9 @@ func parseTable(file string, source []byte) (table, error) {
 	err := toml.Unmarshal(source, &top.values)
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
+		if lines := strings.Split(string(source), "\n"); line >= 1 && line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
+			return top, fmt.Errorf("%s:%d: this line has a no-break space (U+00A0), as text pasted from a web page does; type plain spaces", file, line)
+		}
 		return top, fmt.Errorf("%s:%d: %s (the file is TOML: write key = value, with text in straight quotes)",
 			file, line, strings.TrimPrefix(syntax.Error(), "toml: "))
 	}

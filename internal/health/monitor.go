@@ -14,6 +14,7 @@ import (
 	"gpushard/internal/lease"
 	"gpushard/internal/proc"
 	"gpushard/internal/result"
+	"gpushard/internal/secret"
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	// baselineLife is how often ECC counts are read while all is well. A vendor library takes
 	// longer to start than a small test takes to run.
 	baselineLife = time.Minute
+	// evidenceLife is how long a strike, or a rise that no failure came with, counts against a GPU.
+	evidenceLife = time.Hour
 	checkTimeout = time.Minute
 )
 
@@ -32,6 +35,14 @@ type baseline struct {
 	// Source matters because a vendor library and sysfs need not count the same errors.
 	Source string    `json:"source"`
 	Read   time.Time `json:"read"`
+}
+
+// rise describes how the count has risen since the baseline, and is empty if it has not.
+func (b baseline) rise(now Reading) string {
+	if b.ECC == nil || now.UncorrectableECC == nil || b.Source != now.Source || *now.UncorrectableECC <= *b.ECC {
+		return ""
+	}
+	return fmt.Sprintf("uncorrectable ECC errors rose from %d to %d", *b.ECC, *now.UncorrectableECC)
 }
 
 var (
@@ -52,13 +63,21 @@ type Monitor struct {
 }
 
 // Watch is called before a test runs, so that a rise in ECC errors has something to rise from.
+// It acts on a recent rise itself, which the new baseline would hide from the tests that are running.
 func (m Monitor) Watch(ctx context.Context, devices []gpu.Device) {
 	if m.Host.Simulated != "" {
 		return
 	}
 	known, _ := baselineRecord.Read(m.Leases)
-	if slices.ContainsFunc(devices, func(d gpu.Device) bool { return time.Since(known[d.Card].Read).Abs() > baselineLife }) {
-		m.saveBaselines(ctx, devices, Read(m.Host, devices))
+	if !slices.ContainsFunc(devices, func(d gpu.Device) bool { return time.Since(known[d.Card].Read).Abs() > baselineLife }) {
+		return
+	}
+	readings := Read(m.Host, devices)
+	m.saveBaselines(ctx, devices, readings)
+	for i, device := range devices {
+		if evidence := known[device.Card].rise(readings[i]); evidence != "" && time.Since(known[device.Card].Read) < evidenceLife {
+			m.quarantine(ctx, m.onSameCard(device), evidence)
+		}
 	}
 }
 
@@ -81,12 +100,11 @@ func (m Monitor) Examine(ctx context.Context, devices []gpu.Device, env environ.
 	readings := Read(m.Host, devices)
 	for i, device := range devices {
 		evidence, condemned := "", m.onSameCard(device)
-		before, now := known[device.Card].ECC, readings[i].UncorrectableECC
-		switch {
+		switch rise := known[device.Card].rise(readings[i]); {
 		case readings[i].Lost:
 			evidence = "the device is lost: its driver no longer answers for it"
-		case before != nil && now != nil && *now > *before && known[device.Card].Source == readings[i].Source:
-			evidence = fmt.Sprintf("uncorrectable ECC errors rose from %d to %d", *before, *now)
+		case rise != "":
+			evidence = rise
 			m.saveBaselines(ctx, devices[i:i+1], readings[i:i+1])
 		case probe && m.Check != "":
 			evidence, condemned = m.probe(ctx, device, env), devices[i:i+1]
@@ -116,7 +134,8 @@ func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env) 
 		Args: []string{"/bin/sh", "-c", m.Check}, Env: m.Host.Pin(env, []gpu.Device{device}),
 		Stdout: output, Stderr: output, Grace: time.Second, Supervised: true,
 	})
-	said := strings.TrimSpace(console.Printable(output.String()))
+	// Every user of the host can read the evidence.
+	said := strings.TrimSpace(console.Printable(secret.Text(output.String())))
 	switch {
 	case ctx.Err() != nil || outcome.ExitCode == 0 && !outcome.Stopped:
 		return ""
@@ -139,7 +158,7 @@ func (m Monitor) Strike(ctx context.Context, device gpu.Device, test string) {
 		}
 		recent := map[string]time.Time{result.CutMiddle(test, maxQuote): time.Now()}
 		for name, at := range (*strikes)[device.ID] {
-			if _, again := recent[name]; !again && time.Since(at) < time.Hour {
+			if _, again := recent[name]; !again && time.Since(at) < evidenceLife {
 				recent[name] = at
 			}
 		}

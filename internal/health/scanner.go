@@ -23,6 +23,7 @@ const (
 
 	shortestMessage = 8
 	gramSize        = 4
+	hashBits        = 14
 	// stride is the widest step at which a probe still lands inside every message.
 	stride = shortestMessage - gramSize + 1
 )
@@ -111,36 +112,40 @@ func (s *Scanner) matchPatterns(line []byte) bool {
 	return false
 }
 
-// probes has a bit for the hash of each of the first few four-byte runs of every message. One
-// look-up in five bytes keeps up with a test that prints gigabytes; a search for each message does not.
-var probes = sync.OnceValue(func() *[1 << 10]uint64 {
-	var bits [1 << 10]uint64
-	for _, message := range messages {
-		for offset := range stride {
-			hash := gramHash([]byte(message.text[offset:]))
-			bits[hash/64] |= 1 << (hash % 64)
-		}
+// gramIndex finds messages by their first few four-byte runs. One look-up in five bytes keeps up
+// with a test that prints gigabytes; a search for each message does not.
+type gramIndex struct {
+	// first and next chain the runs that have one hash. Run r is at offset r%stride of message
+	// r/stride, and is stored as r+1.
+	first [1 << hashBits]uint8
+	next  [len(messages) * stride]uint8
+}
+
+const _ = uint8(len(messages) * stride) // every run has a number
+
+var grams = sync.OnceValue(func() *gramIndex {
+	var index gramIndex
+	for run := range index.next {
+		hash := gramHash([]byte(messages[run/stride].text[run%stride:][:gramSize]))
+		index.next[run], index.first[hash] = index.first[hash], uint8(run+1)
 	}
-	return &bits
+	return &index
 })
 
-func gramHash(text []byte) uint16 { return uint16(binary.LittleEndian.Uint32(text) * 2654435761 >> 16) }
+func gramHash(text []byte) uint32 {
+	return binary.LittleEndian.Uint32(text) * 2654435761 >> (32 - hashBits)
+}
 
 func (s *Scanner) scanForMessages(text []byte) {
 	if len(text) < shortestMessage {
 		return
 	}
-	bits := probes()
+	index := grams()
 	for probe := 0; probe+gramSize <= len(text); probe += stride {
-		if hash := gramHash(text[probe:]); bits[hash/64]&(1<<(hash%64)) == 0 {
-			continue
-		}
-		for start := max(0, probe-stride+1); start <= probe; start++ {
-			for i := range messages {
-				message := &messages[i]
-				if end := start + len(message.text); text[start] == message.text[0] && end <= len(text) && string(text[start:end]) == message.text {
-					s.note(message.sign, text, start)
-				}
+		for run := int(index.first[gramHash(text[probe:])]) - 1; run >= 0; run = int(index.next[run]) - 1 {
+			message, start := &messages[run/stride], probe-run%stride
+			if end := start + len(message.text); start >= 0 && end <= len(text) && string(text[start:end]) == message.text {
+				s.note(message.sign, text, start)
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpushard/internal/console"
 	"gpushard/internal/gpu"
 	"gpushard/internal/health"
 	"gpushard/internal/junit"
@@ -75,18 +76,23 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Output = output.String()
 	r.readFrameworkXML(job, &record)
 
-	if selection.Empty(record.Output) && (outcome == proc.Outcome{} || outcome == proc.Outcome{ExitCode: workaround.ExitNoTests}) {
+	if outcome == (proc.Outcome{}) && selection.Empty(record.Output) {
 		record.Status, record.Message, record.Workarounds = result.Skipped, "no case of the test is in this group", nil
+		r.say(job, fmt.Sprintf("the group %q matched no case of this run", group.Name))
 		return record, given.Devices
+	}
+	if retry == 0 && outcome.Err == nil && selection.Ignored(record.Output) {
+		r.console.Warnf("%.200s showed no sign of googletest, pytest or absltest, so the group %q may have run every case; "+
+			"if it cannot select cases, remove cases from the workaround", console.Printable(job.Name), group.Name)
 	}
 	if judge(limited, job, outcome, &record) && len(given.Devices) > 0 {
 		cause, line := health.Classify(stdout, stderr)
 		if cause == result.CauseCrowding && !c.shared() && !r.outer.shared {
 			cause = result.CauseTest // it had the GPU to itself
 		}
-		// A probe would run short of memory in the same crowd as the test did.
-		examining, cancel := untilDeadline(ctx, job)
+		examining, cancel := untilStopped(ctx, job)
 		defer cancel()
+		// A probe would run short of memory in the same crowd as the test did.
 		if evidence := r.monitor.Examine(examining, given.Devices, r.testEnv(job.Env, c, held, given.Devices), cause != result.CauseCrowding); evidence != "" {
 			cause, line = result.CauseDevice, evidence
 		}
@@ -108,11 +114,19 @@ func limit(ctx context.Context, job Job, retry int) (context.Context, context.Ca
 	return context.WithDeadlineCause(ctx, end, cause)
 }
 
-func untilDeadline(ctx context.Context, job Job) (context.Context, context.CancelFunc) {
+// untilStopped ends with the job's deadline and its Drain too, so that a probe which hangs holds up neither.
+func untilStopped(ctx context.Context, job Job) (context.Context, context.CancelFunc) {
+	var cancel context.CancelFunc
 	if job.Deadline.IsZero() {
-		return ctx, func() {}
+		ctx, cancel = context.WithCancel(ctx)
+	} else {
+		ctx, cancel = context.WithDeadline(ctx, job.Deadline)
 	}
-	return context.WithDeadline(ctx, job.Deadline)
+	forget := context.AfterFunc(job.Drain, cancel)
+	return ctx, func() {
+		forget()
+		cancel()
+	}
 }
 
 func (r *Runner) readFrameworkXML(job Job, record *result.Attempt) {

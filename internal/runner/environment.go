@@ -28,14 +28,19 @@ type outerLease struct {
 	memory uint64
 }
 
+// parseLease reads the value of config.LeaseVariable, and returns no IDs for any other text.
+func parseLease(value string) (outer outerLease, gpuIDs []string) {
+	var ids string
+	if _, err := fmt.Sscanf(value, "v1 %s %t %d %s", &outer.id, &outer.shared, &outer.memory, &ids); err != nil {
+		return outerLease{}, nil
+	}
+	return outer, strings.Split(ids, ",")
+}
+
 // enterOuterLease reads the outer lease, and narrows the pool to it even if the masks were dropped.
 func enterOuterLease(env environ.Env, pool []gpu.Device) (outerLease, []gpu.Device) {
-	var outer outerLease
-	var ids string
-	if _, err := fmt.Sscanf(env.Get(config.LeaseVariable), "v1 %s %t %d %s", &outer.id, &outer.shared, &outer.memory, &ids); err != nil {
-		return outerLease{}, pool
-	}
-	inside := slices.DeleteFunc(slices.Clone(pool), func(d gpu.Device) bool { return !slices.Contains(strings.Split(ids, ","), d.ID) })
+	outer, ids := parseLease(env.Get(config.LeaseVariable))
+	inside := slices.DeleteFunc(slices.Clone(pool), func(d gpu.Device) bool { return !slices.Contains(ids, d.ID) })
 	if len(inside) == 0 {
 		return outerLease{}, pool // other GPUs altogether, such as simulated ones
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gpushard/internal/config"
 	"gpushard/internal/console"
 	"gpushard/internal/result"
 	"gpushard/internal/workaround"
@@ -20,6 +21,13 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 	}
 	test := result.Test{Name: job.Name, Simulated: r.pool.Host.Simulated}
 	groups, err := workaround.Plan(r.settings, job.Name)
+	onTrial := r.settings.Trial.ID != "" && len(groups) > 0
+	if err == nil && len(groups) == 0 && job.Env.Has(WrappedVariable) {
+		// It is part of a test that is on trial, and leaving it out would hide that test's failure.
+		usual := r.settings
+		usual.Trial = config.Trial{}
+		groups, err = workaround.Plan(usual, job.Name)
+	}
 	if err == nil && len(groups) == 0 {
 		test.Status, test.Message = result.Skipped, "not affected by the workaround on trial"
 		return test
@@ -41,7 +49,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		}
 	}
 	test = conclude(test, attempts)
-	if r.settings.Trial.ID != "" {
+	if onTrial {
 		if err := workaround.RecordTrial(ctx, r.leases, r.settings.Trial, test); err != nil {
 			r.console.Warnf("cannot record the trial: %v", err)
 		}

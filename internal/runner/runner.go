@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 
 	"gpushard/internal/config"
 	"gpushard/internal/console"
@@ -16,6 +17,7 @@ import (
 	"gpushard/internal/gpu"
 	"gpushard/internal/health"
 	"gpushard/internal/lease"
+	"gpushard/internal/proc"
 )
 
 const maxDefaultJobsPerGPU = 8
@@ -45,6 +47,8 @@ type Runner struct {
 	patterns health.Patterns
 	runID    string
 	outer    outerLease
+	// leasesAbove gives the leases that this process's ancestors were started in.
+	leasesAbove func() []string
 }
 
 // Open finds the pool, and says aloud what the user should know of it.
@@ -56,6 +60,7 @@ func Open(options Options) (*Runner, error) {
 		leases:   lease.Dir{Path: settings.LeaseDir, Notify: func(message string) { options.Console.Printf("%s", message) }},
 		runID:    cmp.Or(options.RunID, fmt.Sprintf("user %d, cap %d", os.Geteuid(), settings.MaxJobs)),
 	}
+	r.leasesAbove = sync.OnceValue(func() []string { return proc.AncestorValues(config.LeaseVariable) })
 	var err error
 	if r.patterns, err = health.CompilePatterns(settings.Patterns); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"gpushard/internal/config"
 	"gpushard/internal/console"
 	"gpushard/internal/lease"
 )
@@ -37,6 +38,10 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 
 	began, obstacle := time.Now(), "the lease directory was locked"
 	held, err := r.leases.Acquire(ctx, c.request, c.candidates, func(wait lease.Wait) {
+		if err := r.hiddenNesting(wait); err != nil {
+			cancel(err)
+			return
+		}
 		if obstacle = r.describeWait(c, wait); !job.Quiet {
 			r.console.Printf("waiting for %s: %s", describeRequest(c.request), obstacle)
 		}
@@ -52,6 +57,23 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 			"so that Bazel queues it outside its timeout", waited, ErrOutOfTime, c.request.Count)
 	}
 	return held, err
+}
+
+// hiddenNesting refuses to wait for a lease that cannot end before this process does. That happens
+// when a program between two wrappers, such as tox or sudo, clears the environment.
+func (r *Runner) hiddenNesting(wait lease.Wait) error {
+	if r.outer.id != "" {
+		return nil
+	}
+	for _, value := range r.leasesAbove() {
+		for _, holder := range wait.Holders {
+			if outer, _ := parseLease(value); outer.id == holder.ID {
+				return fmt.Errorf("this runs inside the lease of %.60s and would wait for it to end, because something between them "+
+					"dropped %s; pass the GPUSHARD_* variables on", console.Printable(holder.Name), config.LeaseVariable)
+			}
+		}
+	}
+	return nil
 }
 
 func describeRequest(request lease.Request) string {

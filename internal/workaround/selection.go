@@ -15,9 +15,6 @@ import (
 //go:embed python/*.py
 var pythonHooks embed.FS
 
-// ExitNoTests is what pytest and unittest exit with when they have no case to run.
-const ExitNoTests = 5
-
 // Selection makes one execution of a test run only its group's cases. It speaks to googletest,
 // pytest and absltest at once, since each ignores what is meant for the others.
 type Selection struct {
@@ -55,10 +52,22 @@ func (s Selection) Empty(output string) bool {
 	if s.hooks == "" {
 		return false
 	}
+	if strings.Contains(output, "[ RUN      ]") {
+		return false
+	}
 	if receipt, err := os.ReadFile(filepath.Join(s.hooks, "receipt")); err == nil {
 		return !strings.Contains(string(receipt), "some")
 	}
-	return strings.Contains(output, "] Running 0 tests from 0 test") && !strings.Contains(output, "[ RUN      ]")
+	return strings.Contains(output, "] Running 0 tests from 0 test")
+}
+
+// Ignored reports, after the execution, whether the test showed no sign of a framework that heeds the selection.
+func (s Selection) Ignored(output string) bool {
+	if s.hooks == "" {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(s.hooks, "receipt"))
+	return err != nil && !strings.Contains(output, "[==========]")
 }
 
 // Close removes the hooks.

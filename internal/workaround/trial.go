@@ -30,9 +30,11 @@ func trialRecord(trial config.Trial) lease.Record[trialResult] {
 func RecordTrial(ctx context.Context, leases lease.Dir, trial config.Trial, test result.Test) error {
 	return trialRecord(trial).Edit(ctx, leases, func(r *trialResult) {
 		deciding := test.Deciding()
+		// A test that ran and blamed its setup counts as a failure, since that is what many workarounds mend.
+		unstarted := deciding.Cause == result.CauseSetup && (deciding.ExitCode == result.ExitNotFound || deciding.ExitCode == result.ExitCannotExecute)
 		switch {
 		case test.Status == result.Skipped:
-		case test.Status == result.NotRun, test.Status == result.Infrastructure, deciding.Cause == result.CauseSetup:
+		case test.Status == result.NotRun, test.Status == result.Infrastructure, unstarted:
 			r.Unfinished++
 		default:
 			r.Ran++

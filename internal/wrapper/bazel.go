@@ -54,6 +54,15 @@ func (t *Test) reportInfrastructureFailure(reason string) {
 	}
 }
 
+// acceptSharding is for a test that a trial leaves out, which Bazel would otherwise fail for ignoring its shards.
+func (t *Test) acceptSharding() {
+	if path := t.bazelVariable("TEST_SHARD_STATUS_FILE"); path != "" {
+		if err := os.WriteFile(path, nil, 0o666); err != nil {
+			t.Console.Warnf("%v", err)
+		}
+	}
+}
+
 // setAsideResults lets a retry start without what the attempt before it left.
 func (t *Test) setAsideResults(attempt runner.Attempt) {
 	if attempt.Retry == 0 {

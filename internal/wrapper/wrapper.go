@@ -58,7 +58,7 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 		return t.Refuse(err)
 	}
 	signals := listen(t)
-	input := &input{file: t.Stdin, start: -1}
+	input := &input{file: t.Stdin}
 	test := r.Run(context.Background(), runner.Job{
 		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit,
 		Deadline: t.deadline(), Drain: signals.stopped, Repeatable: input.repeatable,
@@ -80,6 +80,9 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 	if last := len(test.Attempts) - 1; test.Status == result.NotRun {
 		test.Attempts[last].Signal = signals.first()
 		test.Attempts[last].ExitCode = result.ExitSignalBase + signals.first()
+	}
+	if len(test.Attempts) == 0 {
+		t.acceptSharding()
 	}
 	if test.Status == result.TimedOut {
 		t.Console.Printf("%s: %s", console.Printable(t.Name), test.Deciding().Message)

@@ -2,6 +2,8 @@
 
 Both hooks act on the cases that the user's own filter and the sharding have left,
 so the groups together run each of those once.
+
+PYTEST_DONT_REWRITE: this is imported before pytest, which would warn that it came too late.
 """
 
 from __future__ import annotations
@@ -13,6 +15,9 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+_RECEIPT = Path(__file__).with_name("receipt")
+_EXIT_NO_TESTS = 5
 
 
 def _matches(patterns: list[str] | None, names: set[str]) -> bool:
@@ -42,9 +47,24 @@ def _choose(cases: list[set[str]]) -> list[bool]:
         for names in cases
     ]
     if cases:
-        with Path(__file__).with_name("receipt").open("a") as receipt:
+        with _RECEIPT.open("a") as receipt:
             receipt.write("some\n" if any(chosen) else "none\n")
     return chosen
+
+
+def _receipts() -> list[str]:
+    return _RECEIPT.read_text().split() if _RECEIPT.exists() else []
+
+
+_EARLIER_RECEIPTS = len(_receipts())
+
+
+def _all_in_other_groups() -> bool:
+    """Such a run must succeed, or a script would stop before the runs that follow it.
+
+    The file is asked because under xdist other processes do the choosing.
+    """
+    return set(_receipts()[_EARLIER_RECEIPTS:]) == {"none"}
 
 
 def _pytest_spellings(node_id: str) -> set[str]:
@@ -61,6 +81,12 @@ def pytest_collection_modifyitems(config: Any, items: list[Any]) -> None:
 
 # What pytest.hookimpl(trylast=True) would set. pytest itself may not be installed.
 pytest_collection_modifyitems.__dict__["pytest_impl"] = {"trylast": True}
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    """Passes a run whose cases all belong to other groups."""
+    if session.exitstatus == _EXIT_NO_TESTS and _all_in_other_groups():
+        session.exitstatus = 0
 
 
 def _leaves(test: Any) -> Iterator[Any]:
@@ -91,6 +117,14 @@ def hook_unittest() -> None:
             for case in cases
         ]
         _prune(program.test, {id(case) for case, keep in zip(cases, _choose(names)) if keep})
-        run_tests(program)
+        try:
+            run_tests(program)
+        except SystemExit as ending:
+            if ending.code == _EXIT_NO_TESTS and _all_in_other_groups():
+                raise SystemExit(0) from None
+            raise
+        if _all_in_other_groups():
+            # absltest decides for itself, and accepts a run of no case only if one was skipped.
+            program.result.skipped.append((program.test, "every case is in another group"))
 
     setattr(unittest.TestProgram, "runTests", run_group)  # noqa: B010
