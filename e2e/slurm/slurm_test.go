@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gpushard/e2e/amdhost"
@@ -18,11 +19,12 @@ func TestExamples(t *testing.T) {
 		name string
 		run  func(*testing.T, workspace)
 	}{
+		{"mask without gpushard", maskWithoutGpushard},
 		{"lit suite", litSuite},
 		{"sweep with a failure", sweepWithFailure},
 		{"cancelled shard", cancelledShard},
 		{"refusals", refusals},
-		{"mask without gpushard", maskWithoutGpushard},
+		{"stopped wait", stoppedWait},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, newWorkspace(t, c)) })
 	}
@@ -106,6 +108,14 @@ func cancelledShard(t *testing.T, w workspace) {
 	w.rerun(t, "2", "sweep.sbatch", slices.Concat([]string{"2"}, sweep)...)
 	w.mergeAgain(t).Want(t, 0, "4 passed")
 	w.checkMerged(t, []string{"n=1", "n=2", "n=3", "n=4"})
+}
+
+// stoppedWait ends submit.sh as a CI system does when its job is cancelled.
+func stoppedWait(t *testing.T, w workspace) {
+	const script = `"$0" --wait "$1" 1 sweep --grid n=1 --run 'touch running; sleep 100; echo {n}' &
+		while [ ! -e running ] && kill -0 $!; do sleep 0.1; done
+		kill $! && wait $!`
+	w.run(t, "sh", "-c", script, w.example("submit.sh"), runDir).Want(t, 128+int(syscall.SIGTERM), "cut short with 1 test not run")
 }
 
 func refusals(t *testing.T, w workspace) {
