@@ -16,6 +16,8 @@ type chain struct {
 	// words come between gpushard and the test.
 	words []string
 	note  string
+	// namesake is a replaced target of the user's that is called gpushard, and may be a gpushard_runner.
+	namesake string
 }
 
 // chainUsersWrapper replaces a wrapper that hands out GPUs, and keeps any other to run inside the lease.
@@ -45,6 +47,9 @@ func chainWords(words []string, where string) (chain, error) {
 			return c, fmt.Errorf("--run_under, from %s, is gpushard with arguments of its own; give its flags to this command, and leave in --run_under only what it wraps", where)
 		}
 		c.note = fmt.Sprintf("replacing --run_under=%s, from %s, with a copy that is in the tests' cache key", first, where)
+		if isLabel(first) && !strings.Contains(first, "//tools/gpushard") {
+			c.namesake = first
+		}
 		return c, nil
 	case at >= 0:
 		c.note = fmt.Sprintf("replacing --run_under=%s, from %s: gpushard leases the GPUs instead", words[at], where)
@@ -59,7 +64,7 @@ func chainWords(words []string, where string) (chain, error) {
 	default:
 		c.note = fmt.Sprintf("running --run_under=%s, from %s, inside each lease", first, where)
 	}
-	if c.words = words; strings.HasPrefix(words[0], "//") || strings.HasPrefix(words[0], "@") {
+	if c.words = words; isLabel(words[0]) {
 		c.label, c.words[0] = words[0], chainedProgram
 	}
 	return c, nil
@@ -70,6 +75,8 @@ func isGPUScript(word string) bool {
 	name := programName(word)
 	return strings.Contains(name, "parallel_gpu_execute") || strings.Contains(name, "parallel_accelerator_execute")
 }
+
+func isLabel(word string) bool { return strings.HasPrefix(word, "//") || strings.HasPrefix(word, "@") }
 
 func programName(word string) string { return word[strings.LastIndexAny(word, "/:")+1:] }
 

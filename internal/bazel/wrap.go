@@ -32,11 +32,19 @@ func (s *Session) Wrap(plan Plan) error {
 	if err != nil {
 		return err
 	}
+	repo := repository{dir: s.state.repositoryDir()}
+	injection, wrapper := repo.injection(s.Version, s.Options)
+	// Queries are given the repository too, so that Bazel keeps what it has loaded. It must exist by then.
+	if err := os.MkdirAll(repo.dir, 0o755); err != nil {
+		return err
+	}
+	if users, err = s.replaceRunner(users, plan.Settings.File, injection); err != nil {
+		return err
+	}
 	if users.note != "" {
 		s.console.Printf("%s", users.note)
 	}
-	repo := repository{dir: s.state.repositoryDir(), chainedLabel: users.label}
-	injection, wrapper := repo.injection(s.Version, s.Options)
+	repo.chainedLabel = users.label
 
 	handoff := newHandoff(plan.Settings, plan.Env, plan.Pool)
 	handoff.Keyed.Remote = s.TestsAreRemote()
@@ -51,10 +59,6 @@ func (s *Session) Wrap(plan Plan) error {
 			return err
 		}
 		handoff.Keyed.SettingsDigest = fileDigest(repo.liveSettings)
-	}
-	// The query is given the repository too, so that Bazel keeps what it has loaded. It must exist by then.
-	if err := os.MkdirAll(repo.dir, 0o755); err != nil {
-		return err
 	}
 	if err := s.resolveTags(&handoff.Keyed.Settings, injection); err != nil {
 		return err
@@ -72,6 +76,7 @@ func (s *Session) Wrap(plan Plan) error {
 	for _, warning := range warnings {
 		s.console.Warnf("%s", warning)
 	}
+	scheduling = append(scheduling, poolDefines(s.Version, plan.Pool.Devices, needs)...)
 	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
 	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
 	return nil
