@@ -11,8 +11,8 @@ load(":text.bzl", "refuse", "refuse_value")
 # What Bazel reads from the test target itself, and not from its providers.
 _TEST_ATTRIBUTES = ["args", "data", "exec_compatible_with", "flaky", "local", "size", "timeout", "toolchains"]
 
-# `gpushard bazel` queues by resource from Bazel 7.1, which is also the first to have repo_name.
-_QUEUES_BY_RESOURCE = hasattr(native, "repo_name")
+# `gpushard bazel` queues by resource from Bazel 7.1. A macro cannot ask for the version, only for what it brought.
+_QUEUES_BY_RESOURCE = hasattr(native, "repo_name") and hasattr(native, "starlark_doc_extract")
 
 def gpu_test(name, rule, gpus = 1, gpu_memory = None, exclusive = False, arch = None, remote_properties = None, **kwargs):
     """Declares a test with the GPUs that it needs. None of the needs can be a select().
@@ -132,8 +132,7 @@ def _gpu_test_impl(ctx):
         DefaultInfo(executable = executable, runfiles = runfiles),
         RunEnvironmentInfo(env | _expand(ctx, ctx.attr.env) | wrapper_variables(ctx.attr.needs), inherited),
         testing.ExecutionInfo(requirements),
-        coverage_common.instrumented_files_info(ctx, dependency_attributes = ["actual"]) if InstrumentedFilesInfo not in actual else actual[InstrumentedFilesInfo],
-    ]
+    ] + ([actual[InstrumentedFilesInfo]] if InstrumentedFilesInfo in actual else [])
 
 _gpu_test = rule(
     implementation = _gpu_test_impl,

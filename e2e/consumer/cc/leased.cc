@@ -1,0 +1,3 @@
+#include <stdlib.h>
+
+const char *LeasedGpus() { return getenv("GPUSHARD_LEASED_GPUS"); }

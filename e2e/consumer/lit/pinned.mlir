@@ -1,0 +1,2 @@
+// RUN: printenv | FileCheck %s
+// CHECK: ROCR_VISIBLE_DEVICES={{[^,]+$}}
