@@ -101,3 +101,10 @@ fg
 	h.equal("retried after Ctrl-C", strings.Contains(string(rest), "retrying"), false)
 	h.equal("exit code", j.wait(), 130)
 }
+
+func TestASupervisedCommandCannotHangOnAPrompt(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	j := h.background(harness.Command(t, h.dir, h.env, harness.Tool(t, "script"), "-qec",
+		"gpushard run --health-check 'read answer < /dev/tty' -- false", "/dev/null"))
+	h.contains(j.line(), "the health check exited", "/dev/tty")
+}

@@ -24,6 +24,7 @@ func TestArgumentsStreamsAndStatusPassThrough(t *testing.T) {
 	j.finish()
 
 	harness.Run(t, h.dir, h.env, "bash", "-c", "gpushard run -- cat <(echo inherited)").Want(t, 0, "inherited")
+	harness.Run(t, h.dir, h.env, "bash", "-c", "ulimit -n 64; gpushard run -- true").Want(t, 0)
 	harness.Run(t, h.dir, h.env, "bash", "-c", "gpushard run -- yes | head -1; echo ${PIPESTATUS[0]}").Want(t, 0, "y\n141\n")
 	harness.Run(t, h.dir, h.env, "bash", "-c", "gpushard run -- echo lost >/dev/full").Want(t, 125, "no space left")
 }
@@ -78,7 +79,7 @@ while (number := os.read(heard, 1)[0]) != signal.SIGTERM:
 os.write(1, b"bye\n")
 `})
 	command := harness.Command(t, h.dir, h.env, "gpushard", "run", "--", "bash", "-c",
-		`trap : INT TERM; ./listen & setsid ./listen & gpushard run -- ./listen & until wait; do :; done`)
+		`trap : INT TERM; ./listen & setsid ./listen & ln -s "$(which gpushard)" renamed; ./renamed run -- ./listen & until wait; do :; done`)
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	j := h.background(command)
 	three := func() string { return j.line() + "," + j.line() + "," + j.line() }
@@ -139,6 +140,7 @@ func TestFrameworksAreToldTheirShare(t *testing.T) {
 	const show = `echo "$XLA_PYTHON_CLIENT_MEM_FRACTION/$TF_PER_DEVICE_MEMORY_LIMIT_MB"`
 	h.equal("a quarter", h.run(show, "--jobs-per-gpu=4").Stdout, "0.2/2048\n")
 	h.equal("declared", h.run(show, "--jobs-per-gpu=4", "--memory=5GiB").Stdout, "0.5/5120\n")
+	h.equal("half of a half", h.run("gpushard run --jobs-per-gpu=2 -- sh -c '"+show+"'", "--jobs-per-gpu=2").Stdout, "0.2/2048\n")
 	h.equal("alone", h.run(show, "--jobs-per-gpu=4", "--exclusive").Stdout, "/\n")
 	h.equal("the user's", h.with("XLA_CLIENT_MEM_FRACTION=.1", "TF_PER_DEVICE_MEMORY_LIMIT_MB=7").run(show, "--jobs-per-gpu=4").Stdout, "/7\n")
 }

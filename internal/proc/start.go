@@ -15,7 +15,7 @@ import (
 )
 
 // holdDescriptor is the lowest number for Command.Hold. Shell scripts use 3 to 9, and bash 10 up and 63 down.
-const holdDescriptor = 100
+const holdDescriptor, lowHoldDescriptor = 100, 20
 
 // start starts the command in a process group of its own, from the calling thread, which must be locked.
 func start(command Command, files [3]*os.File) (pid int, failure Outcome) {
@@ -23,6 +23,9 @@ func start(command Command, files [3]*os.File) (pid int, failure Outcome) {
 		// This copy lacks close-on-exec. Naming it among the child's files would close the lower
 		// descriptors that we inherited, such as a make jobserver's.
 		held, err := unix.FcntlInt(command.Hold.Fd(), unix.F_DUPFD, holdDescriptor)
+		if errors.Is(err, unix.EINVAL) { // above ulimit -n
+			held, err = unix.FcntlInt(command.Hold.Fd(), unix.F_DUPFD, lowHoldDescriptor)
+		}
 		if err != nil {
 			return 0, ownFailure(fmt.Errorf("cannot pass the lease to %s: %w", command.Args[0], err))
 		}

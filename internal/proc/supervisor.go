@@ -43,8 +43,9 @@ func runSupervised(ctx context.Context, command Command, files [3]*os.File) Outc
 		Path: "/proc/self/exe", Args: append([]string{supervisorName}, command.Args...),
 		Env: append([]string{}, command.Env...), Dir: command.Dir,
 		Stdin: files[0], Stdout: files[1], Stderr: files[2],
-		ExtraFiles:  []*os.File{theirs, files[0]},
-		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+		ExtraFiles: []*os.File{theirs, files[0]},
+		// With no controlling terminal, a prompt cannot stop the tree, and this supervisor with it.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if command.Hold != nil {
 		supervisor.ExtraFiles[1] = command.Hold
@@ -81,7 +82,6 @@ func SuperviseIfAsked() {
 	if len(os.Args) < 2 || os.Args[0] != supervisorName {
 		return
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte("gpushard"), 0) // for ps, and for belowWrapper
 	unix.CloseOnExec(controlFD)
 	unix.CloseOnExec(heldFD)
 	control := os.NewFile(controlFD, "control")

@@ -3,12 +3,16 @@ package proc
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// wrapperName is the process name by which an outer wrapper knows an inner one, whatever its file is called.
+const wrapperName = "gpushard"
 
 // tree is a command's processes: all that are below the caller, which adopts orphans.
 type tree struct {
@@ -20,6 +24,9 @@ type tree struct {
 
 // newTree is called before the command starts. A caller with no child pays one system call.
 func newTree() (t tree) {
+	if filepath.Base(os.Args[0]) != wrapperName {
+		_ = os.WriteFile("/proc/self/comm", []byte(wrapperName), 0)
+	}
 	if hasChild(unix.P_ALL, 0) {
 		for _, p := range descendants(os.Getpid(), nil) {
 			t.spared = append(t.spared, p.group)
@@ -67,7 +74,7 @@ func belowWrapper(p process, all []process) bool {
 	for _, ancestor := range all {
 		if ancestor.pid == p.parent {
 			name, _ := os.ReadFile("/proc/" + strconv.Itoa(ancestor.pid) + "/comm")
-			return string(name) == "gpushard\n" || belowWrapper(ancestor, all)
+			return string(name) == wrapperName+"\n" || belowWrapper(ancestor, all)
 		}
 	}
 	return false

@@ -61,7 +61,7 @@ func (r *Runner) testEnv(env environ.Env, c claim, held *lease.Lease, devices []
 		if memory = c.request.Memory; memory == 0 {
 			memory = r.leasable(devices[0]).VRAM / uint64(c.request.Slots)
 		}
-		env = tellFrameworks(env, c.request, memory, devices[0].VRAM)
+		env = tellFrameworks(r.withoutOuterLimits(env, devices[0].VRAM), c.request, memory, devices[0].VRAM)
 	}
 	return env.With(config.LeaseDirVariable, r.leases.Path).With(config.LeaseVariable,
 		fmt.Sprintf("v1 %s %t %d %s", held.ID(), c.shared() || r.outer.shared, memory, strings.Join(held.GPUs(), ",")))
@@ -83,6 +83,22 @@ func tellFrameworks(env environ.Env, request lease.Request, memory, vram uint64)
 	}
 	if !env.Has("TF_PER_DEVICE_MEMORY_LIMIT_MB") && bytes > 0 {
 		env = env.With("TF_PER_DEVICE_MEMORY_LIMIT_MB", strconv.Itoa(max(int(bytes/(1<<20)), 1)))
+	}
+	return env
+}
+
+// withoutOuterLimits drops what tellFrameworks set for a shared outer lease, which would let each
+// test inside it take all of it. A value that it could not have set is the user's.
+func (r *Runner) withoutOuterLimits(env environ.Env, vram uint64) environ.Env {
+	if r.outer.memory == 0 {
+		return env
+	}
+	for _, declared := range []uint64{0, r.outer.memory} {
+		for _, entry := range tellFrameworks(nil, lease.Request{Slots: 1, Memory: declared}, r.outer.memory, vram) {
+			if name, value, _ := strings.Cut(entry, "="); env.Get(name) == value {
+				env = env.Without(name)
+			}
+		}
 	}
 	return env
 }
