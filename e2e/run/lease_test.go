@@ -72,7 +72,7 @@ func TestAKilledWrapperTakesItsTestAndLeaseWithIt(t *testing.T) {
 
 func TestAGPUIsNotHandedOnWhileTheOldTestRuns(t *testing.T) {
 	h := newHost(t, "1xgfx942")
-	holder := h.start("exec 3>/dev/null 9>&-; setsid sleep 600 & echo $!; wait")
+	holder := h.start("exec 3>/dev/null 9>&-; setsid sh -c 'echo $$; exec sleep 600' & wait")
 	survivor, err := strconv.Atoi(holder.line())
 	h.must(err)
 	holder.signal(syscall.SIGKILL)
