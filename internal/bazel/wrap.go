@@ -60,6 +60,8 @@ func (s *Session) Wrap(plan Plan) error {
 		}
 		handoff.Keyed.SettingsDigest = fileDigest(repo.liveSettings)
 	}
+	// The query is given the same variable as the run, so that Bazel keeps what it has loaded.
+	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
 	if err := s.resolveTags(&handoff.Keyed.Settings, injection); err != nil {
 		return err
 	}
@@ -78,7 +80,6 @@ func (s *Session) Wrap(plan Plan) error {
 	}
 	scheduling = append(scheduling, poolDefines(s.Version, plan.Pool.Devices, needs)...)
 	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
-	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
 	return nil
 }
 
