@@ -34,6 +34,9 @@ type Job struct {
 	Timed bool
 	// Quiet leaves out the message about waiting, for front ends whose jobs wait as a matter of course.
 	Quiet bool
+	// Waiting, if set, is called once an attempt's request has its place in the queue and must wait
+	// there, and perhaps again during that wait. A request that is granted at once goes to Execute.
+	Waiting func()
 	// Repeatable, if set, is asked before a retry whether the command can be run again.
 	Repeatable func() bool
 	// Deadline, if set, ends waiting and retries. It does not cut a first attempt short.

@@ -42,6 +42,9 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 			cancel(err)
 			return
 		}
+		if job.Waiting != nil {
+			job.Waiting()
+		}
 		if obstacle = r.describeWait(c, wait); !job.Quiet {
 			r.console.Printf("waiting for %s: %s", describeRequest(c.request), obstacle)
 		}
