@@ -32,9 +32,13 @@ type state struct {
 
 // workspaceState returns the folder in the user's cache that holds every state of a workspace.
 func workspaceState(env environ.Env, workspace string) (string, error) {
+	cache, err := env.CacheDir()
+	if err != nil {
+		return "", err
+	}
 	reports, err := report.DefaultDir(env, workspace, "")
 	// Beside the reports and not among them, since CI publishes those.
-	return filepath.Join(reports, "..", "..", "bazel", filepath.Base(reports)), err
+	return filepath.Join(cache, "bazel", filepath.Base(reports)), err
 }
 
 // openState locks the state that key names. If another run has it, it calls waiting and waits.

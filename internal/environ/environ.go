@@ -2,6 +2,8 @@
 package environ
 
 import (
+	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -45,6 +47,16 @@ func (e Env) Without(names ...string) Env {
 		}
 	}
 	return kept
+}
+
+// CacheDir returns gpushard's folder in the user's cache. It does not make the folder.
+func (e Env) CacheDir() (string, error) {
+	for _, dir := range []string{e.Get("XDG_CACHE_HOME"), filepath.Join(e.Get("HOME"), ".cache")} {
+		if filepath.IsAbs(dir) {
+			return filepath.Join(dir, "gpushard"), nil
+		}
+	}
+	return "", errors.New("there is no cache folder; set HOME or XDG_CACHE_HOME to an absolute path")
 }
 
 func sets(entry, name string) bool {

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,13 +166,4 @@ func (sh *shim) openRunner() (err error) {
 func (sh *shim) pinToPool(env environ.Env) environ.Env {
 	pool := sh.runner.Pool()
 	return pool.Host.Pin(env, pool.Devices)
-}
-
-func cacheDir(env environ.Env) (string, error) {
-	for _, dir := range []string{env.Get("XDG_CACHE_HOME"), filepath.Join(env.Get("HOME"), ".cache")} {
-		if filepath.IsAbs(dir) {
-			return filepath.Join(dir, "gpushard"), nil
-		}
-	}
-	return "", errors.New("there is no cache folder; set HOME or XDG_CACHE_HOME")
 }

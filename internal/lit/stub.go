@@ -43,7 +43,7 @@ func WriteStub(command []string, env environ.Env) (string, error) {
 		words[i] = strconv.QuoteToASCII(word) // Python reads Go's escapes the same way
 	}
 	text := fmt.Appendf(nil, stubText, strings.Join(words, ", "))
-	dir, err := cacheDir(env)
+	dir, err := env.CacheDir()
 	if err != nil {
 		return "", err
 	}

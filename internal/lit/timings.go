@@ -32,7 +32,7 @@ type timings struct {
 func openTimings(ctx context.Context, o Options) (*timings, error) {
 	t := &timings{path: o.History, console: o.Console}
 	if t.path == "" {
-		if dir, err := cacheDir(o.Env); err != nil {
+		if dir, err := o.Env.CacheDir(); err != nil {
 			o.Console.Warnf("keeping no history: %v, or name a file with --gpu-history", err)
 		} else {
 			t.path = filepath.Join(dir, "lit-history.json")

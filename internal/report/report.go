@@ -107,13 +107,11 @@ func startsWith(path, prefix string) bool {
 // DefaultDir returns the folder in the user's cache for a tool's reports on a workspace.
 // It does not make the folder.
 func DefaultDir(env environ.Env, workspace, tool string) (string, error) {
-	cache := env.Get("XDG_CACHE_HOME")
-	if !filepath.IsAbs(cache) {
-		if cache = filepath.Join(env.Get("HOME"), ".cache"); !filepath.IsAbs(cache) {
-			return "", errors.New("no folder for reports, as neither XDG_CACHE_HOME nor HOME is an absolute path; set one, or GPUSHARD_REPORT_DIR")
-		}
+	cache, err := env.CacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w, or GPUSHARD_REPORT_DIR to a folder for reports", err)
 	}
-	workspace, err := filepath.Abs(workspace)
+	workspace, err = filepath.Abs(workspace)
 	if err != nil {
 		return "", err
 	}
@@ -121,7 +119,7 @@ func DefaultDir(env environ.Env, workspace, tool string) (string, error) {
 		workspace = resolved
 	}
 	hash := sha256.Sum256([]byte(workspace))
-	return filepath.Join(cache, "gpushard", "reports", fmt.Sprintf("%s-%x", fileSafe(filepath.Base(workspace)), hash[:4]), tool), nil
+	return filepath.Join(cache, "reports", fmt.Sprintf("%s-%x", fileSafe(filepath.Base(workspace)), hash[:4]), tool), nil
 }
 
 const maxFileSafe = 100
