@@ -13,7 +13,7 @@ import (
 	"gpushard/internal/proc"
 )
 
-// ErrOutOfTime, as the cause of Job.Drain, says that the test's driver ended it for taking too long.
+// ErrOutOfTime as the cause of Job.Drain says that the test's driver ended it for taking too long.
 var ErrOutOfTime = errors.New("timed out")
 
 // Job is one test.

@@ -113,8 +113,7 @@ def hook_unittest() -> None:
     def run_group(program: Any) -> None:
         cases = list(_leaves(program.test))
         names = [
-            _spellings([type(case).__name__, getattr(case, "_testMethodName", "")], "")
-            for case in cases
+            _spellings([type(case).__name__, getattr(case, "_testMethodName", "")], "") for case in cases
         ]
         _prune(program.test, {id(case) for case, keep in zip(cases, _choose(names)) if keep})
         try:
