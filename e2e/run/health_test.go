@@ -167,6 +167,11 @@ func TestARetryNeedsItsInputUntouched(t *testing.T) {
 	h.contains(late.line(), "not retried")
 	h.equal("exit code", late.wait(), 1)
 
+	closedLate := h.with("TEST_TARGET=//:t").start("echo ready; cat; exit 1")
+	h.equal("start", closedLate.line(), "ready")
+	h.must(closedLate.input.Close())
+	h.contains(closedLate.line(), "retrying")
+
 	idle := h.start("exit 1")
 	h.contains(idle.line(), "retrying")
 	harness.Run(t, h.dir, h.env, "bash", "-c", "mkfifo p; exec 3<>p; echo unread >&3; gpushard run -- false < p").Want(t, 1, "retrying")

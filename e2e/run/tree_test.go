@@ -108,3 +108,10 @@ func TestASupervisedCommandCannotHangOnAPrompt(t *testing.T) {
 		"gpushard run --health-check 'read answer < /dev/tty' -- false", "/dev/null"))
 	h.contains(j.line(), "the health check exited", "/dev/tty")
 }
+
+func TestAnInteractiveShellCanHoldAGPU(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	j := h.background(harness.Command(t, h.dir, h.env, harness.Tool(t, "script"), "-qec", "gpushard run -- bash --norc", "/dev/null"))
+	fmt.Fprintln(j.input, `[[ $- = *m* ]] && exit $((40 + GPUSHARD_LEASED_GPUS)); exit 1`)
+	h.equal("exit code", j.wait(), 40)
+}

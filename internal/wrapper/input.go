@@ -16,7 +16,9 @@ import (
 // serve again only if no attempt took from it, as when a CI system leaves an idle one open.
 type input struct {
 	file *os.File
-	used bool
+	// silent means that nothing more will be sent. Bazel may close its empty pipe late, which would look like a write.
+	silent bool
+	used   bool
 	// start is where a file stood at the first attempt, and -1 for what cannot seek.
 	start int64
 	// waiting is how many bytes a pipe or socket held then.
@@ -54,6 +56,10 @@ func (i *input) watch() {
 		return
 	}
 	i.written = make(chan os.Signal, 1)
+	defer func() { i.waiting = i.bytesWaiting() }()
+	if i.silent {
+		return
+	}
 	if fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(int(i.file.Fd())), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
 		heard := make(chan os.Signal, 1)
 		signal.Notify(heard, syscall.SIGIO)
@@ -65,7 +71,6 @@ func (i *input) watch() {
 			_ = unix.Close(fd) // or a long stream would cost a signal for each write
 		}()
 	}
-	i.waiting = i.bytesWaiting()
 }
 
 func (i *input) bytesWaiting() int {

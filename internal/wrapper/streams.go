@@ -3,6 +3,9 @@ package wrapper
 import (
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -27,5 +30,15 @@ func (t *Test) connectOutput(command *proc.Command, attempt runner.Attempt) {
 	}
 	if stdoutInfo.Mode()&os.ModeCharDevice != 0 && term.IsTerminal(int(stdout.Fd())) {
 		command.Terminal = stdout
+		if isBareBash(command.Args) {
+			command.Stdout, command.Stderr = stdout, stderr
+		}
 	}
+}
+
+// isBareBash reports whether a command is bash with no script. It looks for its terminal on stderr,
+// where other shells use stdin, and quits if it finds our copy.
+func isBareBash(args []string) bool {
+	isOperand := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
+	return filepath.Base(args[0]) == "bash" && !slices.ContainsFunc(args[1:], isOperand)
 }

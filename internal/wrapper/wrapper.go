@@ -58,7 +58,7 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 		return t.Refuse(err)
 	}
 	signals := listen(t)
-	input := &input{file: t.Stdin}
+	input := &input{file: t.Stdin, silent: t.UnderBazel}
 	test := r.Run(context.Background(), runner.Job{
 		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit,
 		Deadline: t.deadline(), Drain: signals.stopped, Repeatable: input.repeatable,
