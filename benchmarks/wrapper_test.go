@@ -2,9 +2,7 @@
 package benchmarks
 
 import (
-	"bufio"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -65,17 +63,7 @@ func wrapperMedian(values []float64) float64 {
 
 // wrapperHold takes a slot until the benchmark ends.
 func wrapperHold(b *testing.B, dir string, env environ.Env, wrapper []string) {
-	holder := harness.Command(b, dir, env, append(wrapper, "sh", "-c", "echo; exec cat")...)
-	holder.Stderr = os.Stderr
-	input, _ := holder.StdinPipe()
-	output, _ := holder.StdoutPipe()
-	if err := holder.Start(); err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() { _, _ = input.Close(), holder.Wait() })
-	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
-		b.Fatal(err)
-	}
+	harness.Hold(b, harness.Command(b, dir, env, append(wrapper, "sh", "-c", "echo; exec cat")...))
 }
 
 // BenchmarkWrapperOutput is the wrapper's peak memory while a failing test prints 1 GB, and its

@@ -3,7 +3,6 @@
 package amdhost
 
 import (
-	"bufio"
 	"bytes"
 	_ "embed"
 	"fmt"
@@ -56,28 +55,8 @@ func Start(t testing.TB, topology Topology) *Host {
 		host.PCI = append(host.PCI, fmt.Sprintf("%04x:%02x:%02x.%d", topology.Get(node, "domain"), location>>8&0xff, location>>3&0x1f, location&7))
 		args = append(args, fmt.Sprint("dri/renderD", topology.Get(node, "drm_render_minor")))
 	}
-	host.pid = hold(t, exec.Command("unshare", args...))
+	host.pid = harness.Hold(t, exec.Command("unshare", args...))
 	return host
-}
-
-// hold starts the process that keeps the namespace, and waits until it is set up.
-func hold(t testing.TB, holder *exec.Cmd) (pid int) {
-	t.Helper()
-	var stderr bytes.Buffer
-	holder.Stderr = &stderr
-	stdin, err := holder.StdinPipe()
-	must(t, err)
-	stdout, err := holder.StdoutPipe()
-	must(t, err)
-	must(t, holder.Start())
-	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
-		t.Fatalf("cannot set up the simulated host: %v\n%s", holder.Wait(), &stderr)
-	}
-	t.Cleanup(func() {
-		_ = stdin.Close()
-		_ = holder.Wait()
-	})
-	return holder.Process.Pid
 }
 
 // Argv returns a command line that runs argv in dir on the host, for harness.Run or harness.Command.

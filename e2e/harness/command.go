@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"os"
@@ -39,6 +40,24 @@ func Command(t testing.TB, dir string, env environ.Env, argv ...string) *exec.Cm
 	command := exec.Command(program, argv[1:]...)
 	command.Dir, command.Env = dir, env
 	return command
+}
+
+// Hold starts a process that prints a line when it is ready and ends with its input. It returns
+// after that line, and ends the process when the test is over.
+func Hold(t testing.TB, holder *exec.Cmd) (pid int) {
+	t.Helper()
+	var stderr bytes.Buffer
+	holder.Stderr = &stderr
+	stdin, stdinErr := holder.StdinPipe()
+	stdout, stdoutErr := holder.StdoutPipe()
+	if err := errors.Join(stdinErr, stdoutErr, holder.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
+		t.Fatalf("%s ended before it was ready: %v\n%s", holder.Args[0], holder.Wait(), &stderr)
+	}
+	t.Cleanup(func() { _, _ = stdin.Close(), holder.Wait() })
+	return holder.Process.Pid
 }
 
 // Result is how a program ended. Code is 128 plus the number of a fatal signal.

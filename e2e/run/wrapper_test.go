@@ -164,3 +164,16 @@ ulimit -c 0; kill -ABRT $$
 	h.contains(h.read("infra"), "gpushard\nwaited ", "resources:gpu:2")
 	h.contains(h.read("test.xml"), "<error", "resources:gpu:2")
 }
+
+func TestARefusalLeavesNoEarlierReport(t *testing.T) {
+	h := newHost(t, "1xgfx942").with("GPUSHARD_REPORT_DIR=report")
+	for _, command := range [][]string{{"run", "--", "true"}, {"sweep", "--grid=n=1", "--run=true", "--out=results.tsv"}} {
+		h.gpushard(command...).Want(t, 0)
+		h.read("report/shard-0.xml")
+		refused := h.with("GPUSHARD_GPUS=9").gpushard(command...)
+		left, _ := os.ReadDir(h.dir + "/report")
+		if refused.Code == 0 || len(left) > 0 {
+			t.Errorf("%s exited %d and left %v", command[0], refused.Code, left)
+		}
+	}
+}

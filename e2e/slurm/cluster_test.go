@@ -2,8 +2,6 @@
 package slurm_test
 
 import (
-	"bufio"
-	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -46,25 +44,12 @@ func startCluster(t *testing.T) *cluster {
 		harness.Missing(t, fmt.Sprintf("the right to make user, network and PID namespaces (%s)", strings.TrimSpace(probe.Stderr)))
 	}
 	argv = slices.Concat(argv, []string{"bash", filepath.Join(testdata, "cluster.sh")}, nodes)
-	holder := harness.Command(t, dir, c.env, c.host.Argv(dir, argv...)...)
-	var stderr bytes.Buffer
-	holder.Stderr = &stderr
-	stdin, err := holder.StdinPipe()
-	must(t, err)
-	stdout, err := holder.StdoutPipe()
-	must(t, err)
-	must(t, holder.Start())
-	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
-		t.Fatalf("cannot start the cluster: %v\n%s", holder.Wait(), &stderr)
-	}
 	t.Cleanup(func() {
-		_ = stdin.Close()
-		_ = holder.Wait()
 		if t.Failed() {
 			logFiles(t, filepath.Join(dir, "*.log"))
 		}
 	})
-	pid := fmt.Sprint(holder.Process.Pid)
+	pid := fmt.Sprint(harness.Hold(t, harness.Command(t, dir, c.env, c.host.Argv(dir, argv...)...)))
 	c.enter = []string{
 		"nsenter", "--target", pid, "--user", "--preserve-credentials", "--mount", "--net", "--uts", "--pid=/proc/" + pid + "/ns/pid_for_children",
 		"unshare", "--map-user=65534", "--map-group=65534",

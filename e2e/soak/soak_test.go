@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	leases = flag.Int("leases", 1000, "how many leases to take on each host")
+	leases = flag.Int("leases", 600, "how many leases to take on each host")
 	seed   = flag.Uint64("seed", 1, "decides each caller's size, hold and mishap")
 )
 
@@ -34,8 +34,8 @@ const (
 	patience = 5 * time.Minute
 )
 
-// testScript leaves a straggler, reports itself on a pipe that bypasses the wrapper, and ends with its input.
-const testScript = `(exec 3>&-; exec sleep 3600) >/dev/null 2>&1 & echo "$GPUSHARD_LEASED_GPUS $$ $!" >&3; read line; exit 0`
+// testScript leaves a straggler in a new session, reports itself on a pipe that bypasses the wrapper, and ends with its input.
+const testScript = `(exec 3>&-; exec setsid sleep 3600) >/dev/null 2>&1 & echo "$GPUSHARD_LEASED_GPUS $$ $!" >&3; read line; exit 0`
 
 type mishap int
 

@@ -15,7 +15,6 @@ import (
 	"gpushard/internal/environ"
 	"gpushard/internal/gpu"
 	"gpushard/internal/metric"
-	"gpushard/internal/report"
 	"gpushard/internal/runner"
 	"gpushard/internal/sweep/ledger"
 )
@@ -143,10 +142,6 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 		s.console.Printf("%s: dropped an unfinished last row", s.Out)
 	}
 	replaced = s.plan.replaced
-	// If this run is killed, an earlier one's report must not pass for its own.
-	if err := report.Clear(s.settings.ReportDir); err != nil {
-		return nil, err
-	}
 	return s.summarize(s.runPending(ctx))
 }
 

@@ -58,6 +58,14 @@ func (a *app) wrap(test *wrapper.Test, flags *config.Flags) result.Attempt {
 	if err != nil {
 		return test.Refuse(err).Deciding()
 	}
+	// The settings file's folder is for whole runs, which each single command would overwrite.
+	reports := flags.Given("report-dir") || a.env.Get("GPUSHARD_REPORT_DIR") != "" && !test.UnderBazel && !a.env.Has(runner.WrappedVariable)
+	if reports {
+		// If this run is refused or killed, an earlier one's report must not pass for its own.
+		if err := report.Clear(options.Settings.ReportDir); err != nil {
+			a.console.Warnf("%v", err)
+		}
+	}
 	needsEnv := a.env
 	if a.env.Has(runner.WrappedVariable) {
 		needsEnv = flags.WithoutOverridden(a.env)
@@ -77,8 +85,7 @@ func (a *app) wrap(test *wrapper.Test, flags *config.Flags) result.Attempt {
 
 	run := r.NewRun("run")
 	run.Tests = []result.Test{test.Run(r, needs)}
-	// The settings file's folder is for whole runs, which each single command would overwrite.
-	if flags.Given("report-dir") || a.env.Get("GPUSHARD_REPORT_DIR") != "" && !test.UnderBazel && !a.env.Has(runner.WrappedVariable) {
+	if reports {
 		r.FinishRun(&run)
 		if err := report.Write(options.Settings.ReportDir, run); err != nil {
 			a.console.Warnf("%v", err)

@@ -117,6 +117,10 @@ func (a *app) sweep(options sweep.Options, settings config.Settings, asJSON bool
 			return err
 		}
 	}
+	// If this run is refused or killed, an earlier one's report must not pass for its own.
+	if err := report.Clear(settings.ReportDir); err != nil {
+		return err
+	}
 	r, err := runner.Open(runner.Options{Settings: settings, Env: a.env, Console: a.console, RunID: rand.Text()})
 	if err != nil {
 		return err
