@@ -26,7 +26,7 @@ type trust uint8
 const (
 	trustNothing trust = iota
 	trustShapes        // paths, labels and the names of flags
-	trustShort         // a short word too, where it cannot be part of a longer secret
+	trustShort         // a short or plain word too, where it cannot be part of a longer secret
 	trustAll           // whatever does not look like a credential
 )
 
@@ -44,6 +44,8 @@ func maskValue(name, value string) string {
 		return ""
 	case secret.IsName(name):
 		return Hide(value)
+	case isCommit(name, value):
+		return value
 	case isPublicName(name):
 		level = trustAll
 	case !strings.Contains(value, " "):
@@ -76,7 +78,7 @@ func isPublicName(name string) bool {
 		"container-image", "OSFamily", "Arch", "Pool", "pool", "gpu", "dockerNetwork", "dockerRuntime":
 		return true
 	}
-	return false
+	return namesAFact(name)
 }
 
 // guardsNext reports whether the word after this one is a credential, as after --password.
@@ -112,6 +114,8 @@ func maskCore(word string, level trust) string {
 		switch {
 		case secret.IsName(name) || strings.HasSuffix(name, "header") || strings.HasPrefix(name, "-D") && secret.IsName(name[2:]):
 			level = trustNothing
+		case isCommit(name, value):
+			return hideRandomRuns(name) + "=" + value
 		case isPublicName(name) || strings.HasPrefix(name, "--xla_"):
 			level = trustAll
 		case strings.Count(value, "=") > 8: // bounds the recursion
@@ -125,8 +129,8 @@ func maskCore(word string, level trust) string {
 	if strings.HasPrefix(word, "bazel-out/") && !strings.ContainsFunc(word, isNotPathRune) {
 		return word
 	}
-	shown := level == trustAll || level == trustShort && (len(word) <= maxShortWord || isArchList(word)) ||
-		isPath(word) || isFlag(word) || len(word) <= 2 && only(word, "<>|&[]")
+	shown := level == trustAll || isPath(word) || isFlag(word) || len(word) <= 2 && only(word, "<>|&[]") ||
+		level == trustShort && (len(word) <= maxShortWord || isArchList(word) || isPlain(word))
 	if !shown || secret.IsValue(word) {
 		return ""
 	}
@@ -149,16 +153,20 @@ func isFlag(word string) bool {
 	if !strings.HasPrefix(word, "-") {
 		return false
 	}
+	switch word {
+	case "-pthread", "-pedantic", "-pipe", "-rdynamic", "-include", "-isystem", "-iquote", "-emit-llvm", "-Xclang", "-Xlinker", "-Xcompiler":
+		return true
+	}
 	if len(word) <= 4 {
 		return true
 	}
 	for _, prefix := range []string{"-I", "-L", "-B", "-isystem", "-iquote", "-Wl,-rpath,"} {
-		if dir, ok := strings.CutPrefix(word, prefix); ok && isPath(dir) {
+		if dir, ok := strings.CutPrefix(word, prefix); ok && (isPath(dir) || isWord(dir)) {
 			return true
 		}
 	}
 	if word[1] == 'D' || word[1] == 'U' {
-		return isVariable(word[2:])
+		return isVariable(word[2:]) || isWord(word[2:])
 	}
 	// Other letters may be an option and its value in one word, as in -pPASSWORD.
 	return strings.IndexByte("-fmWOgnsl", word[1]) >= 0 && only(word[2:], lower+digits+"_-+,.")
