@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,6 +123,8 @@ func TestBazel7(t *testing.T) {
 	w.scenario(t, "cache errors", func(t *testing.T) { testCacheErrors(t, w) })
 	w.scenario(t, "cached by default", func(t *testing.T) { testCachedByDefault(t, w) })
 	w.scenario(t, "the cache remembers", func(t *testing.T) { testCacheRemembers(t, w) })
+	w.scenario(t, "a gRPC cache remembers", func(t *testing.T) { testRemembersOverGRPC(t, w) })
+	w.scenario(t, "tags", func(t *testing.T) { testTags(t, w, "external", "local", "no-cache") })
 	w.scenario(t, "a bad cache", func(t *testing.T) { testBadCache(t, w) })
 }
 
@@ -158,6 +161,22 @@ func wantAllHits(t *testing.T, explanation cachediag.Explanation) {
 	wantCauses(t, explanation)
 	if explanation.Hits == 0 || explanation.Hits != explanation.Spawns {
 		t.Fatalf("want only hits, got %s", explanation.Line())
+	}
+}
+
+// testTags demands that of the tags that keep a test to itself, just these are found to forbid caching.
+func testTags(t *testing.T, w *workspace, want ...string) {
+	t.Helper()
+	tagged := withTargets(`[script_test(name = tag, tags = [tag]) for tag in ["exclusive", "external", "local", "no-cache"]]`)
+	log := w.build(t, "binary", tagged.with("--disk_cache="+harness.Dir(t))).log
+	var got []string
+	for _, cause := range w.explain(t, nil, log).Causes {
+		if cause.Kind == cachediag.Uncacheable {
+			got = append(got, strings.TrimPrefix(cause.Subject, "//:"))
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("uncacheable: got %q, want %q", got, want)
 	}
 }
 
@@ -232,6 +251,9 @@ func TestOtherReleases(t *testing.T) {
 				if explanation.Hits != 1 || explanation.Causes[0].Actions != 3 || explanation.Causes[0].Seconds == 0 {
 					t.Errorf("%s: want 1 hit and 3 timed misses, got %s", format, explanation.Line())
 				}
+			}
+			if version == harness.Bazel6 {
+				testTags(t, w, "exclusive", "external", "local", "no-cache")
 			}
 			w.reset(t)
 			testCachedByDefault(t, w)

@@ -143,6 +143,18 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	}
 }
 
+// testRemembersOverGRPC edits a test's script, which Bazel writes itself with no action in the log.
+func testRemembersOverGRPC(t *testing.T, w *workspace) {
+	server := cacheserver.StartGRPC(t, cacheserver.GRPCOptions{Instance: "team", Headers: map[string]string{"x-key": "open"}})
+	test := func() harness.Result {
+		return w.run(t, w.container(t), "gpushard", "bazel", "--cache", server.URL, "test", "//...",
+			"--remote_instance_name=team", "--remote_header=x-key=open")
+	}
+	wantLastLine(t, test(), "0 hits, 4 misses (0% hit rate); top cause: new no earlier build")
+	harness.WriteFiles(t, w.dir, map[string]string{"BUILD": strings.Replace(chain, `script = "`, `script = "true; `, 1)})
+	wantLastLine(t, test(), "3 hits, 1 miss (75% hit rate); top cause: source BUILD")
+}
+
 func testBadCache(t *testing.T, w *workspace) {
 	log := filepath.Join(w.scratch, "users.json")
 	got := w.run(t, w.container(t), "gpushard", "bazel", "--cache", "http://"+cacheserver.Refusing(t),

@@ -51,6 +51,8 @@ func (f finding) advice() (detail, fix string) {
 		return "The command's options differ.", sameOptions + " Look at --copt, --define, --test_arg and --run_under."
 	case commandChanged:
 		return "The command differs.", "Nothing to fix if its rule was edited. Otherwise look for a --define or setting that varies by run."
+	case ruleEdited:
+		return "The command differs, and the BUILD file that defines it was edited.", "Nothing to fix if the edit made this change. " + sameOptions
 	case argsReordered:
 		return "The same arguments come in another order.", "Pass options in one order, and sort any list that a script or rule generates."
 	case otherConfiguration:

@@ -107,6 +107,9 @@ func (t *tracer) compareArgs(action, old *fingerprint.Action, inputsChanged bool
 		changed.reason = flagChanged
 		changed.subject, _, _ = strings.Cut(all[i], "=")
 	}
+	if wasEdited(action, old) {
+		changed.reason = ruleEdited
+	}
 	return t.causes.union(changes, t.causes.add(changed))
 }
 

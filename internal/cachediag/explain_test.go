@@ -3,6 +3,8 @@ package cachediag
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -128,6 +130,44 @@ func TestChangesAreTracedToTheirRoots(t *testing.T) {
 			if diff := cmp.Diff(c.want, causesOf(t, fingerprintOf(t, format, now), fingerprintOf(t, format, pipeline()), nil)); diff != "" {
 				t.Errorf("%s in %s:\n%s", name, format, diff)
 			}
+		}
+	}
+}
+
+func TestACopyIsNotTheOriginOfWhatItCopies(t *testing.T) {
+	for _, format := range logtest.Formats {
+		old, now := pipeline(), pipeline()
+		rebuild(now)
+		for _, s := range [][]spawn{old, now} {
+			s[0].Inputs.Files[0] = file{Path: bin + "written", Content: s[0].Outputs[0].Content}
+		}
+		got := causesOf(t, fingerprintOf(t, format, now), fingerprintOf(t, format, old), nil)
+		if diff := cmp.Diff([]string{"unknown " + bin + "written: 4, 7s"}, got); diff != "" {
+			t.Errorf("%s:\n%s", format, diff)
+		}
+	}
+}
+
+func TestAnEditedBuildFileIsNoWaste(t *testing.T) {
+	build := func(written, flag, rules string) *fingerprint.Build {
+		spawns, workspace := pipeline()[:2], t.TempDir()
+		spawns[0].Args[1] = flag
+		spawns[1].Inputs.Files = append(spawns[1].Inputs.Files, file{Path: bin + "written", Content: written})
+		if err := os.WriteFile(filepath.Join(workspace, "BUILD.bazel"), []byte(rules), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		build := fingerprintOf(t, logtest.Compact, spawns)
+		build.NoteBuildFiles(workspace)
+		return build
+	}
+	for rules, want := range map[string]string{"same": "unknown " + bin + "written false, args -O3 true", "edited": "source BUILD false, args -O3 false"} {
+		explanation, err := Explain(build("new", "-O3", rules), build("old", "-O2", "same"), nil)
+		var got []string
+		for _, cause := range explanation.Causes {
+			got = append(got, fmt.Sprint(cause.Kind, " ", cause.Subject, " ", cause.Waste))
+		}
+		if err != nil || strings.Join(got, ", ") != want {
+			t.Errorf("%s: got %q, %v", rules, got, err)
 		}
 	}
 }

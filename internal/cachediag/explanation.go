@@ -34,9 +34,6 @@ var kindOrder = []Kind{
 	Uncacheable, NotUploaded, Evicted, Source, New, Unknown,
 }
 
-// isWaste tells misses that could have been hits from honest work, and from those not understood.
-func (k Kind) isWaste() bool { return k != Source && k != New && k != Unknown }
-
 // Explanation is why a build missed its cache.
 type Explanation struct {
 	FormatVersion int `json:"format_version"`

@@ -143,10 +143,20 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
 		return in.changesOfOutputs(int(producer), text)
 	}
-	if original := in.originals[content]; original != 0 && original != file && present && mayBeLink(text) {
+	if original := in.originals[content]; present && mayBeLink(text) && in.mayLinkTo(file, original) {
 		return in.rootsOf(original)
 	}
 	return in.causes.add(classifyFile(text, how))
+}
+
+// mayLinkTo rules out an output that was logged after the file, which is a copy of it and not its origin.
+func (in *inputTracer) mayLinkTo(file, original fingerprint.Ref) bool {
+	if original == 0 || original == file {
+		return false
+	}
+	name, _, _ := in.build.File(original)
+	_, produced := in.producers[name]
+	return !produced || original < file
 }
 
 func isStatusFile(name string) bool {

@@ -22,6 +22,7 @@ const (
 
 	flagChanged
 	commandChanged
+	ruleEdited
 	argsReordered
 	paramFileChanged
 	otherConfiguration
@@ -76,6 +77,11 @@ func (r reason) kind() Kind {
 		i--
 	}
 	return kindOrder[i]
+}
+
+// isWaste tells misses that could have been hits from honest work, and from those not understood.
+func (r reason) isWaste() bool {
+	return r != ruleEdited && r.kind() != Source && r.kind() != New && r.kind() != Unknown
 }
 
 // joins reports whether many subjects make one cause. Each variable and property needs its own fix.

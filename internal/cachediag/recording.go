@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gpushard/internal/bazelrc"
 	"gpushard/internal/bep"
@@ -44,6 +45,10 @@ type Recording struct {
 	command Command
 	// endpoint is where builds are remembered, or nil.
 	endpoint *remotecache.Endpoint
+	// waited is the time that the cache has cost so far.
+	waited time.Duration
+	// skipped is the address of a --cache that was left out for being dead, and fault is how.
+	skipped, fault string
 	// disk is the default cache, if it is in use.
 	disk      *diskCache
 	lastBuild string
@@ -80,8 +85,7 @@ func (r *Recording) chooseCache(root string) error {
 		if err != nil {
 			return fmt.Errorf("--cache: %w", err)
 		}
-		endpoint = endpoint.WithOptions(options)
-		r.Flags, r.endpoint = []string{endpoint.BazelFlag()}, &endpoint
+		r.useIfAlive(endpoint.WithOptions(options))
 		return nil
 	case options.Value("remote_cache") == "" && options.Value("remote_executor") == "" && !options.Has("disk_cache"):
 		disk, err := openDiskCache(root, c.Env)
@@ -100,6 +104,18 @@ func (r *Recording) chooseCache(root string) error {
 		r.endpoint = &endpoints[0]
 	}
 	return nil
+}
+
+// useIfAlive keeps a dead server from Bazel, which would wait a minute for each try of each action.
+// A cache in Bazel's own options is not tried first: tools/bazel may yet start it, or a tunnel to it.
+func (r *Recording) useIfAlive(endpoint remotecache.Endpoint) {
+	var err error
+	if r.waited, err = remotecache.CheckAlive(context.Background(), endpoint); err == nil {
+		r.Flags, r.endpoint = []string{endpoint.BazelFlag()}, &endpoint
+		return
+	}
+	r.command.Warn(fmt.Errorf("cache %s: %w; building without it. 'gpushard cache probe' can tell more", endpoint, err))
+	r.Flags, r.skipped, r.fault = []string{"--remote_cache="}, serverOf(endpoint.String()), classifyComplaint(err.Error())
 }
 
 func (r *Recording) chooseLog() {
@@ -144,12 +160,15 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []resul
 	}
 	build := r.readLog(events)
 	if build == nil {
+		r.markStale()
 		return Explanation{}, false
 	}
+	build.NoteBuildFiles(c.Workspace)
 	m := &memory{lastBuild: r.lastBuild, warn: c.Warn}
 	defer m.close()
 	if r.endpoint != nil && ctx.Err() == nil {
 		m.useCache(ctx, *r.endpoint, c.Workspace, c.Env, c.Options)
+		m.client.Spend(r.waited)
 	}
 	var earlier *fingerprint.Build
 	var against string
@@ -180,6 +199,15 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []resul
 	return explanation, true
 }
 
+// markStale keeps the last build's explanation from passing for that of a command that built nothing.
+func (r *Recording) markStale() {
+	const stale = "the last command stopped before it ran anything; this is the build before it"
+	if last, err := readExplanation(r.lastBuild); err == nil && !slices.Contains(last.Warnings, stale) {
+		last.Warnings = append(last.Warnings, stale)
+		r.write(r.lastBuild, nil, last)
+	}
+}
+
 func (r *Recording) write(dir string, stored []byte, explanation Explanation) {
 	if err := writeFolder(dir, stored, explanation); err != nil {
 		r.command.Warn(fmt.Errorf("cannot keep the build's fingerprint: %w", err))
@@ -204,7 +232,11 @@ func (r *Recording) readLog(events *bep.Build) *fingerprint.Build {
 		return nil
 	}
 	if events != nil {
-		build.SetSetup(setupOf(events))
+		setup := setupOf(events)
+		if r.skipped != "" {
+			setup.Remote, setup.Error = r.skipped, r.fault
+		}
+		build.SetSetup(setup)
 	}
 	return build
 }

@@ -1,6 +1,9 @@
 package cachediag
 
 import (
+	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,18 +11,22 @@ import (
 	"time"
 
 	"gpushard/internal/bazelrc"
+	"gpushard/internal/bep"
 	"gpushard/internal/environ"
+	"gpushard/internal/execlog/logtest"
 )
 
 func TestFlags(t *testing.T) {
 	const retries = " --experimental_remote_cache_eviction_retries=5"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer server.Close()
 	for _, c := range []struct{ version, options, cache, want string }{
 		{"6.6.0", "", "", "--disk_cache=HOME/gpushard/disk-cache --experimental_execution_log_file=LOG"},
 		{"7.0.2", "--disk_cache=", "", "--execution_log_binary_file=LOG --noexecution_log_sort"},
 		{"7.2.1", "--remote_executor=grpc://localhost:1", "", "--experimental_execution_log_compact_file=LOG"},
 		{"7.7.1", "", "", "--disk_cache=HOME/gpushard/disk-cache" + retries + " --execution_log_compact_file=LOG"},
 		{"9.0.0", "--remote_cache=http://localhost:1 --execution_log_json_file=mine", "", ""},
-		{"9.0.0", "--remote_cache=http://localhost:1", "grpc://localhost:2", "--remote_cache=grpc://localhost:2 --execution_log_compact_file=LOG"},
+		{"9.0.0", "--remote_cache=http://localhost:1", server.URL, "--remote_cache=" + server.URL + " --execution_log_compact_file=LOG"},
 	} {
 		home := t.TempDir()
 		recording, err := Record(Command{
@@ -31,6 +38,43 @@ func TestFlags(t *testing.T) {
 		}
 		if got := strings.NewReplacer(home, "HOME", "/private/execution.log", "LOG").Replace(strings.Join(recording.Flags, " ")); got != c.want {
 			t.Errorf("%s %s:\n got %s\nwant %s", c.version, c.options, got, c.want)
+		}
+	}
+}
+
+func TestADeadCacheIsKeptFromBazel(t *testing.T) {
+	silent, closed := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
+	defer silent.Close()
+	closed.Close()
+	for address, want := range map[string]string{
+		"http://me:hunter2@" + silent.Listener.Addr().String(): errorTimeout,
+		"grpc://" + closed.Listener.Addr().String():            errorRefused,
+	} {
+		var warnings []string
+		home := t.TempDir()
+		recording, err := Record(Command{
+			Dir: home, Workspace: home, Env: environ.Env{"XDG_CACHE_HOME=" + home}, Cache: address, PrivateDir: home,
+			Warn: func(err error) { warnings = append(warnings, err.Error()) },
+		})
+		if err == nil {
+			err = os.WriteFile(recording.log, logtest.Bytes(logtest.Compact, pipeline()...), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		explanation, _ := recording.Finish(context.Background(), &bep.Build{}, nil, t.TempDir())
+		if recording.Flags[0] != "--remote_cache=" || !strings.Contains(explanation.Line(), "cache-error "+want) ||
+			len(warnings) != 1 || strings.Contains(warnings[0], "hunter2") {
+			t.Errorf("%s: got %q, %q and %q", address, recording.Flags, explanation.Line(), warnings)
+		}
+
+		// The next command fails in analysis, and so logs nothing.
+		if err := os.Truncate(recording.log, 0); err != nil {
+			t.Fatal(err)
+		}
+		recording.Finish(context.Background(), &bep.Build{}, nil, t.TempDir())
+		if last, err := readExplanation(recording.lastBuild); err != nil || len(last.Warnings) != 1 {
+			t.Errorf("want a warning that the explanation is stale, got %+v, %v", last, err)
 		}
 	}
 }

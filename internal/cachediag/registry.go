@@ -115,7 +115,7 @@ func (r *registry) rank(e *Explanation, build *fingerprint.Build, missed []cause
 		for _, id := range set {
 			byCause[id].count(i, action)
 			byReason[r.findings[id].reason].count(i, action)
-			waste = waste && r.kind(id).isWaste()
+			waste = waste && r.findings[id].reason.isWaste()
 		}
 		if set != nil {
 			total += uint64(action.Millis)
@@ -158,10 +158,9 @@ func (r *registry) join(ids []int, total tally, build *fingerprint.Build) Cause 
 }
 
 func newCause(f finding, t tally, build *fingerprint.Build) Cause {
-	kind := f.reason.kind()
 	cause := Cause{
-		Kind: kind, Subject: f.subject, Actions: t.actions, Seconds: float64(t.millis) / 1000,
-		Waste: kind.isWaste(), Old: f.old, New: f.new,
+		Kind: f.reason.kind(), Subject: f.subject, Actions: t.actions, Seconds: float64(t.millis) / 1000,
+		Waste: f.reason.isWaste(), Old: f.old, New: f.new,
 	}
 	cause.Detail, cause.Fix = f.advice()
 	for _, label := range t.targets {

@@ -2,7 +2,9 @@ package cachediag
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	"gpushard/internal/cachediag/fingerprint"
 )
@@ -114,6 +116,9 @@ func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 	}
 	inputs := t.inputs.changesOf(action.Inputs, old.Inputs)
 	changes := t.causes.union(t.comparePairs(action, old), t.compareArgs(action, old, inputs != nil))
+	if wasEdited(action, old) {
+		inputs = t.blameBuildFile(action, inputs)
+	}
 	changes = t.causes.union(changes, inputs)
 	if changes == nil && action.Timeout != old.Timeout {
 		changes = t.causes.add(finding{reason: timeoutChanged, subject: "timeout"})
@@ -132,6 +137,23 @@ func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 		}
 	}
 	return changes
+}
+
+func wasEdited(action, old *fingerprint.Action) bool {
+	return action.BuildFile != old.BuildFile && action.BuildFile != 0 && old.BuildFile != 0
+}
+
+// blameBuildFile puts the files that Bazel itself wrote for an action's package down to its edited BUILD file.
+func (t *tracer) blameBuildFile(action *fingerprint.Action, inputs causeSet) (blamed causeSet) {
+	dir, _ := fingerprint.PackageOf(t.build.Text(action.Label))
+	for _, id := range inputs {
+		f, cause := t.causes.findings[id], causeSet{id}
+		if _, below := splitOutput(f.subject); f.reason == generatedChanged && strings.HasPrefix(below, path.Join("bin", dir)+"/") {
+			cause = t.causes.add(finding{reason: sourceChanged, subject: path.Join(dir, "BUILD"), about: "changed, and so did " + f.subject})
+		}
+		blamed = t.causes.union(blamed, cause)
+	}
+	return blamed
 }
 
 func (t *tracer) unmatched(action *fingerprint.Action) causeSet {

@@ -83,7 +83,7 @@ func (t *tracer) judgeBySetup(action, old *fingerprint.Action) causeSet {
 		return t.causes.add(finding{reason: cacheFailed, subject: setup.Error})
 	case setup.LostBlobs:
 		return t.causes.add(finding{reason: blobsLost, subject: "lost outputs"})
-	case old.Is(fingerprint.HadNoCache) || ran && t.old.LogsMissKeys && !old.Is(fingerprint.Keyed):
+	case old.Is(fingerprint.HadNoCache) || ran && t.old.LogsMissKeys && !old.Is(fingerprint.Keyed|fingerprint.CacheErred):
 		return t.causes.add(finding{reason: earlierHadNoCache, subject: "earlier build had no cache"})
 	case t.otherCache() != "":
 		return t.causes.add(finding{

@@ -74,7 +74,9 @@ type Action struct {
 	KeySize uint32
 	Millis  uint32
 	Timeout uint32 // in seconds
-	Flags   Flags
+	// BuildFile is a checksum of the BUILD file that defines the action, or 0 if that is not known.
+	BuildFile uint32
+	Flags     Flags
 	// Age is 0 for an action of this build, and otherwise counts the builds since it was logged.
 	Age uint8
 }

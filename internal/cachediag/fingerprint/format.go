@@ -22,7 +22,7 @@ const FormatVersion = 1
 
 const (
 	magic       = "gpushard fingerprint\n"
-	actionBytes = 8*4 + 32 + 3*4 + 2 + 1
+	actionBytes = 8*4 + 32 + 4*4 + 2 + 1
 )
 
 var errDamaged = errors.New("the fingerprint is damaged")
@@ -79,7 +79,7 @@ func (a *Action) append(piece []byte) []byte {
 	for _, ref := range a.refs() {
 		piece = binary.LittleEndian.AppendUint32(piece, uint32(*ref))
 	}
-	for _, number := range [...]uint32{a.KeySize, a.Millis, a.Timeout} {
+	for _, number := range [...]uint32{a.KeySize, a.Millis, a.Timeout, a.BuildFile} {
 		piece = binary.LittleEndian.AppendUint32(piece, number)
 	}
 	return append(append(binary.LittleEndian.AppendUint16(piece, uint16(a.Flags)), a.Age), a.Key[:]...)
@@ -144,7 +144,7 @@ func (b *Build) decodeAction(piece []byte) bool {
 			return false
 		}
 	}
-	for _, number := range [...]*uint32{&a.KeySize, &a.Millis, &a.Timeout} {
+	for _, number := range [...]*uint32{&a.KeySize, &a.Millis, &a.Timeout, &a.BuildFile} {
 		*number, piece = binary.LittleEndian.Uint32(piece), piece[4:]
 	}
 	a.Flags, a.Age, a.Key = Flags(binary.LittleEndian.Uint16(piece)), piece[2], [32]byte(piece[3:])
