@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"gpushard/internal/console"
 	"gpushard/internal/gpu"
-	"gpushard/internal/lease"
 	"gpushard/internal/proc"
 	"gpushard/internal/result"
 	"gpushard/internal/runner"
@@ -22,15 +19,14 @@ type job struct {
 	*session
 	test    *test
 	updates chan<- func(*queue)
-	// A job asks for its lease after turn closes, and closes queued once it has its place in line.
+	// A job asks for its lease after turn closes, and calls passTurn once it has its place in line.
 	// Jobs that started together would otherwise get their GPUs in any order.
-	turn   <-chan struct{}
-	queued chan struct{}
+	turn     <-chan struct{}
+	passTurn func()
+	waiting  bool
 
-	worker *worker
-	// stopWaiting is called when the first attempt starts, or the job ends without one.
-	stopWaiting func()
-	executions  map[string][]execution // by group, in order
+	worker     *worker
+	executions map[string][]execution // by group, in order
 	// showPending prints the last failed attempt's output now, or with false never, unless it is out already.
 	showPending func(show bool)
 }
@@ -40,13 +36,14 @@ func (j *job) run(ctx context.Context) {
 	var err error
 	j.worker, err = j.takeWorker(ctx) // now, so that forking costs no time under the lease
 	if j.turn != nil {
+		j.monitor.place(j.test, "waiting for a GPU")
 		<-j.turn
 	}
-	j.stopWaiting = j.watchForLease(ctx)
 	test := j.runner.Run(ctx, runner.Job{
 		Name: j.test.jobName, Env: j.test.env, Needs: j.test.needs, Quiet: true,
+		Waiting: func() { j.setWaiting(true) },
 		Execute: func(ctx context.Context, attempt runner.Attempt) proc.Outcome {
-			j.stopWaiting()
+			j.setWaiting(false)
 			if err == nil && j.worker.spent {
 				j.worker, err = j.takeWorker(ctx)
 			}
@@ -56,7 +53,7 @@ func (j *job) run(ctx context.Context) {
 			return j.execute(ctx, attempt)
 		},
 	})
-	j.stopWaiting()
+	j.setWaiting(false)
 	j.showPending(false)
 	if j.worker != nil {
 		j.putWorker(j.worker)
@@ -66,44 +63,18 @@ func (j *job) run(ctx context.Context) {
 	j.updates <- func(q *queue) { q.finish(j.test) }
 }
 
-// watchForLease lets the next job go once this one is in line for a GPU, and lends out its core
-// while it waits there. It returns what to call when the wait is over.
-func (j *job) watchForLease(ctx context.Context) (over func()) {
-	began, passTurn := time.Now(), sync.OnceFunc(func() { close(j.queued) })
-	ctx, cancel := context.WithCancel(ctx)
-	watched := make(chan struct{})
-	const firstLook = 10 * time.Millisecond // a lease that is free comes much sooner
-	watcher := time.AfterFunc(firstLook, func() {
-		defer close(watched)
-		j.monitor.place(j.test, "waiting for a GPU")
-		for pause := firstLook; ctx.Err() == nil && !j.isInLine(ctx, began); pause = min(2*pause, time.Second) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-		}
-		passTurn()
-		j.updates <- func(q *queue) { q.blocked++ }
-		<-ctx.Done()
-		j.updates <- func(q *queue) { q.blocked-- }
-	})
-	return sync.OnceFunc(func() {
-		passTurn()
-		cancel()
-		if !watcher.Stop() {
-			<-watched
-		}
-	})
-}
-
-func (j *job) isInLine(ctx context.Context, since time.Time) bool {
-	if !j.test.needsGPU() {
-		return false
+// setWaiting lends out the job's core while it is in line for a GPU. In line or past it, the job has
+// its place, so the next may go.
+func (j *job) setWaiting(waiting bool) {
+	j.passTurn()
+	if waiting == j.waiting {
+		return
 	}
-	tickets, _ := j.runner.Leases().Tickets(ctx) // the runner meets the same error, and reports it
-	return slices.ContainsFunc(tickets, func(t *lease.Ticket) bool {
-		return t.Run == j.runID && !t.Queued.Before(since) && strings.HasPrefix(console.Printable(j.test.jobName), t.Name)
-	})
+	change := -1
+	if j.waiting = waiting; waiting {
+		change = 1
+	}
+	j.updates <- func(q *queue) { q.blocked += change }
 }
 
 // execute runs one attempt in the worker. None of its processes is left when it returns.

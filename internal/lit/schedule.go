@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"gpushard/internal/console"
@@ -84,19 +85,18 @@ func (s *session) runTests(ctx context.Context) {
 	endProgress := s.monitor.begin(len(s.selection.Tests), s.progress)
 	// Jobs change the queue only through these, so that it needs no lock.
 	updates := make(chan func(*queue))
-	var previous *job
+	nextTurn := make(chan struct{})
+	close(nextTurn)
 	for {
 		for ctx.Err() == nil {
 			t := s.queue.next()
 			if t == nil {
 				break
 			}
-			j := &job{session: s, test: t, updates: updates, queued: make(chan struct{})}
+			j := &job{session: s, test: t, updates: updates, passTurn: func() {}}
 			if t.needsGPU() {
-				if previous != nil {
-					j.turn = previous.queued
-				}
-				previous = j
+				passed := make(chan struct{})
+				j.turn, j.passTurn, nextTurn = nextTurn, sync.OnceFunc(func() { close(passed) }), passed
 			}
 			go j.run(ctx)
 		}
