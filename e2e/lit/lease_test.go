@@ -158,3 +158,21 @@ expires = 2999-01-01
 	s.run("-j1", "-v").Want(t, 0, "extra")
 	s.wantEqual([]result.Workaround{{Name: "extra", Reason: "a bug", Expires: "2999-01-01", Uses: 1}}, s.report().Workarounds)
 }
+
+func TestAnUnsupportedTestIsNotHeldToItsNeeds(t *testing.T) {
+	forEachLit(t, func(t *testing.T, version int) {
+		s := newSuite(t, version, map[string]string{
+			"lacking":  "false\nREQUIRES: four-gpus",
+			"off/dir":  "false",
+			"too-many": "true",
+			"lit.cfg":  `config.environment["GPUSHARD_TEST_COUNT"] = "4"`,
+		})
+		s.write("tests/off/lit.local.cfg", "config.unsupported = True\n")
+		s.run().Want(t, 1, "UNSUPPORTED: s :: lacking.t", "UNRESOLVED: s :: too-many.t")
+		s.wantStatuses(statuses{"lacking": result.Skipped, "off/dir": result.Skipped, "too-many": result.Infrastructure})
+
+		s.env = s.env.With("HIP_VISIBLE_DEVICES", "-1")
+		s.run("--filter=lacking|dir").Want(t, 0, "Unsupported: 2")
+		s.run().Want(t, result.ExitOwnFailure, "HIP_VISIBLE_DEVICES")
+	})
+}

@@ -12,14 +12,14 @@ import (
 	"gpushard/internal/result"
 )
 
-// prepare works out what each selected test needs and when it goes, and tells lit how many workers that makes.
-func (s *session) prepare(m message) (err error) {
+// screen works out what each selected test needs, and asks lit which of the demanding ones are
+// unsupported. Those must not drain the pool, or fail for want of GPUs that they would never use.
+func (s *session) screen(m message) (err error) {
 	if err := m.decode(&s.selection); err != nil {
 		return err
 	}
-	tests := s.selection.Tests
-	room := limits{slots: s.runner.Slots(), cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), workers: s.selection.Workers}
-	for i, t := range tests {
+	demanding := []int{}
+	for i, t := range s.selection.Tests {
 		t.index, t.env = i, s.selection.Environments[t.Environment]
 		if t.needs, err = s.Settings.NeedsFor(t.Name, t.env); err != nil {
 			return fmt.Errorf("%s: %w", t.Name, err)
@@ -27,6 +27,26 @@ func (s *session) prepare(m message) (err error) {
 		if s.selection.DryRun {
 			t.needs.Count = 0
 		}
+		if t.needsGPU() && (s.noPool != nil || t.needs.Count != 1 || t.needs.Exclusive || t.needs.Memory > 0) {
+			demanding = append(demanding, i)
+		}
+	}
+	// With no pool, one test that needs it settles the matter.
+	return s.channel.send("screen", map[string]any{"tests": demanding, "all_or_none": s.noPool != nil}, nil)
+}
+
+// prepare works out when each selected test goes, and tells lit how many workers that makes.
+func (s *session) prepare(m message) error {
+	var unsupported []int
+	if err := m.decode(&unsupported); err != nil {
+		return err
+	}
+	tests := s.selection.Tests
+	for _, i := range unsupported {
+		tests[i].needs.Count = 0
+	}
+	room := limits{slots: s.runner.Slots(), cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), workers: s.selection.Workers}
+	for _, t := range tests {
 		if t.needsGPU() && s.noPool != nil {
 			return s.noPool
 		}

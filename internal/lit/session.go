@@ -30,7 +30,8 @@ var (
 //
 //	hello -> setup      lit has started, and is told how to change its environment
 //	shard -> members    only with --num-shards
-//	plan  -> ready      the tests that lit has selected
+//	plan  -> screen     the tests that lit has selected, and those of them that litshim has doubts about
+//	unsupported -> ready
 //	start               litshim now sends fork, result and bury as it sees fit, and then end
 type session struct {
 	*shim
@@ -98,6 +99,8 @@ func (s *session) converse(ctx context.Context, scheduler *sync.WaitGroup) error
 		case m.Kind == "shard":
 			err = s.shard(m)
 		case m.Kind == "plan":
+			err = s.screen(m)
+		case m.Kind == "unsupported":
 			err = s.prepare(m)
 		case m.Kind == "start" && s.queue != nil && !s.started:
 			s.started = true

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from typing import Any, Sequence
+
+import lit.formats
+import lit.Test
+import lit.TestRunner
 
 from . import googletest
 
@@ -46,6 +51,32 @@ def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]
         "terminal": sys.stdout.isatty(),
         **verbosity(opts),
     }
+
+
+def unsupported(tests: Sequence[Any], question: Any) -> list[int]:
+    """Returns the indices, among those asked about, of tests that lit will not really run."""
+    found = []
+    for index in question["tests"]:
+        if is_unsupported(tests[index]):
+            found.append(index)
+        elif question["all_or_none"]:
+            return []
+    return found
+
+
+def is_unsupported(test: Any) -> bool:
+    """Knows only lit's shell format, since another may run a test whatever its REQUIRES says."""
+    if getattr(type(test.config.test_format), "execute", None) is not lit.formats.ShTest.execute:
+        return False
+    if test.config.unsupported:
+        return True
+    scratch = copy.copy(test)  # parsing adds to the test's lists
+    vars(scratch).update((k, list(v)) for k, v in vars(test).items() if isinstance(v, list))
+    try:
+        parsed = lit.TestRunner.parseIntegratedTestScript(scratch)
+    except Exception:  # lit reports it when the test runs
+        return False
+    return getattr(parsed, "code", None) is lit.Test.UNSUPPORTED
 
 
 def verbosity(opts: Any) -> dict[str, bool]:
