@@ -48,7 +48,7 @@ env = { FIX = "yes" }
 reason = "a bug"
 expires = 2999-01-01
 `)
-		s.run().Want(t, 0, "Passed: 5")
+		s.wantEqual(0, strings.Count(s.run().Want(t, 0, "Passed: 5").Stderr, "warning"))
 		wantEachCaseOnce("yes")
 		for _, broken := range []string{"Scan.B", "Plain.B"} {
 			got := s.run("-Dbreak="+broken).Want(t, 1, "Passed: 4", "Failed: 1")

@@ -28,7 +28,8 @@ type selection struct {
 
 // test is one of lit's tests. With lit 15 and later that may be a shard of googletest cases.
 type test struct {
-	Name string `json:"name"`
+	Name       string `json:"name"`
+	Googletest bool   `json:"googletest"`
 	// FirstShard names the first shard of the same googletest program. googletest filters cases
 	// before it shards them, so shards with different workarounds would lose some and repeat others.
 	FirstShard  string `json:"first_shard"`

@@ -13,11 +13,13 @@ import lit.formats
 FILTER = "GTEST_FILTER"
 
 
+def is_googletest(test: Any) -> bool:
+    return isinstance(test.config.test_format, lit.formats.GoogleTest)
+
+
 def is_single_case(test: Any) -> bool:
     """lit 14 makes a test of each case. Later versions make one of each shard of a program."""
-    return isinstance(test.config.test_format, lit.formats.GoogleTest) and not hasattr(
-        test, "gtest_json_file"
-    )
+    return is_googletest(test) and not hasattr(test, "gtest_json_file")
 
 
 def first_shard(test: Any) -> str | None:

@@ -29,7 +29,8 @@ def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]
             unread = googletest.FILTER if googletest.is_single_case(test) else None
             environments.append([f"{k}={v}" for k, v in config.environment.items() if k != unread])
         entry = {"name": test.getFullName(), "environment": environment_of[id(config)]}
-        entry["first_shard"] = googletest.first_shard(test)
+        if googletest.is_googletest(test):
+            entry.update(googletest=True, first_shard=googletest.first_shard(test))
         group = config.parallelism_group
         if callable(group):
             group = group(test)
