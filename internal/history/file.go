@@ -37,7 +37,8 @@ func Load(path string) (Timings, error) {
 }
 
 // Save merges timings into a history file, which it makes if need be, and returns what the file
-// then holds. Concurrent runs lose none of each other's measurements. A damaged file is replaced.
+// then holds. Concurrent runs lose none of each other's measurements. A damaged file is replaced,
+// and kept with .damaged added to its name.
 func Save(path string, timings Timings) (Timings, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -56,6 +57,12 @@ func Save(path string, timings Timings) (Timings, error) {
 	merged, err := Load(path)
 	if _, newer := errors.AsType[VersionError](err); newer || errors.Is(err, fs.ErrPermission) {
 		return nil, err
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// It may be no history at all, but another file that was named by mistake.
+		if err := os.Rename(path, path+".damaged"); err != nil {
+			return nil, err
+		}
 	}
 	merged.Merge(timings)
 	return merged, atomicfile.WriteFile(path, merged.Encode(), 0o666)

@@ -88,6 +88,9 @@ func TestSaveReplacesADamagedFileButNotANewerOne(t *testing.T) {
 		if (err == nil) != replaced || (string(after) != content) != replaced {
 			t.Errorf("%s: Save gave %v and left %s", content, err, after)
 		}
+		if kept, _ := os.ReadFile(path + ".damaged"); (string(kept) == content) != replaced {
+			t.Errorf("%s: Save kept %q aside", content, kept)
+		}
 	}
 }
 
