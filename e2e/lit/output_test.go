@@ -1,10 +1,13 @@
 package lit_test
 
 import (
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/result"
 )
 
 func TestAFailureShowsAtOnceAndOnce(t *testing.T) {
@@ -38,4 +41,44 @@ func TestATerminalGetsAProgressLine(t *testing.T) {
 	got := harness.Run(t, s.dir, s.env.With("TERM", "xterm"), harness.Tool(t, "script"), "-qefc", "litshim --gpu-timeout=60s tests", "screen")
 	// lit's own line starts on a cleared row.
 	got.Want(t, 0, "\r\x1b[K0 of 1 done; running s :: slow.t", "\r\x1b[KPASS: s :: slow.t")
+}
+
+func TestAReaderThatLeavesCostsNoReport(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "false"})
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	_ = reader.Close()
+	command := harness.Command(t, s.dir, s.env, "litshim", "tests")
+	command.Stderr = writer
+	s.wantEqual(1, harness.ExitCode(t, command.Run()))
+	s.wantStatuses(statuses{"a": result.Failed})
+}
+
+func TestUnbufferedPythonStillWritesWholeLines(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "true"})
+	// Each write is a packet of its own here, so a line that was cut in two shows.
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_SEQPACKET|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader, writer := os.NewFile(uintptr(ends[0]), "reader"), os.NewFile(uintptr(ends[1]), "writer")
+	defer reader.Close()
+	command := harness.Command(t, s.dir, s.env.With("PYTHONUNBUFFERED", "1"), "litshim", "tests")
+	command.Stdout = writer
+	s.wantEqual(0, harness.ExitCode(t, command.Run()))
+	_ = writer.Close()
+	for packet := make([]byte, 4096); ; {
+		n, err := reader.Read(packet)
+		if err != nil {
+			t.Fatalf("no write held the result's whole line: %v", err)
+		}
+		if strings.Contains(string(packet[:n]), "PASS: s :: a.t (1 of 1)\n") {
+			return
+		}
+	}
 }

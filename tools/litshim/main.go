@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"gpushard/internal/console"
 	"gpushard/internal/environ"
@@ -65,6 +66,8 @@ func run(words []string, env environ.Env, stdout io.Writer, messages *console.Co
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, proc.StopSignals()...)
 	options.Signals = signals
+	// Ctrl-C also ends the tee that reads our output, and the reports are still to be written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	code, err := lit.Run(options)
 	if askedLit && code == result.ExitBadInput {
 		code = 0 // there is no lit to add its help to ours

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import io
 import os
 import pickle
 import signal
@@ -58,6 +59,9 @@ class Pool:
 
     def _serve(self) -> str:
         sys.stdout.flush()
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.write_through:
+            # Under PYTHONUNBUFFERED, litshim's messages would land between a line and its newline.
+            sys.stdout.reconfigure(write_through=False, line_buffering=True)
         self._channel.send("start")
         handlers: dict[str, Callable[[Message], int | None]] = {
             "fork": self._fork,
