@@ -1,6 +1,7 @@
 package bazel_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
+	"gpushard/internal/bazel"
+	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
 
@@ -16,6 +19,7 @@ import (
 func TestFrontEnd(t *testing.T) {
 	w := newWorkspace(t, harness.Bazel7, nil).plain()
 	t.Run("outcomes", w.outcomes)
+	t.Run("a failure that is no test's", w.ownFailure)
 	t.Run("shards and runs", w.shardsAndRuns)
 	t.Run("timeouts", w.timeouts)
 	t.Run("interrupt", w.interrupt)
@@ -25,6 +29,10 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("the user's event file", w.usersEvents)
 	t.Run("other commands", w.otherCommands)
 	t.Run("workarounds are keyed", w.workarounds)
+	t.Run("a workaround for some cases", w.workaroundCases)
+	t.Run("workarounds are verified", w.verify)
+	t.Run("a sick GPU", w.sickGPU)
+	t.Run("quarantined GPUs", w.quarantined)
 	t.Run("tags queue tests", w.tagsQueue)
 	t.Run("inside a lease", w.insideALease)
 	t.Run("a private lease directory", w.privateLeases)
@@ -65,7 +73,8 @@ func (w *workspace) usersEvents(t *testing.T) {
 
 	// Bazel refuses this before it writes any event, and the old ones must not pass for new.
 	w.gpushard(t, "test //core:show --build_event_json_file=events.json --no_such_flag").Want(t, 2, "Unrecognized option")
-	w.wantStatuses(t, map[string]result.Status{})
+	w.wantStatuses(t, map[string]result.Status{bazel.OwnFailureName: result.Failed})
+	w.run(t, "gpushard", "report").Want(t, 2, "no events of a last run")
 }
 
 func (w *workspace) otherCommands(t *testing.T) {
@@ -74,23 +83,6 @@ func (w *workspace) otherCommands(t *testing.T) {
 		t.Errorf("query printed %q", got)
 	}
 	w.with("GPUSHARD_BAZEL", w.bazel).gpushard(t, "run //tools:parallel_gpu_execute").Want(t, 1, "Running command line")
-}
-
-func (w *workspace) workarounds(t *testing.T) {
-	w = w.with("GPUSHARD_SETTINGS", "own.toml")
-	for _, value := range []string{"one", "two"} {
-		w.write(t, "own.toml", `[[workaround]]
-name = "w"
-match = "//core:show"
-env = { FLAGS = "`+value+`" }
-reason = "a bug"
-expires = 2999-01-01`)
-		w.gpushard(t, "test //core:show").Want(t, 0, "flags="+value)
-		w.wantCached(t, "//core:show", false)
-	}
-	if used := w.report(t).Workarounds; len(used) != 1 || used[0].Uses != 1 {
-		t.Errorf("workarounds = %+v", used)
-	}
 }
 
 func (w *workspace) tagsQueue(t *testing.T) {
@@ -186,6 +178,20 @@ func TestRefusals(t *testing.T) {
 		"--lease-dir /proc/x test //...": "cannot write to the lease directory",
 	} {
 		w.gpushard(t, line).Want(t, 2, want)
+	}
+	// A refusal takes the place of the last report, wherever the folder was named.
+	w.write(t, "own.toml", fmt.Sprintf("report-dir = %q\n[[test]]\ncuont = 2\n", w.reports))
+	for line, want := range map[string]string{
+		"--gpus 99 --report-dir " + w.reports + " test //...":       "there is no GPU 99",
+		"--bazel /absent --report-dir " + w.reports + " test //...": "cannot run the Bazel",
+		"--settings own.toml test //...":                            "cuont",
+	} {
+		if err := report.Write(w.reports, result.Run{Tests: []result.Test{{Name: "//:old", Status: result.Passed}}}); err != nil {
+			t.Fatal(err)
+		}
+		w.with("GPUSHARD_REPORT_DIR", "").gpushard(t, line).Want(t, 2, want)
+		w.wantStatuses(t, map[string]result.Status{bazel.OwnFailureName: result.Infrastructure})
+		wantText(t, w.wantInShard(t, bazel.OwnFailureName, "none"), `errors="1"`, want)
 	}
 	w.gpushard(t, "--help").Want(t, 0, "--jobs-per-gpu")
 	w.run(t, "gpushard", "report").Want(t, 2, "name the file")

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"gpushard/internal/bazel"
 	"gpushard/internal/result"
 )
 
@@ -33,6 +34,22 @@ func (w *workspace) outcomes(t *testing.T) {
 
 	w.gpushard(t, "test //core:show -t- --sandbox_add_mount_pair=/usr:/absent").Want(t, 1, "Bazel could not execute the test")
 	w.wantStatuses(t, map[string]result.Status{"//core:show": result.Infrastructure})
+}
+
+func (w *workspace) ownFailure(t *testing.T) {
+	for line, want := range map[string]string{
+		"test //core:show //outcomes:bad_input":      "//outcomes:bad_input failed to build",
+		"test //core:show //absent:all --keep_going": "no such package",
+	} {
+		w.gpushard(t, line).Want(t, 1)
+		wantText(t, w.wantInShard(t, bazel.OwnFailureName, "none"), "<failure", want)
+		w.run(t, "gpushard", "report").Want(t, 1, want)
+	}
+	w.gpushard(t, "build //core:show").Want(t, 0)
+	w.run(t, "gpushard", "report").Want(t, 2, "runs no tests")
+
+	w.gpushard(t, "test //core:show --test_sharding_strategy=forced=2").Want(t, 3, "did not touch TEST_SHARD_STATUS_FILE")
+	w.wantStatuses(t, map[string]result.Status{"//core:show (shard 1 of 2)": result.Failed, "//core:show (shard 2 of 2)": result.Failed})
 }
 
 func (w *workspace) shardsAndRuns(t *testing.T) {
@@ -77,7 +94,9 @@ func (w *workspace) interrupt(t *testing.T) {
 	if output := run.wait(t).Want(t, 8, w.reports).Stderr; strings.Count(output, "caught interrupt") != 1 {
 		t.Errorf("Bazel did not get the signal once:\n%s", output)
 	}
-	w.wantStatuses(t, map[string]result.Status{"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun})
+	w.wantStatuses(t, map[string]result.Status{
+		"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun, bazel.OwnFailureName: result.Infrastructure,
+	})
 	if !w.report(t).Interrupted {
 		t.Error("the report does not say that the run was interrupted")
 	}

@@ -68,6 +68,12 @@ func (w *workspace) chainsALabel(t *testing.T) {
 }
 
 func (w *workspace) keys(t *testing.T) {
+	// Options that speed Bazel up by not looking at files outside the workspace.
+	unwatched := "test --noexperimental_check_external_repository_files"
+	if strings.Contains(w.bazel, harness.Bazel9) {
+		unwatched += " --noexperimental_check_external_other_files"
+	}
+	w.write(t, ".bazelrc", unwatched)
 	cache := "--disk_cache=" + filepath.Join(w.root, "disk")
 	compiled := func() string { return harness.ReadFile(t, filepath.Join(w.dir, "bazel-bin/core/compiled.txt")) }
 	w.run(t, w.bazel, "test", "//core:compiled", cache).Want(t, 0)

@@ -35,10 +35,19 @@ func HandoffOf(build *bep.Build) *Handoff {
 	return handoff
 }
 
+// OutcomeOf returns how an earlier command ended. Events that were cut short count as interrupted.
+func OutcomeOf(build *bep.Build) Outcome {
+	outcome := Outcome{ExitCode: build.ExitCode, Start: build.Start, End: build.End, Build: build}
+	if outcome.Interrupted = build.ExitName == "" || build.ExitCode == ExitInterrupted; outcome.Interrupted {
+		outcome.ExitCode = ExitInterrupted
+	}
+	return outcome
+}
+
 // Backdate gives the record of a run that ended earlier the times and the ending of its build.
 func Backdate(run *result.Run, build *bep.Build) {
 	run.Start, run.End = build.Start, build.End
-	run.Interrupted = build.ExitName == "" || build.ExitCode == ExitInterrupted
+	run.Interrupted = OutcomeOf(build).Interrupted
 	for _, test := range run.Tests {
 		run.Simulated = cmp.Or(run.Simulated, test.Simulated)
 		if end := test.Last().End; !test.Cached && end.After(run.End) {

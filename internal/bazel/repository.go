@@ -50,6 +50,16 @@ func (r repository) injection(version bazelrc.Version, options bazelrc.Options) 
 	return "--override_repository=" + repositoryName + "=" + r.dir, "@@" + repositoryName + "//:" + wrapperTarget
 }
 
+// watchFlags undo an option under which Bazel 9 misses a change to the keyed file, and so serves
+// one GPU's pass for another. Releases that lack the option never get here.
+func watchFlags(options bazelrc.Options) []string {
+	const option = "experimental_check_external_other_files"
+	if options.Bool(option, true) {
+		return nil
+	}
+	return []string{"--" + option}
+}
+
 func isOwnLabel(label string) bool {
 	label = strings.TrimLeft(label, "@/")
 	return label == repositoryName+"//:"+wrapperTarget || label == repositoryName+":"+wrapperTarget

@@ -12,6 +12,7 @@ import (
 	"gpushard/internal/bep"
 	"gpushard/internal/junit"
 	"gpushard/internal/result"
+	"gpushard/internal/secret"
 )
 
 // Tests returns a record for each shard and run of each test of a build, in order of label.
@@ -31,10 +32,10 @@ func Tests(build *bep.Build) []result.Test {
 		}
 	}
 	// Without --keep_going, a broken library stops tests that do not depend on it, and is itself no test.
-	if at := slices.IndexFunc(targets, func(t *bep.Target) bool { return t.BuildFailure != "" }); at >= 0 {
+	if broken := firstUnbuilt(targets); broken != nil {
 		for i := range tests {
 			if tests[i].Message == stoppedFirst {
-				tests[i].Message += ": " + targets[at].Label + " failed to build"
+				tests[i].Message += ": " + broken.Label + " failed to build"
 			}
 		}
 	}
@@ -51,6 +52,8 @@ func withoutResult(name string, target *bep.Target) result.Test {
 		test.Status, test.Message = result.Failed, withDetail("failed to build", target.BuildFailure)
 	case target.Aborted == "ANALYSIS_FAILURE" || target.Aborted == "LOADING_FAILURE":
 		test.Status, test.Message = result.Failed, withDetail("Bazel could not analyse the target", target.AbortDetail)
+	case strings.Contains(target.RunFailure, "TEST_SHARD_STATUS_FILE"):
+		test.Status, test.Message = result.Failed, "the test has a shard_count, but did not touch TEST_SHARD_STATUS_FILE to say that it divides its cases"
 	case target.RunFailure != "":
 		test.Status, test.Message = result.Infrastructure, withDetail("Bazel could not execute the test", target.RunFailure)
 	case target.Aborted == "SKIPPED" && !target.Built:
@@ -65,7 +68,7 @@ func withoutResult(name string, target *bep.Target) result.Test {
 
 func withDetail(message, detail string) string {
 	if line, _, _ := strings.Cut(detail, "\n"); line != "" {
-		return fmt.Sprintf("%s: %.500s", message, line)
+		return fmt.Sprintf("%s: %.500s", message, secret.Text(line))
 	}
 	return message
 }

@@ -11,7 +11,6 @@ import (
 	"gpushard/internal/bazelrc"
 	"gpushard/internal/config"
 	"gpushard/internal/gpu"
-	"gpushard/internal/result"
 )
 
 // maxBazelJobs is the largest --jobs that every supported Bazel takes.
@@ -58,13 +57,6 @@ func (c capacity) slots() int {
 
 // queuesByTag reports whether a Bazel can count untagged and tagged tests against the same GPUs.
 func queuesByTag(version bazelrc.Version) bool { return version.AtLeast(7, 1) }
-
-// AdviseOnWaits corrects the wrapper's advice to tag a test, which it gives without knowing Bazel's version.
-func (s *Session) AdviseOnWaits(tests []result.Test) {
-	if !queuesByTag(s.Version) && slices.ContainsFunc(tests, func(test result.Test) bool { return strings.Contains(test.Message, "resources:gpu:") }) {
-		s.console.Warnf("Bazel before 7.1 cannot queue tests by resources:gpu; tag those that ran out of time waiting exclusive-if-local instead")
-	}
-}
 
 // flags make Bazel start a test only when there is room for it, since a wait in the wrapper counts
 // against the test's timeout. None of them is in a cache key.

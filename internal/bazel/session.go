@@ -32,8 +32,9 @@ type Session struct {
 	console  *console.Console
 	state    state
 	fragment bool
-	// keyed is what the wrapper was told, once Wrap has run.
-	keyed config.Settings
+	// keyed is what the wrapper was told, and capacity what Bazel was, once Wrap has run.
+	keyed    config.Settings
+	capacity capacity
 }
 
 // RunsTests reports whether a Bazel command is one that Wrap applies to.

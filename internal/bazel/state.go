@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpushard/internal/atomicfile"
 	"gpushard/internal/environ"
 	"gpushard/internal/report"
 )
@@ -72,6 +73,11 @@ func openState(env environ.Env, workspace string, fragment bool, key []string, w
 		_ = s.lock.Close()
 		return state{}, fmt.Errorf("cannot lock %s: %w", s.dir, err)
 	}
+	// Bazel writes no events when it refuses its command line, and the last run's must not pass for that one's.
+	if err := atomicfile.WriteFile(filepath.Join(s.privateDir(), eventsFile), nil, 0o600); err != nil {
+		_ = s.lock.Close()
+		return state{}, err
+	}
 	return s, nil
 }
 
@@ -97,6 +103,7 @@ func (s state) privateDir() string { return filepath.Join(s.dir, privateFolder) 
 func (s state) repositoryDir() string { return filepath.Join(s.dir, "root", repositoryName) }
 
 // LatestEvents returns the newest build event file that gpushard had Bazel write for a workspace.
+// It finds none if Bazel has written nothing since gpushard last set up a run.
 func LatestEvents(env environ.Env, workspace string) (string, bool) {
 	root, err := workspaceState(env, workspace)
 	if err != nil {
@@ -105,11 +112,12 @@ func LatestEvents(env environ.Env, workspace string) (string, bool) {
 	states, _ := os.ReadDir(root)
 	var latest string
 	var written time.Time
+	var size int64
 	for _, entry := range states {
 		path := filepath.Join(root, entry.Name(), privateFolder, eventsFile)
 		if info, err := os.Stat(path); err == nil && info.ModTime().After(written) {
-			latest, written = path, info.ModTime()
+			latest, written, size = path, info.ModTime(), info.Size()
 		}
 	}
-	return latest, latest != ""
+	return latest, size > 0
 }

@@ -24,6 +24,8 @@ type Plan struct {
 	// Pool is empty on a host with no GPU, which will do for remote execution and for tests that need none.
 	Pool              gpu.Pool
 	RunID, LeaseToken string
+	// Quarantined counts the pool's GPUs that are out of service as the run starts.
+	Quarantined int
 }
 
 // Wrap adds the flags that put each test under the wrapper, and writes what those flags refer to.
@@ -74,12 +76,17 @@ func (s *Session) Wrap(plan Plan) error {
 	if err != nil {
 		return err
 	}
-	scheduling, warnings := newCapacity(plan.Pool.Devices, needs, plan.Settings.MaxJobs).flags(s.Version, s.Options)
+	s.capacity = newCapacity(plan.Pool.Devices, needs, plan.Settings.MaxJobs)
+	// A fragment outlives a quarantine. With no GPU left, every test should start and fail at once.
+	if !s.fragment && plan.Quarantined < s.capacity.gpus {
+		s.capacity.gpus -= plan.Quarantined
+	}
+	scheduling, warnings := s.capacity.flags(s.Version, s.Options)
 	for _, warning := range warnings {
 		s.console.Warnf("%s", warning)
 	}
 	scheduling = append(scheduling, poolDefines(s.Version, plan.Pool.Devices, needs)...)
-	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
+	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(s.Options), scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
 	return nil
 }
 

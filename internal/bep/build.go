@@ -19,6 +19,8 @@ type Build struct {
 	// ExitName, such as SUCCESS or INTERRUPTED, is empty if the events end before the build did.
 	ExitName string
 	ExitCode int
+	// Failure is Bazel's first account of why the command failed, where that is no target's doing.
+	Failure string
 	// Torn marks a file that ends in the middle of an event.
 	Torn bool
 	// Options are the command's effective options in order, with configs expanded. Values may be secrets.
@@ -56,6 +58,8 @@ type Target struct {
 	// Configured says that Bazel analysed the target, and so that IsTest and Tags are known.
 	Configured bool
 	Tags       []string
+	// Rule is the name of the target's rule, such as cc_test.
+	Rule string
 	// Built says that everything the target needs was built. BuildFailure says why not, if Bazel did.
 	Built        bool
 	BuildFailure string

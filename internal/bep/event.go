@@ -20,6 +20,7 @@ type event struct {
 			Name string
 			Code int
 		}
+		FailureDetail struct{ Message string }
 	}
 	Progress              *struct{ Stderr string }
 	StructuredCommandLine *commandLine
@@ -52,6 +53,7 @@ type event struct {
 type eventID struct {
 	TargetConfigured, TargetCompleted, TestResult, TestSummary *targetID
 	Configuration                                              struct{ ID string }
+	Pattern, PatternSkipped                                    *struct{}
 }
 
 type targetID struct {

@@ -92,6 +92,9 @@ func (r *reader) add(e *event) {
 		b.Workspace, b.Start = e.Started.WorkspaceDirectory, e.Started.StartTime
 	case e.Finished != nil:
 		b.End, b.ExitName, b.ExitCode = e.Finished.FinishTime, e.Finished.ExitCode.Name, e.Finished.ExitCode.Code
+		b.Failure = cmp.Or(b.Failure, e.Finished.FailureDetail.Message)
+	case e.Aborted != nil && (e.ID.Pattern != nil || e.ID.PatternSkipped != nil):
+		b.Failure = cmp.Or(b.Failure, e.Aborted.Description)
 	case e.WorkspaceInfo != nil:
 		r.execRoot = e.WorkspaceInfo.LocalExecRoot
 	case e.Configuration != nil:
@@ -138,9 +141,9 @@ func (t *Target) add(e *event, id *targetID) {
 			t.Aborted, t.AbortDetail = cmp.Or(e.Aborted.Reason, "UNKNOWN"), e.Aborted.Description
 		}
 	case e.Configured != nil:
-		t.Configured, t.Tags = true, e.Configured.Tag
+		t.Configured, t.Tags, t.Rule = true, e.Configured.Tag, strings.TrimSuffix(e.Configured.TargetKind, " rule")
 		// Bazel requires this ending of test rules' names, and forbids it to others.
-		t.IsTest = t.IsTest || strings.HasSuffix(e.Configured.TargetKind, "_test rule")
+		t.IsTest = t.IsTest || strings.HasSuffix(t.Rule, "_test")
 	case e.Completed != nil:
 		t.Built, t.BuildFailure = e.Completed.Success, e.Completed.FailureDetail.Message
 		for _, child := range e.Children {

@@ -28,7 +28,7 @@ its exit code comes back. The workspace needs no edit.`,
   gpushard bazel --gpus 0-3 --jobs-per-gpu 2 test --config=rocm //xla/...`,
 	}
 	front := newBazelFront(a, command, config.RunFlags|config.CacheFlag)
-	command.RunE = front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
+	run := front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
 		if len(line.Args()) == 0 {
 			return errors.New("name a Bazel command, as in 'gpushard bazel test //...'")
 		}
@@ -45,6 +45,13 @@ its exit code comes back. The workspace needs no edit.`,
 		}
 		return front.test(session)
 	})
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		err := run(command, args)
+		if _, bazels := separateFlags(front.set, args); err != nil && !front.reported && bazel.RunsTests(bazelrc.Split(bazels).Command) {
+			front.reportRefusal(err)
+		}
+		return err
+	}
 	return command
 }
 
@@ -54,6 +61,8 @@ type bazelFront struct {
 	set     *pflag.FlagSet
 	flags   *config.Flags
 	program string
+	// reported says that Bazel ran the tests, so that the report folder is this run's.
+	reported bool
 }
 
 func newBazelFront(a *app, command *cobra.Command, groups config.Group) *bazelFront {

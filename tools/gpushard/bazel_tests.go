@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 
 	"gpushard/internal/bazel"
+	"gpushard/internal/bazelrc"
 	"gpushard/internal/config"
 	"gpushard/internal/gpu"
 	"gpushard/internal/report"
@@ -36,13 +38,15 @@ func (f *bazelFront) test(session *bazel.Session) error {
 	if err != nil {
 		return err
 	}
-	run.Interrupted = outcome.Interrupted
+	run.Interrupted, f.reported = outcome.Interrupted, true
 	if outcome.Build != nil {
 		run.Tests = bazel.Tests(outcome.Build)
 	}
 	r.FinishRun(&run)
 	run.Cache = cache.Finish(outcome, run.Tests, dir)
-	if len(run.Tests) > 0 || outcome.Interrupted {
+	hasTests := len(run.Tests) > 0
+	run.Tests = outcome.WithOwnFailure(run.Tests)
+	if hasTests || outcome.Interrupted {
 		err = f.publish(dir, run, f.stderr)
 	} else {
 		err = report.Write(dir, run) // Bazel has said why nothing ran
@@ -50,8 +54,27 @@ func (f *bazelFront) test(session *bazel.Session) error {
 	if err != nil {
 		f.console.Warnf("%v", err)
 	}
-	session.AdviseOnWaits(run.Tests)
+	session.AdviseOnWaits(outcome.Build, run.Tests)
 	return exitError{code: outcome.ExitCode}
+}
+
+// reportRefusal replaces an earlier run's report, which CI would otherwise publish as this one's.
+func (f *bazelFront) reportRefusal(reason error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return
+	}
+	workspace, _ := bazelrc.FindWorkspace(here)
+	workspace = cmp.Or(workspace, here)
+	// Any other setting may be the very thing that was refused, so the folder is sought without them.
+	settings := config.Settings{ReportDir: cmp.Or(f.set.Lookup("report-dir").Value.String(), f.env.Get("GPUSHARD_REPORT_DIR"))}
+	if settings.ReportDir == "" {
+		file := cmp.Or(f.set.Lookup("settings").Value.String(), f.env.Get("GPUSHARD_SETTINGS"), filepath.Join(workspace, config.FileName))
+		_ = config.ReadFile(file, &settings) // it fills in what precedes a fault
+	}
+	if dir, err := f.bazelReportDir(settings, workspace); err == nil {
+		_ = report.Write(dir, bazel.Refused(reason)) // the old one is gone, and the refusal is what the user must see
+	}
 }
 
 // wrap finds the pool and adds the wrapper to the session, failing now on what would fail every test.
@@ -86,6 +109,7 @@ func (f *bazelFront) wrap(session *bazel.Session) (config.Settings, *runner.Runn
 		return settings, nil, err
 	}
 	plan.Pool, plan.Settings.JobsPerGPU = r.Pool(), r.JobsPerGPU()
+	plan.Quarantined = len(r.Quarantined())
 	return settings, r, session.Wrap(plan)
 }
 

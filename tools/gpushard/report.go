@@ -13,6 +13,7 @@ import (
 	"gpushard/internal/bazelrc"
 	"gpushard/internal/bep"
 	"gpushard/internal/config"
+	"gpushard/internal/console"
 	"gpushard/internal/gpu"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
@@ -58,7 +59,7 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 		}
 		events, found := bazel.LatestEvents(a.env, workspace)
 		if !found {
-			return fmt.Errorf("no run is known for %s; name the file that Bazel wrote for --build_event_json_file", workspace)
+			return fmt.Errorf("gpushard has no events of a last run in %s; name the file that Bazel wrote for --build_event_json_file", workspace)
 		}
 		return reportEvents(a, settings, workspace, events, *asJSON)
 	}
@@ -69,6 +70,9 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	build, err := bep.ReadFile(events)
 	if err != nil {
 		return err
+	}
+	if build.Command != "" && !bazel.RunsTests(build.Command) {
+		return fmt.Errorf("%s is from 'bazel %s', which runs no tests; name the events of a test or coverage command", events, console.Printable(build.Command))
 	}
 	if build.ExitName == "" {
 		a.console.Warnf("%s ends before the build did, so tests may be missing", events)
@@ -90,6 +94,7 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	run.Tests = bazel.Tests(build)
 	r.FinishRun(&run)
 	bazel.Backdate(&run, build)
+	run.Tests = bazel.OutcomeOf(build).WithOwnFailure(run.Tests)
 
 	table := a.stdout
 	if asJSON {
@@ -106,9 +111,6 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	}
 	if summary.Totals.Failures > 0 {
 		return exitError{code: result.ExitFindings}
-	}
-	if build.ExitName != "SUCCESS" {
-		return exitError{result.ExitFindings, fmt.Errorf("no test failed, but Bazel ended with %s", cmp.Or(build.ExitName, "no result"))}
 	}
 	return nil
 }
