@@ -53,9 +53,6 @@ func (sh *shim) writeReports(run result.Run, failed bool) (err error) {
 		sh.Console.Warnf("%v", err)
 	}
 	sh.runner.FinishRun(&run)
-	if sh.Settings.Trial.ID != "" { // it holds one workaround back and skips the others' tests, so no use means nothing
-		run.Workarounds = slices.DeleteFunc(run.Workarounds, func(w result.Workaround) bool { return w.Uses == 0 })
-	}
 	dir, err := sh.reportDir()
 	if dir != "" {
 		err = report.Write(dir, run)

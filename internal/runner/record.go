@@ -30,7 +30,10 @@ func (r *Runner) FinishRun(run *result.Run) {
 				entry.Uses++
 			}
 		}
-		if entry.Uses == 0 && len(run.Tests) > 0 && r.settings.Trial.ID == "" {
+		if entry.Uses == 0 && r.settings.Trial.ID != "" {
+			continue // a trial holds one workaround back and skips the others' tests, so no use means nothing
+		}
+		if entry.Uses == 0 && len(run.Tests) > 0 {
 			r.console.Warnf("workaround %s matched nothing in this run; if that is so of every run, correct its match and cases or remove it", console.Printable(w.Name))
 		}
 		run.Workarounds = append(run.Workarounds, entry)
