@@ -215,7 +215,7 @@ func testUploadsOffAndEviction(t *testing.T, w *workspace) {
 	if err := os.RemoveAll(filepath.Join(server.Root, "cas")); err != nil {
 		t.Fatal(err)
 	}
-	lost := w.build(t, "compact", reader.with("--remote_download_all"))
+	lost := w.build(t, "compact", reader)
 	wantCauses(t, w.explainWithEvents(t, now, lost, "--cache", server.URL), "evicted lost outputs")
 }
 

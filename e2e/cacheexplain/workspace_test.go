@@ -4,6 +4,7 @@ package cacheexplain
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,8 +53,7 @@ script_test(name = "kernel_test", data = [":package"], script = "echo '<testsuit
 genrule(name = "other", outs = ["other.txt"], cmd = "echo other > $@")
 `
 
-// workspace has one Bazel server. `bazel clean` stands for a fresh output base: it drops every
-// output and the local action cache, and takes a fraction of the time.
+// workspace has one Bazel server, since a new one costs as much as a dozen builds.
 type workspace struct {
 	dir, scratch string
 	bazel        string
@@ -70,7 +70,9 @@ func newWorkspace(t *testing.T, version string) *workspace {
 		"WORKSPACE":    "load(\"//:rules.bzl\", \"compiler\")\ncompiler(name = \"local_compiler\")\n",
 		"MODULE.bazel": "",
 		"rules.bzl":    rules,
-		".bazelrc": fmt.Sprintf("startup --output_base=%s/out --max_idle_secs=300 --host_jvm_args=-XX:TieredStopAtLevel=1\n"+
+		".bazelrc": fmt.Sprintf("startup --output_base=%s/out --max_idle_secs=300\n"+
+			"startup --host_jvm_args=-XX:TieredStopAtLevel=1 --host_jvm_args=-XX:+UseSerialGC\n"+
+			"build --nogenerate_json_trace_profile\n"+
 			"try-import %%workspace%%/cache.bazelrc\n", w.scratch),
 	})
 	w.reset(t)
@@ -103,7 +105,20 @@ func (j job) with(flags ...string) job {
 
 type logged struct{ log, events string }
 
-// build runs plain Bazel from clean, and keeps its log and events.
+// dropOutputs stands for a fresh output base: with its outputs gone, each action must ask the cache.
+// It keeps the analysis, which `bazel clean` would drop and which is half the cost of a build.
+func (w *workspace) dropOutputs(t *testing.T) {
+	t.Helper()
+	trees, _ := filepath.Glob(w.scratch + "/out/execroot/*/bazel-out/*/bin")
+	for i, bin := range trees {
+		// Some of the folders inside are read-only, so the tree is moved and not removed.
+		if err := os.Rename(filepath.Dir(bin), fmt.Sprintf("%s/dropped-%d-%d", w.scratch, w.builds, i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// build runs plain Bazel with no outputs, and keeps its log and events.
 func (w *workspace) build(t *testing.T, format string, j job) logged {
 	t.Helper()
 	w.builds++
@@ -112,10 +127,11 @@ func (w *workspace) build(t *testing.T, format string, j job) logged {
 		j.command = "test"
 	}
 	harness.WriteFiles(t, w.dir, j.files)
-	w.run(t, nil, w.bazel, "clean").Want(t, 0)
+	w.dropOutputs(t)
 	w.run(t, j.env, slices.Concat([]string{
 		w.bazel, j.command, "//...", "--execution_log_" + format + "_file=" + log,
 		"--build_event_json_file=" + log + ".events", "--nobuild_event_json_file_path_conversion", "--remote_retries=0",
+		"--remote_download_outputs=all", // Bazel does not miss an output that it never downloaded
 	}, j.flags)...).Want(t, 0)
 	return logged{log, log + ".events"}
 }
