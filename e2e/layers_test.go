@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"runner"},
 	{"report", "junit", "history"},
 	{"lease", "proc", "health", "config", "workaround", "metric"},
-	{"bazelrc", "bep", "execlog", "remotecache"},
+	{"bazelrc", "bep", "execlog", "remotecache", "wire"},
 	{"gpu", "result", "console", "environ", "atomicfile", "secret", "version"},
 	{"third_party"},
 }

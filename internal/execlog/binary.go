@@ -2,17 +2,18 @@ package execlog
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"gpushard/internal/wire"
 )
 
 // startsBinaryLog looks for a length and then command_args, which every spawn has.
 func startsBinaryLog(head []byte) bool {
-	_, n := protowire.ConsumeVarint(head)
-	return n > 0 && n < len(head) && head[n] == byte(protowire.EncodeTag(1, protowire.BytesType))
+	_, n := binary.Uvarint(head)
+	return n > 0 && n < len(head) && head[n] == byte(wire.Tag(1, wire.Bytes))
 }
 
 func readBinary(input *bufio.Reader, sink Sink) error {

@@ -3,11 +3,13 @@ package execlog
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"io"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"google.golang.org/protobuf/encoding/protowire"
+
+	"gpushard/internal/wire"
 )
 
 // The kinds of ExecLogEntry, by field number.
@@ -55,9 +57,9 @@ func readCompact(input io.Reader, sink Sink) error {
 
 // startsEntry looks for a length and then an id or the invocation, which Bazel writes first.
 func startsEntry(head []byte) bool {
-	_, n := protowire.ConsumeVarint(head)
-	return n > 0 && n < len(head) && (head[n] == byte(protowire.EncodeTag(entryID, protowire.VarintType)) ||
-		head[n] == byte(protowire.EncodeTag(entryInvocation, protowire.BytesType)))
+	_, n := binary.Uvarint(head)
+	return n > 0 && n < len(head) && (head[n] == byte(wire.Tag(entryID, wire.Varint)) ||
+		head[n] == byte(wire.Tag(entryInvocation, wire.Bytes)))
 }
 
 func (c *compactReader) entry(record []byte) error {
@@ -156,8 +158,8 @@ func (c *compactReader) addMembers(f field) {
 		c.members = append(c.members, ref)
 	}
 	for packed := f.bytes; len(packed) > 0; {
-		id, n := protowire.ConsumeVarint(packed)
-		if n < 0 {
+		id, n := binary.Uvarint(packed)
+		if n <= 0 {
 			c.malformed = true
 			return
 		}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"gpushard/internal/wire"
 )
 
 // readRecords calls handle with each length-delimited message.
@@ -55,7 +55,7 @@ func asDamage(err error) error {
 
 // field is one field of a protocol buffer. Of bytes and integer, the one of another wire type is zero.
 type field struct {
-	number  protowire.Number
+	number  int
 	bytes   []byte
 	integer uint64
 }
@@ -66,36 +66,16 @@ type decoder struct{ malformed bool }
 func (d *decoder) fields(message []byte) func(yield func(field) bool) {
 	return func(yield func(field) bool) {
 		for len(message) > 0 {
-			f, n := consumeField(message)
+			number, bytes, integer, n := wire.Next(message)
 			if n < 0 {
 				d.malformed = true
 				return
 			}
-			if message = message[n:]; !yield(f) {
+			if message = message[n:]; !yield(field{number, bytes, integer}) {
 				return
 			}
 		}
 	}
-}
-
-func consumeField(message []byte) (field, int) {
-	number, kind, tagSize := protowire.ConsumeTag(message)
-	f, size := field{number: number}, -1
-	if tagSize < 0 {
-		return f, -1
-	}
-	switch value := message[tagSize:]; kind {
-	case protowire.BytesType:
-		f.bytes, size = protowire.ConsumeBytes(value)
-	case protowire.VarintType:
-		f.integer, size = protowire.ConsumeVarint(value)
-	case protowire.Fixed32Type, protowire.Fixed64Type:
-		size = protowire.ConsumeFieldValue(number, kind, value)
-	}
-	if size < 0 {
-		return f, -1
-	}
-	return f, tagSize + size
 }
 
 // firstTwo returns fields 1 and 2, which are all that the small messages have.

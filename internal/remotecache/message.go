@@ -3,62 +3,59 @@ package remotecache
 import (
 	"fmt"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"gpushard/internal/wire"
 )
 
 // message builds a protocol buffer. Fields must be added in order of their numbers, and zero values
 // are left out, which gives the canonical form that digests are taken of.
 type message []byte
 
-func (m message) bytes(field protowire.Number, value []byte) message {
+func (m message) bytes(field int, value []byte) message {
 	if len(value) == 0 {
 		return m
 	}
-	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
+	return wire.AppendBytes(m, field, value)
 }
 
-func (m message) text(field protowire.Number, value string) message {
+func (m message) text(field int, value string) message {
 	return m.bytes(field, []byte(value))
 }
 
-func (m message) number(field protowire.Number, value int64) message {
+func (m message) number(field int, value int64) message {
 	if value == 0 {
 		return m
 	}
-	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
+	return wire.AppendVarint(m, field, uint64(value))
 }
 
-func (m message) digest(field protowire.Number, digest Digest) message {
+func (m message) digest(field int, digest Digest) message {
 	return m.bytes(field, message{}.text(1, digest.Hash).number(2, digest.Size))
 }
 
 // fields is a parsed protocol buffer.
 type fields struct {
-	bytes   map[protowire.Number][][]byte
-	numbers map[protowire.Number]uint64
+	bytes   map[int][][]byte
+	numbers map[int]uint64
 }
 
 func parseFields(data []byte) (fields, error) {
-	parsed := fields{map[protowire.Number][][]byte{}, map[protowire.Number]uint64{}}
+	parsed := fields{map[int][][]byte{}, map[int]uint64{}}
 	for len(data) > 0 {
-		field, kind, length := protowire.ConsumeField(data)
+		field, value, number, length := wire.Next(data)
 		if length < 0 {
 			return fields{}, fmt.Errorf("%w: not a protocol buffer", errCorrupt)
 		}
-		_, _, tagLength := protowire.ConsumeTag(data)
-		switch kind {
-		case protowire.BytesType:
-			value, _ := protowire.ConsumeBytes(data[tagLength:])
+		if value != nil {
 			parsed.bytes[field] = append(parsed.bytes[field], value)
-		case protowire.VarintType:
-			parsed.numbers[field], _ = protowire.ConsumeVarint(data[tagLength:])
+		} else {
+			parsed.numbers[field] = number
 		}
 		data = data[length:]
 	}
 	return parsed, nil
 }
 
-func (f fields) last(field protowire.Number) []byte {
+func (f fields) last(field int) []byte {
 	if values := f.bytes[field]; len(values) > 0 {
 		return values[len(values)-1]
 	}
@@ -84,7 +81,7 @@ func resultBlobs(result []byte, function string) ([]Digest, error) {
 		return nil, err
 	}
 	var encoded [][]byte
-	for _, kind := range [][2]protowire.Number{{resultOutputFiles, outputFileDigest}, {resultOutputDirectories, outputTreeDigest}} {
+	for _, kind := range [][2]int{{resultOutputFiles, outputFileDigest}, {resultOutputDirectories, outputTreeDigest}} {
 		for _, output := range parsed.bytes[kind[0]] {
 			parts, err := parseFields(output)
 			if err != nil {
