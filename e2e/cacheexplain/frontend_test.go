@@ -15,6 +15,7 @@ import (
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
 	"gpushard/internal/cachediag"
+	"gpushard/internal/cachediag/fingerprint"
 	"gpushard/internal/history"
 	"gpushard/internal/remotecache"
 	"gpushard/internal/report"
@@ -146,13 +147,22 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 // testRemembersOverGRPC edits a test's script, which Bazel writes itself with no action in the log.
 func testRemembersOverGRPC(t *testing.T, w *workspace) {
 	server := cacheserver.StartGRPC(t, cacheserver.GRPCOptions{Instance: "team", Headers: map[string]string{"x-key": "open"}})
-	test := func() harness.Result {
-		return w.run(t, w.container(t), "gpushard", "bazel", "--cache", server.URL, "test", "//...",
-			"--remote_instance_name=team", "--remote_header=x-key=open")
+	test := func(flags ...string) harness.Result {
+		return w.run(t, w.container(t), append([]string{
+			"gpushard", "bazel", "--cache", server.URL, "test", "//...", "--remote_instance_name=team", "--remote_header=x-key=open",
+		}, flags...)...)
 	}
 	wantLastLine(t, test(), "0 hits, 4 misses (0% hit rate); top cause: new no earlier build")
 	harness.WriteFiles(t, w.dir, map[string]string{"BUILD": strings.Replace(chain, `script = "`, `script = "true; `, 1)})
 	wantLastLine(t, test(), "3 hits, 1 miss (75% hit rate); top cause: source BUILD")
+
+	// For the readers of its events, Bazel uploads some files even with uploads off. The raw log must not be one.
+	wantLastLine(t, test("--noremote_upload_local_results", "--build_event_binary_file="+filepath.Join(w.scratch, "events")), "4 hits, 0 misses")
+	for hash, blob := range server.Blobs() {
+		if build, err := fingerprint.FromLog(bytes.NewReader(blob)); err == nil && len(build.Actions) > 0 {
+			t.Errorf("the blob %s is an execution log", hash)
+		}
+	}
 }
 
 func testBadCache(t *testing.T, w *workspace) {

@@ -135,16 +135,29 @@ func (r *Recording) chooseLog() {
 	}
 	r.log, r.ownLog = filepath.Join(c.PrivateDir, "execution.log"), true
 	_ = os.Remove(r.log) // Bazel reports a path that it cannot write
-	switch {
-	case c.Version.AtLeast(7, 4):
+	switch compact := !r.wouldPublishLog(); {
+	case compact && c.Version.AtLeast(7, 4):
 		r.Flags = append(r.Flags, "--execution_log_compact_file="+r.log)
-	case c.Version.AtLeast(7, 1):
+	case compact && c.Version.AtLeast(7, 1):
 		r.Flags = append(r.Flags, "--experimental_execution_log_compact_file="+r.log)
 	case c.Version.AtLeast(7):
 		r.Flags = append(r.Flags, "--execution_log_binary_file="+r.log, "--noexecution_log_sort")
 	default: // binary, without the sorted copy that the other flags cost
 		r.Flags = append(r.Flags, "--experimental_execution_log_file="+r.log)
 	}
+}
+
+// wouldPublishLog reports whether a compact log would reach a cache that this build may not write to.
+// Bazel uploads that form, and no other, for the readers of its build events, even with uploads off.
+func (r *Recording) wouldPublishLog() bool {
+	if r.endpoint == nil || !r.endpoint.ReadOnly || !strings.HasPrefix(r.endpoint.Protocol(), "grpc") {
+		return false
+	}
+	options := r.command.Options
+	return options.Value("bes_backend") != "" || slices.ContainsFunc([]string{"json", "binary", "text"}, func(form string) bool {
+		flag := "build_event_" + form + "_file"
+		return options.Value(flag) != "" && options.Bool(flag+"_path_conversion", true)
+	})
 }
 
 // Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in

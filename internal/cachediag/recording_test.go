@@ -24,6 +24,10 @@ func TestFlags(t *testing.T) {
 		{"6.6.0", "", "", "--disk_cache=HOME/gpushard/disk-cache --experimental_execution_log_file=LOG"},
 		{"7.0.2", "--disk_cache=", "", "--execution_log_binary_file=LOG --noexecution_log_sort"},
 		{"7.2.1", "--remote_executor=grpc://localhost:1", "", "--experimental_execution_log_compact_file=LOG"},
+		{
+			"7.7.1", "--remote_cache=grpc://localhost:1 --noremote_upload_local_results --bes_backend=grpc://localhost:1", "",
+			"--execution_log_binary_file=LOG --noexecution_log_sort",
+		},
 		{"7.7.1", "", "", "--disk_cache=HOME/gpushard/disk-cache" + retries + " --execution_log_compact_file=LOG"},
 		{"9.0.0", "--remote_cache=http://localhost:1 --execution_log_json_file=mine", "", ""},
 		{"9.0.0", "--remote_cache=http://localhost:1", server.URL, "--remote_cache=" + server.URL + " --execution_log_compact_file=LOG"},
