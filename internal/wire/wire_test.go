@@ -10,7 +10,13 @@ import (
 func FuzzNextAgreesWithProtobuf(f *testing.F) {
 	for _, seed := range [][]byte{
 		AppendBytes(nil, 20, []byte("text")), AppendBytes(nil, 1, nil), AppendVarint(nil, 3, 1<<63),
-		{0x0d, 1, 2, 3, 4}, {0x09, 1, 2, 3}, {0x0a, 5, 1}, {0x0b, 0x0c}, {0x08, 0x80}, {0, 0}, {},
+		{0x0d, 1, 2, 3, 4},
+		{0x09, 1, 2, 3},
+		{0x0a, 5, 1},
+		{0x0b, 0x0c},
+		{0x08, 0x80},
+		{0, 0},
+		{},
 	} {
 		f.Add(seed)
 	}
