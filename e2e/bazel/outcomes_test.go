@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"gpushard/e2e/harness"
 	"gpushard/internal/bazel"
 	"gpushard/internal/result"
 )
@@ -82,7 +83,7 @@ func (w *workspace) timeouts(t *testing.T) {
 
 func (w *workspace) interrupt(t *testing.T) {
 	_ = os.Remove(filepath.Join(w.meet, "hanging"))
-	run := w.start(t, "bazel --max-jobs 1 test //contract:hangs0 //contract:hangs1")
+	run := w.start(t, "bazel --gpus 1 --max-jobs 1 test //contract:hangs0 //contract:hangs1")
 	w.awaitFile(t, "hanging")
 	// Meanwhile a second run on the output base must not touch the first one's files.
 	second := w.start(t, "bazel --report-dir "+w.root+"/second --simulate 1xgfx90a test //core:show -t-")
@@ -97,6 +98,7 @@ func (w *workspace) interrupt(t *testing.T) {
 	w.wantStatuses(t, map[string]result.Status{
 		"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun, bazel.OwnFailureName: result.Infrastructure,
 	})
+	wantText(t, harness.ReadFile(t, filepath.Join(w.reports, "shard-1.xml")), `tests="1"`, "//contract:hangs", "it was running when")
 	if !w.report(t).Interrupted {
 		t.Error("the report does not say that the run was interrupted")
 	}

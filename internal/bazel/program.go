@@ -29,6 +29,9 @@ type Program struct {
 	Env            environ.Env
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
+
+	// stopping, if set, is called before the first signal to stop is passed on.
+	stopping func()
 }
 
 // FindProgram returns the named Bazel, or else GPUSHARD_BAZEL, or else bazel or bazelisk on PATH.
@@ -117,6 +120,9 @@ func (p Program) run(args []string) (code int, err error) {
 		select {
 		case received := <-signals:
 			if received != syscall.SIGQUIT { // which asks Bazel for a thread dump
+				if err == nil && p.stopping != nil {
+					p.stopping()
+				}
 				err = ErrInterrupted
 			}
 			if !atTerminal {

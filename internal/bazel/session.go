@@ -13,9 +13,9 @@ import (
 
 	"gpushard/internal/bazelrc"
 	"gpushard/internal/bep"
-	"gpushard/internal/config"
 	"gpushard/internal/console"
 	"gpushard/internal/environ"
+	"gpushard/internal/result"
 )
 
 // Session is one Bazel command that gpushard adds flags to and reads the events of.
@@ -32,8 +32,8 @@ type Session struct {
 	console  *console.Console
 	state    state
 	fragment bool
-	// keyed is what the wrapper was told, and capacity what Bazel was, once Wrap has run.
-	keyed    config.Settings
+	// handoff is what the wrapper was told, and capacity what Bazel was, once Wrap has run.
+	handoff  Handoff
 	capacity capacity
 }
 
@@ -152,6 +152,9 @@ type Outcome struct {
 	Interrupted bool
 	// Build is nil when Bazel wrote no events, as when it refuses its command line.
 	Build *bep.Build
+
+	// running is what held a GPU when a signal came, by label.
+	running map[string][]result.Attempt
 }
 
 // ExitInterrupted is Bazel's code for a command that a signal stopped.
@@ -164,7 +167,11 @@ func (s *Session) Run() (Outcome, error) {
 	path, _ := s.EventsPath()
 	before, _ := os.Stat(path)
 	outcome := Outcome{Start: time.Now()}
-	code, err := s.program.run(line.Args())
+	program := s.program
+	if local := s.handoff.Local; local != nil {
+		program.stopping = func() { outcome.running = local.running() }
+	}
+	code, err := program.run(line.Args())
 	if err != nil && !errors.Is(err, ErrInterrupted) {
 		return outcome, err
 	}
@@ -181,7 +188,7 @@ func (s *Session) Run() (Outcome, error) {
 	default:
 		if outcome.Build, err = bep.ReadFile(path); err != nil {
 			s.console.Warnf("cannot read Bazel's results: %v", err)
-		} else if label, tag, missed := missedTags(s.keyed, outcome.Build); missed {
+		} else if label, tag, missed := missedTags(s.handoff.Keyed.Settings, outcome.Build); missed {
 			s.console.Warnf("%s is tagged %s, but 'bazel query' did not find it, so it ran without the settings for that tag; select it with match", label, tag)
 		}
 	}

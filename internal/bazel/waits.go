@@ -48,7 +48,7 @@ func unqueued(build *bep.Build, tests, victims []result.Test, reserved float64, 
 		})
 	}
 	for _, test := range tests {
-		label, _, _ := strings.Cut(test.Name, " (")
+		label := labelOf(test)
 		if queued[label] || len(test.Attempts) == 0 {
 			continue
 		}

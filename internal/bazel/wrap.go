@@ -70,7 +70,7 @@ func (s *Session) Wrap(plan Plan) error {
 	if err := repo.write(handoff); err != nil {
 		return err
 	}
-	s.keyed = handoff.Keyed.Settings
+	s.handoff = handoff
 
 	needs, err := config.Settings{Needs: plan.Settings.Needs}.NeedsFor("", plan.Env)
 	if err != nil {

@@ -39,9 +39,7 @@ func (f *bazelFront) test(session *bazel.Session) error {
 		return err
 	}
 	run.Interrupted, f.reported = outcome.Interrupted, true
-	if outcome.Build != nil {
-		run.Tests = bazel.Tests(outcome.Build)
-	}
+	run.Tests = outcome.Tests()
 	r.FinishRun(&run)
 	run.Cache = cache.Finish(outcome, run.Tests, dir)
 	hasTests := len(run.Tests) > 0
