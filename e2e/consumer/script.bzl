@@ -1,4 +1,4 @@
-"""A test rule that needs nothing from a registry, and like many has no `env`."""
+"""A test rule that needs nothing from a registry, and like Bazel's own does not provide its `env`."""
 
 def _script_test_impl(ctx):
     executable = ctx.actions.declare_file(ctx.label.name)
@@ -14,14 +14,28 @@ script_test = rule(
     implementation = _script_test_impl,
     attrs = {
         "data": attr.label_list(allow_files = True),
+        "env": attr.string_dict(),
         "script": attr.string(default = 'echo "$TEST_TARGET: GPUs [$GPUSHARD_LEASED_GPUS]" $(env | grep ^GPUSHARD_TEST_ | sort)'),
     },
     test = True,
 )
 
-def house_test(name, tags = [], args = [], **kwargs):
+def house_test(name, tags = [], args = [], env = {}, **kwargs):
     """Stands for a project's own macro, which adds to what it is given."""
-    script_test(name = name, tags = tags + ["house"], args = ["--house"] + args, **kwargs)
+    script_test(name = name, tags = tags + ["house"], args = ["--house"] + args, env = env | {"FLAGS": env["FLAGS"] + " --house"}, **kwargs)
+
+def disabled_test(name, tags = [], **kwargs):
+    """Stands for a macro that keeps its test out of wildcards."""
+    script_test(name = name, tags = tags + ["manual"], **kwargs)
+
+def twin_test(name, **kwargs):
+    """Stands for a macro that declares a second test beside the one named."""
+    script_test(name = name, **kwargs)
+    script_test(name = name + "_gpu", **kwargs)
+
+def tagless_test(name, **_kwargs):
+    """Stands for a macro that forgets its tags."""
+    script_test(name = name)
 
 def _main_test_impl(ctx):
     main = ctx.file.main or [src for src in ctx.files.srcs if src.basename == ctx.label.name + ".py"][0]

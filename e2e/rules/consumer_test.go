@@ -33,6 +33,9 @@ func TestConsumer(t *testing.T) {
 			if version == harness.Bazel6 {
 				t.Run("C++", c.runsCxx)
 			}
+			if version == harness.Bazel9 {
+				t.Run("the test's platform constraints", c.keepsPlatformConstraints)
+			}
 		})
 	}
 }
@@ -41,7 +44,7 @@ func (c *consumer) runsWithNoFlag(t *testing.T) {
 	c.bazel(t, "test //needs:all").Want(t, 0,
 		"//needs:pair: GPUs [] GPUSHARD_TEST_COUNT=2\n",
 		"GPUSHARD_TEST_ARCH=gfx90a GPUSHARD_TEST_COUNT=1 GPUSHARD_TEST_EXCLUSIVE=true GPUSHARD_TEST_MEMORY=1.5GiB\n",
-		"shard 0, small: --house hello [two words] hello\n", "shard 1, small:", "python ran", "7 tests pass")
+		"shard 0, small: --house hello [two words] made --mine --house\n", "shard 1, small:", "python ran", "7 tests pass")
 	c.bazel(t, "test //needs:all --test_tag_filters=house").Want(t, 0, "//needs:attributes", "1 test passes")
 }
 
@@ -59,14 +62,14 @@ func (c *consumer) setsRemoteProperties(t *testing.T) {
 		return graph.Actions
 	}
 	var got []string
-	for _, test := range actions("TestRunner", "set(//needs:picky //needs:every //needs:none //needs:attributes)") {
+	for _, test := range actions("TestRunner", "set(//needs:one //needs:picky //needs:every //needs:none //needs:attributes)") {
 		var properties []string
 		for _, property := range test.ExecutionInfo {
 			properties = append(properties, property.Key+"="+property.Value)
 		}
 		got = append(got, strings.Join(slices.Sorted(slices.Values(properties)), " "))
 	}
-	for _, want := range []string{"gpu-arch=gfx90a gpu-count=1 gpu-exclusive=true gpu-memory=1.5GiB", "gpu_count=all", "gpu-count=1 pool=nightly"} {
+	for _, want := range []string{"gpu-arch=gfx90a gpu-count=1 gpu-exclusive=true gpu-memory=1.5GiB", "gpu_count=all", "gpu-count=mine", "gpu-count=1 pool=nightly"} {
 		if !slices.ContainsFunc(got, func(properties string) bool { return strings.Contains(properties, want) }) {
 			t.Errorf("no test has %s: %q", want, got)
 		}
@@ -79,6 +82,16 @@ func (c *consumer) setsRemoteProperties(t *testing.T) {
 	if diff := cmp.Diff(before, after); diff != "" || len(after[0].ExecutionInfo) > 0 {
 		t.Errorf("the needs reached the compile: %+v\n%s", after, diff)
 	}
+}
+
+func (c *consumer) keepsPlatformConstraints(t *testing.T) {
+	harness.WriteFiles(t, c.dir, map[string]string{"worker/BUILD": `load("@gpushard//rules:defs.bzl", "gpu_test")
+load("//:script.bzl", "script_test")
+constraint_setting(name = "accelerator")
+constraint_value(name = "gpu", constraint_setting = ":accelerator")
+gpu_test(name = "t", rule = script_test, exec_group_compatible_with = {"test": [":gpu"]})
+`})
+	c.bazel(t, "query --output=build //worker:t").Want(t, 0, `exec_group_compatible_with = {"test": ["//worker:gpu"]}`)
 }
 
 func (c *consumer) refusesWrongAttributes(t *testing.T) {
@@ -100,6 +113,10 @@ func (c *consumer) refusesWrongAttributes(t *testing.T) {
 		{test + `remote_properties = {"count": "n"})`, `'remote_properties' must be a dict`},
 		{`gpu_test(name = "t", rule = "cc_test")`, `'rule' must be a test rule`},
 		{`gpu_test(name = "t", rule = test_suite)`, `'rule' must declare one test`},
+		{`gpu_test(name = "t", rule = twin_test)`, `'rule' must declare one test under the name it is given, but declared t.actual, t.actual_gpu`},
+		{`gpu_test(name = "t", rule = tagless_test)`, `'rule' must pass on its tags`},
+		{suite + `srcs = ["a.mlir"], lit = "lit", shard_count = 2)`, `'shard_count' would run each file once for each shard`},
+		{suite + `srcs = ["a.mlir"], lit = "lit", suffix = "")`, `'suffix' must be text`},
 		{suite + `srcs = [], lit = "lit")`, `'srcs' must be a list`},
 		{suite + `srcs = ["a.mlir"], lit = ["lit"])`, `'lit' must be one label`},
 		{suite + `srcs = ["a.mlir"], lit = "lit", tools = "FileCheck")`, `'tools' must be a list`},
@@ -107,7 +124,7 @@ func (c *consumer) refusesWrongAttributes(t *testing.T) {
 		{`gpushard_runner(name = "t")`, ``},
 	} {
 		files[fmt.Sprintf("wrong/%d/BUILD", i)] = `load("@gpushard//rules:defs.bzl", "gpu_test", "gpushard_runner", "lit_test_suite")
-load("//:script.bzl", "script_test")
+load("//:script.bzl", "script_test", "tagless_test", "twin_test")
 ` + wrong.call
 		if wrong.message != "" {
 			want = append(want, fmt.Sprintf("//wrong/%d:t: attribute %s", i, wrong.message))
@@ -147,6 +164,7 @@ func (c *consumer) cachesEachLitFile(t *testing.T) {
 	if !strings.Contains(xml, `name="pinned.mlir"`) || !strings.Contains(xml, "gfx90a") {
 		t.Errorf("the XML lacks lit's case or the GPU:\n%s", xml)
 	}
+	c.bazel(t, "query tests(//lit:again)").Want(t, 0, "//lit:pinned.mlir.again")
 	c.edit(t, "lit/sub/local.mlir", "CHECK: hello", "CHECK: goodbye")
 	c.bazel(t, line).Want(t, 3, "FAIL: consumer :: sub/local.mlir", "expected string not found", "Executed 1 out of 2")
 }

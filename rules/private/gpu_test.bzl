@@ -1,15 +1,15 @@
 """gpu_test: the user's target, and in front of it a test that runs its executable.
 
 A `resources:gpu` tag fails unless a flag declares that resource, and a tag cannot depend on a flag.
-A rule's ExecutionInfo can, but only our own rule can return it. The same rule gives variables to
-tests whose rules have no `env`, and keeps the needs away from every compile.
+A rule's ExecutionInfo can, but only our own rule can return it. The same rule states the needs for
+tests whose rules have no `env`, and keeps them away from every compile.
 """
 
 load(":needs.bzl", "check_needs", "remote_test_properties", "reservation", "takes_whole_gpus", "wrapper_variables")
 load(":text.bzl", "refuse", "refuse_value")
 
 # What Bazel reads from the test target itself, and not from its providers.
-_TEST_ATTRIBUTES = ["args", "data", "exec_compatible_with", "flaky", "local", "size", "timeout", "toolchains"]
+_TEST_ATTRIBUTES = ["args", "compatible_with", "data", "deprecation", "exec_compatible_with", "flaky", "local", "restricted_to", "size", "timeout", "toolchains"]
 
 # `gpushard bazel` queues by resource from Bazel 7.1. A macro cannot ask for the version, only for what it brought.
 _QUEUES_BY_RESOURCE = hasattr(native, "repo_name") and hasattr(native, "starlark_doc_extract")
@@ -26,7 +26,7 @@ def gpu_test(name, rule, gpus = 1, gpu_memory = None, exclusive = False, arch = 
       arch: the only architecture to run on, such as "gfx942" or "sm_90".
       remote_properties: what your remote executor calls each need, such as {"gpus": "gpu_count"}.
         Needs left out are not sent. By default gpu-count, gpu-memory, gpu-exclusive and gpu-arch.
-      **kwargs: the rule's attributes. `env` and `env_inherit` work even if the rule has neither.
+      **kwargs: the rule's attributes.
     """
     if type(rule) not in ["rule", "function", "builtin_function_or_method", "macro"]:
         refuse_value("gpu_test", name, "rule", "a test rule such as cc_test, without quotes", rule)
@@ -45,7 +45,7 @@ def declare_test(macro, name, rule, needs, properties, attributes):
       attributes: the rule's attributes.
     """
     attributes = dict(attributes)
-    env, env_inherit = attributes.pop("env", None) or {}, attributes.pop("env_inherit", None) or []
+    env = attributes.get("env")
     for variable in wrapper_variables(needs):
         if type(env) == "dict" and variable in env:
             refuse(macro, name, "env", "sets %s, which gpus, gpu_memory, exclusive or arch decides; remove it" % variable)
@@ -60,18 +60,22 @@ def declare_test(macro, name, rule, needs, properties, attributes):
             if ("/" + str(src).replace(":", "/")).endswith("/%s.py" % name) and _is_python_rule(rule):
                 attributes["main"] = src
 
-    actual = name + ".actual"
-    rule(name = actual, tags = list(tags) + ["manual"], **attributes)
-
     # Read back, since a macro may add tags, arguments or variables of its own.
-    declared = native.existing_rule(actual)
-    if not declared or not declared["kind"].endswith("_test"):
-        refuse(macro, name, "rule", "must declare one test under the name it is given, but declared %s; give such tests their needs with [[test]] in gpushard.toml" %
-                                    ("a " + declared["kind"] if declared else "no such target"))
+    actual = name + ".actual"
+    declared = _declare_one_test(macro, name, rule, dict(attributes, name = actual, tags = list(tags) + ["manual"]))
     copied = {key: declared[key] for key in _TEST_ATTRIBUTES if declared.get(key)}
     if declared.get("shard_count", -1) != -1:
         copied["shard_count"] = declared["shard_count"]
-    all_tags = [tag for tag in declared["tags"] if tag != "manual" or "manual" in tags]
+    if "test" in declared.get("exec_group_compatible_with", {}):  # Bazel 8 and later
+        copied["exec_group_compatible_with"] = {"test": declared["exec_group_compatible_with"]["test"]}
+
+    # One "manual" is ours. Any other is the user's or the macro's.
+    all_tags = list(declared["tags"])
+    if "manual" not in all_tags:
+        refuse(macro, name, "rule", "must pass on its tags, or the test would run twice")
+    all_tags.remove("manual")
+    if "manual" in tags and "manual" not in all_tags:
+        all_tags.append("manual")
     if any([tag.startswith("resources:gpu:") for tag in all_tags]):
         refuse(macro, name, "tags", "holds a resources:gpu tag, which gpus decides; remove it")
     if takes_whole_gpus(needs) and not _QUEUES_BY_RESOURCE and "exclusive-if-local" not in all_tags:
@@ -80,29 +84,45 @@ def declare_test(macro, name, rule, needs, properties, attributes):
     _gpu_test(
         name = name,
         actual = actual,
-        actual_env = declared.get("env", {}),
-        actual_env_inherit = declared.get("env_inherit", []),
-        env = env,
-        env_inherit = env_inherit,
-        exec_properties = properties | _for_test(declared.get("exec_properties", {})),
+        env = declared.get("env", {}),
+        env_inherit = declared.get("env_inherit", []),
+        exec_properties = _test_properties(properties, declared.get("exec_properties", {})),
         needs = needs,
         tags = all_tags,
         visibility = attributes.get("visibility"),
         **copied
     )
 
+def _declare_one_test(macro, name, rule, attributes):
+    """Calls the rule and returns its target. A second test would be tagged manual too, and never run."""
+    if type(rule) == "rule":  # spares a large package the search
+        rule(**attributes)
+        added = [attributes["name"]]
+    else:
+        before = native.existing_rules()
+        rule(**attributes)
+        added = [target for target in native.existing_rules() if target not in before]
+    tests = [target for target in added if native.existing_rule(target)["kind"].endswith("_test")]
+    if tests != [attributes["name"]]:
+        refuse(macro, name, "rule", "must declare one test under the name it is given, but declared %s; give such tests their needs with [[test]] in gpushard.toml" %
+                                    (", ".join(tests) or "no test"))
+    return native.existing_rule(attributes["name"])
+
 def _is_python_rule(rule):
     """Goes by the name that a rule or macro prints, such as <function py_test from ...>."""
     return "py" in str(rule).split(" from ")[0]
 
-def _for_test(properties):
-    """Drops the properties of groups such as cpp_link, which our rule does not have."""
-    if type(properties) != "dict":
-        return properties
-    return {key: value for key, value in properties.items() if "." not in key or key.startswith("test.")}
+def _test_properties(ours, users):
+    """Lets the user's properties win, and drops those of groups such as cpp_link, which our rule does not have."""
+    if type(users) != "dict":
+        return ours | users
+    ours = {key: value for key, value in ours.items() if key.removeprefix("test.") not in users}
+    return ours | {key: value for key, value in users.items() if "." not in key or key.startswith("test.")}
 
-def _expand(ctx, env):
-    return {key: ctx.expand_make_variables("env", ctx.expand_location(value, ctx.attr.data), {}) for key, value in env.items()}
+def _expand(ctx, value):
+    """Expands a variable as the built-in test rules do, for which $(location) is a path in the runfiles."""
+    value = value.replace("$(location ", "$(rootpath ").replace("$(locations ", "$(rootpaths ")
+    return ctx.expand_make_variables("env", ctx.expand_location(value, ctx.attr.data), {})
 
 def _gpu_test_impl(ctx):
     actual = ctx.attr.actual
@@ -113,11 +133,9 @@ def _gpu_test_impl(ctx):
     )
 
     # Bazel's built-in rules have `env` but do not provide it.
-    if RunEnvironmentInfo in actual:
-        env, inherited = actual[RunEnvironmentInfo].environment, actual[RunEnvironmentInfo].inherited_environment
-    else:
-        env, inherited = _expand(ctx, ctx.attr.actual_env), ctx.attr.actual_env_inherit
-    inherited = inherited + ctx.attr.env_inherit
+    provided = actual[RunEnvironmentInfo] if RunEnvironmentInfo in actual else RunEnvironmentInfo()
+    env = {key: _expand(ctx, value) for key, value in ctx.attr.env.items() if key not in provided.environment} | provided.environment
+    inherited = ctx.attr.env_inherit + provided.inherited_environment
     if ctx.attr.needs["gpus"] == "all":
         inherited.append("GPUSHARD_POOL_SIZE")  # so that a pass on two GPUs is not served for eight
 
@@ -130,7 +148,7 @@ def _gpu_test_impl(ctx):
 
     return [
         DefaultInfo(executable = executable, runfiles = runfiles),
-        RunEnvironmentInfo(env | _expand(ctx, ctx.attr.env) | wrapper_variables(ctx.attr.needs), inherited),
+        RunEnvironmentInfo(env | wrapper_variables(ctx.attr.needs), inherited),
         testing.ExecutionInfo(requirements),
     ] + ([actual[InstrumentedFilesInfo]] if InstrumentedFilesInfo in actual else [])
 
@@ -139,8 +157,6 @@ _gpu_test = rule(
     doc = "Runs another test's executable with GPU needs.",
     attrs = {
         "actual": attr.label(executable = True, cfg = "target", mandatory = True),
-        "actual_env": attr.string_dict(),
-        "actual_env_inherit": attr.string_list(),
         "data": attr.label_list(allow_files = True),
         "env": attr.string_dict(),
         "env_inherit": attr.string_list(),

@@ -13,6 +13,7 @@ def lit_test_suite(
         config = "lit.cfg.py",
         tools = [],
         data = [],
+        suffix = ".test",
         gpus = 1,
         gpu_memory = None,
         exclusive = False,
@@ -28,6 +29,7 @@ def lit_test_suite(
       config: the suite's lit.cfg.py or lit.site.cfg.py, in a folder at or above the files. It may be generated.
       tools: executables that RUN lines call by name, such as FileCheck.
       data: other files that the tests or the config read. lit.local.cfg files in this package are found for you.
+      suffix: what follows the file in its test's name. Two suites of the same files need different ones.
       gpus: as for gpu_test, for each file.
       gpu_memory: as for gpu_test.
       exclusive: as for gpu_test.
@@ -45,6 +47,10 @@ def lit_test_suite(
             refuse_value(_MACRO, name, attribute, "a list of labels", value)
     if config in srcs:
         refuse(_MACRO, name, "srcs", "holds the config, %s; exclude it" % config)
+    if type(suffix) != "string" or not suffix:
+        refuse_value(_MACRO, name, "suffix", 'text such as ".test"', suffix)
+    if "shard_count" in kwargs:
+        refuse(_MACRO, name, "shard_count", "would run each file once for each shard; remove it")
     needs = check_needs(_MACRO, name, gpus, gpu_memory, exclusive, arch)
     properties = remote_test_properties(_MACRO, name, needs, remote_properties)
 
@@ -52,10 +58,10 @@ def lit_test_suite(
     for src in srcs:
         above = [path for path in local_configs if src.startswith(path[:path.rfind("/") + 1])]
         attributes = dict(kwargs, src = src, lit = lit, config = config, local_configs = above, tools = tools, data = data)
-        declare_test(_MACRO, src + ".test", _lit_test, needs, properties, attributes)
+        declare_test(_MACRO, src + suffix, _lit_test, needs, properties, attributes)
     native.test_suite(
         name = name,
-        tests = [src + ".test" for src in srcs],
+        tests = [src + suffix for src in srcs],
         tags = [tag for tag in kwargs.get("tags", []) if tag == "manual"],
         visibility = kwargs.get("visibility"),
     )
@@ -90,6 +96,8 @@ _lit_test = rule(
     attrs = {
         "config": attr.label(allow_single_file = ["lit.cfg", "lit.cfg.py", "lit.site.cfg", "lit.site.cfg.py"]),
         "data": attr.label_list(allow_files = True),
+        "env": attr.string_dict(doc = "Read by the test in front, as is env_inherit."),
+        "env_inherit": attr.string_list(),
         "lit": attr.label(executable = True, allow_files = True, cfg = "target"),
         "local_configs": attr.label_list(allow_files = True),
         "src": attr.label(allow_single_file = True),

@@ -1,2 +1,3 @@
+// RUN: printenv GREETING | grep hello
 // RUN: printenv | FileCheck %s
 // CHECK: ROCR_VISIBLE_DEVICES={{[^,]+$}}
