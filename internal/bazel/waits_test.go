@@ -20,7 +20,8 @@ func TestAWaitIsBlamedOnTheTestThatBazelCouldNotQueue(t *testing.T) {
 	victim.Status, victim.Attempts[0].Queued = result.TimedOut, at(10)
 	tests := []result.Test{
 		victim, ran("//:pair (shard 1 of 2)", 2, 1, 9, 15), ran("//:pair (shard 2 of 2)", 2, 1, 9, 15), ran("//:earlier", 2, 1, 0, 5),
-		ran("//:small", 1, 0.25, 9, 15), ran("//:tagged", 2, 1, 9, 15), ran("//:rule", 2, 1, 9, 15), {Name: "//:not_run"},
+		ran("//:small", 1, 0.25, 9, 15), ran("//:tagged", 2, 1, 9, 15), ran("//:rule", 2, 1, 9, 15),
+		{Name: "//:not_run"},
 	}
 	build := &bep.Build{Targets: []*bep.Target{{Label: "//:tagged", Tags: []string{"resources:gpu:2"}}, {Label: "//:rule", Rule: "_gpu_test"}}}
 	victims := slices.DeleteFunc(slices.Clone(tests), func(test result.Test) bool { return !lostTimeWaiting(test) })
