@@ -158,7 +158,7 @@ expires = 2999-01-01
 	s.run("-j1", "-v").Want(t, 0, "extra")
 	s.wantEqual([]result.Workaround{{Name: "extra", Reason: "a bug", Expires: "2999-01-01", Uses: 1}}, s.report().Workarounds)
 
-	verify := harness.Run(t, s.dir, s.env, "gpushard", "workarounds", "verify", "--runs=1", "extra", "--", "litshim", "tests")
+	verify := harness.Run(t, s.dir, s.env, "gpushard", "workarounds", "verify", "--runs=1", "extra", "--", "litshim", "--gpu-report-dir", s.path("report"), "tests")
 	verify.Want(t, 0, "still needed")
 	s.wantStatuses(statuses{"a": result.Failed, "b": result.Skipped})
 	s.wantEqual(0, strings.Count(verify.Stderr, "matched nothing"))

@@ -142,7 +142,10 @@ func TestVerify(t *testing.T) {
 gpushard run --name unaffected -- touch unaffected
 gpushard run --name whole -- sh -c 'echo "[$MODE]" >> attempts; [ $(wc -l < attempts) != "$FAIL_AT" ]'
 `})
-	h.gpushard("workarounds", "verify", "--runs=5", "old", "--", "./ci").Want(t, 1, "old: no failure in 5 runs", "45.1%")
+	h.with("GPUSHARD_REPORT_DIR=real").gpushard("workarounds", "verify", "--runs=5", "old", "--", "./ci").Want(t, 1, "old: no failure in 5 runs", "45.1%")
+	if _, err := os.Stat(h.dir + "/real"); err == nil {
+		t.Error("a trial wrote to the report folder of real runs")
+	}
 	h.equal("attempts", h.attempts(), "[] [] [] [] []")
 	h.with("FAIL_AT=7").gpushard("workarounds", "verify", "old", "--", "./ci").Want(t, 0, "old: still needed; run 2")
 	h.gpushard("workarounds", "verify", "scan-crash", "--", "./ci").Want(t, 2, "matched nothing")

@@ -56,8 +56,12 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 	case errors.Is(err, errWaitedTooLong):
 		return nil, fmt.Errorf("%s and gave up; raise --wait, or see 'gpushard status'", waited)
 	case errors.Is(err, ErrOutOfTime):
-		return nil, fmt.Errorf("%s and %w before it could start; tag the test resources:gpu:%d and run it with 'gpushard bazel', "+
-			"so that Bazel queues it outside its timeout", waited, ErrOutOfTime, c.request.Count)
+		whom := fmt.Sprintf("the test resources:gpu:%d", c.request.Count)
+		if c.shared() && c.request.Memory == 0 {
+			whom = "each test that takes N whole GPUs resources:gpu:N, as in resources:gpu:1," // Bazel already queues a plain share
+		}
+		return nil, fmt.Errorf("%s and %w before it could start; tag %s and use 'gpushard bazel', "+
+			"so that Bazel queues tests outside their timeouts", waited, ErrOutOfTime, whom)
 	}
 	return held, err
 }

@@ -14,6 +14,7 @@ import (
 	"gpushard/internal/console"
 	"gpushard/internal/environ"
 	"gpushard/internal/lease"
+	"gpushard/internal/report"
 	"gpushard/internal/result"
 	"gpushard/internal/workaround"
 )
@@ -49,7 +50,12 @@ func newWorkaroundsVerifyCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		argv, env, err := throughGpushard(args[dash:], *name, flags.Export(settings, a.env))
+		// A trial skips most tests, so its report must not replace a real run's.
+		trialReports, err := report.DefaultDir(a.env, ".", "verify")
+		if err != nil {
+			return err
+		}
+		argv, env, err := throughGpushard(args[dash:], *name, flags.Export(settings, a.env).With("GPUSHARD_REPORT_DIR", trialReports))
 		if err != nil {
 			return err
 		}
