@@ -51,12 +51,12 @@ func createShared(dir int, name string) (int, error) {
 }
 
 // openOrReplace opens a shared file, and makes it anew if it is missing or foreign.
-func openOrReplace(dir int, name string) (fd int, size int64, err error) {
-	if fd, size, err = openShared(dir, name); err != nil {
-		discard(dir, name)
-		fd, err = createShared(dir, name)
+func openOrReplace(dir int, name string) (int, error) {
+	if fd, _, err := openShared(dir, name); err == nil {
+		return fd, nil
 	}
-	return fd, size, err
+	discard(dir, name)
+	return createShared(dir, name)
 }
 
 // discard takes a name out of use, whatever it is. A folder that has content is only moved aside.

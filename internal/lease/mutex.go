@@ -39,7 +39,7 @@ func (d Dir) lock(ctx context.Context, who string) (*session, error) {
 		}
 	}
 	s := &session{dir: d, fd: fd}
-	if s.note, _, err = openOrReplace(fd, holderFile); err == nil {
+	if s.note, err = openOrReplace(fd, holderFile); err == nil {
 		_ = overwrite(s.note, fmt.Appendf(nil, "process %d of user %d (%s)", os.Getpid(), os.Geteuid(), who))
 	}
 	return s, nil

@@ -33,7 +33,7 @@ func readState(dir int) state {
 }
 
 func writeState(dir int, s state) {
-	if fd, _, err := openOrReplace(dir, stateFile); err == nil {
+	if fd, err := openOrReplace(dir, stateFile); err == nil {
 		_ = overwrite(fd, jsonLine(s))
 		_ = unix.Close(fd)
 	}
