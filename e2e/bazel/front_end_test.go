@@ -130,7 +130,10 @@ func (w *workspace) poolSize(t *testing.T) {
 
 func (w *workspace) bare(t *testing.T) {
 	leases := filepath.Join(w.meet, "leases")
-	w.run(t, w.bazel, "test", "//core:show", "--run_under="+harness.Binary(t, "gpushard"), "--build_event_json_file=events.json",
+	// The checkout may be under /tmp, which the sandbox hides.
+	wrapper := filepath.Join(harness.Dir(t), "gpushard")
+	w.run(t, "cp", harness.Binary(t, "gpushard"), wrapper).Want(t, 0)
+	w.run(t, w.bazel, "test", "//core:show", "--run_under="+wrapper, "--build_event_json_file=events.json",
 		"--test_env=GPUSHARD_SIMULATE=1xgfx90a", "--test_env=GPUSHARD_LEASE_DIR="+leases).
 		Want(t, 0, "arch=gfx90a leased=0", "not in this test's cache key")
 	w.run(t, "gpushard", "report", "events.json").Want(t, 0)
