@@ -6,7 +6,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -84,24 +83,9 @@ func explainLogs(b *testing.B, format logtest.Format, actions int) (old, now str
 	return filepath.Join(dir, "old"), filepath.Join(dir, "new")
 }
 
-type explainCost struct{ seconds, megabytes float64 }
-
-// explainMeasure takes the peak from GNU time: a child of this process would start with our own.
-func explainMeasure(b *testing.B, argv ...string) (explainCost, string) {
-	dir, env := harness.Dir(b), harness.Env(b)
-	peak := filepath.Join(dir, "peak")
-	start := time.Now()
-	output := harness.Run(b, dir, env, append([]string{harness.Tool(b, "time"), "-f", "%M", "-o", peak}, argv...)...).Want(b, 0).Stdout
-	seconds := time.Since(start).Seconds()
-	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(harness.ReadFile(b, peak)), 64)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return explainCost{seconds, kibibytes * 1024 / 1e6}, output
-}
-
-func explainRun(b *testing.B, old, now string, actions int) explainCost {
-	cost, output := explainMeasure(b, harness.Binary(b, "gpushard"), "cache", "explain", "--json", "--against", old, now)
+func explainRun(b *testing.B, old, now string, actions int) cost {
+	spent, explained := measure(b, harness.Dir(b), harness.Env(b), "gpushard", "cache", "explain", "--json", "--against", old, now)
+	output := explained.Want(b, 0).Stdout
 	var got cachediag.Explanation
 	if err := json.Unmarshal([]byte(output), &got); err != nil {
 		b.Fatal(err)
@@ -109,7 +93,7 @@ func explainRun(b *testing.B, old, now string, actions int) explainCost {
 	if c := got.Causes; len(c) != 2 || c[0].Subject != "PATH" || c[0].Actions != actions || c[1].Kind != cachediag.Source || c[1].Actions != 10 {
 		b.Fatalf("wrong explanation:\n%s", output)
 	}
-	return cost
+	return spent
 }
 
 // BenchmarkExplain compares two logs of 200,000 actions. The growth figures are against a tenth of
@@ -126,7 +110,8 @@ func BenchmarkExplain(b *testing.B) {
 				b.ReportMetric(large.seconds/small.seconds, "time-growth")
 				b.ReportMetric(large.megabytes/small.megabytes, "memory-growth")
 				if format == logtest.JSON {
-					jq, _ := explainMeasure(b, harness.Tool(b, "jq"), "-c", ".cacheHit", old, now)
+					jq, picked := measure(b, harness.Dir(b), harness.Env(b), harness.Tool(b, "jq"), "-c", ".cacheHit", old, now)
+					picked.Want(b, 0)
 					b.ReportMetric(jq.seconds, "jq-s")
 					b.ReportMetric(jq.seconds/large.seconds, "x-faster-than-jq")
 				}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -63,16 +62,15 @@ func BenchmarkSweepBusy(b *testing.B) {
 // the ratios are at most about 10.
 func BenchmarkSweepResume(b *testing.B) {
 	for b.Loop() {
-		smallSeconds, smallMiB := sweepResume(b, 10_000)
-		seconds, mib := sweepResume(b, 100_000)
-		b.ReportMetric(seconds, "s/100k-rows")
-		b.ReportMetric(mib, "MiB/100k-rows")
-		b.ReportMetric(seconds/smallSeconds, "x-time-of-10k")
-		b.ReportMetric(mib/smallMiB, "x-memory-of-10k")
+		small, large := sweepResume(b, 10_000), sweepResume(b, 100_000)
+		b.ReportMetric(large.seconds, "s")
+		b.ReportMetric(large.megabytes, "peak-MB")
+		b.ReportMetric(large.seconds/small.seconds, "time-growth")
+		b.ReportMetric(large.megabytes/small.megabytes, "memory-growth")
 	}
 }
 
-func sweepResume(b *testing.B, rows int) (seconds, peakMiB float64) {
+func sweepResume(b *testing.B, rows int) cost {
 	dir, env := harness.Dir(b), harness.Env(b)
 	argv := []string{"gpushard", "sweep", "--simulate", "1xgfx942", "--configs", "configs.csv", "--run", "true {m}", "--out", "results.tsv"}
 
@@ -89,11 +87,7 @@ func sweepResume(b *testing.B, rows int) (seconds, peakMiB float64) {
 	}
 	harness.WriteFiles(b, dir, map[string]string{"configs.csv": "m,type\n" + configs.String(), "results.tsv": header + "\n" + results.String()})
 
-	command := harness.Command(b, dir, env, argv...)
-	start := time.Now()
-	output, err := command.CombinedOutput()
-	if err != nil || !strings.Contains(string(output), fmt.Sprintf("(%d cached)", rows-1)) {
-		b.Fatalf("%v\n%s", err, output)
-	}
-	return time.Since(start).Seconds(), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+	spent, resumed := measure(b, dir, env, argv...)
+	resumed.Want(b, 0, fmt.Sprintf("(%d cached)", rows-1))
+	return spent
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -71,19 +70,13 @@ func wrapperHold(b *testing.B, dir string, env environ.Env, wrapper []string) {
 func BenchmarkWrapperOutput(b *testing.B) {
 	const test = `yes "[ RUN      ] a test that will not stop talking about its GPU" | head -c 1000000000; exit 1`
 	dir, env := harness.Dir(b), harness.Env(b).With("GPUSHARD_SIMULATE", "1xgfx942").With("TEST", test)
-	measure := func(wantCode int, argv ...string) (seconds, megabytes float64) {
-		// A child of this process would count this process's memory as its own.
-		harness.Run(b, dir, env, slices.Concat([]string{harness.Tool(b, "time"), "-qf%e %M", "-o", "usage", "sh", "-c"}, argv)...).Want(b, wantCode)
-		usage := strings.Fields(harness.ReadFile(b, filepath.Join(dir, "usage")))
-		seconds, _ = strconv.ParseFloat(usage[0], 64)
-		kibibytes, _ := strconv.ParseFloat(usage[1], 64)
-		return seconds, kibibytes * 1024 / 1e6
-	}
 	for b.Loop() {
-		piped, _ := measure(0, `sh -c "$TEST" | cat >/dev/null`)
-		wrapped, peak := measure(1, `exec gpushard run --junit test.xml -- sh -c "$TEST" >/dev/null`)
-		b.ReportMetric(peak, "peak-MB")
-		b.ReportMetric(wrapped, "gpushard-s")
-		b.ReportMetric(wrapped/piped, "time-over-pipe")
+		piped, plain := measure(b, dir, env, "sh", "-c", `sh -c "$TEST" | cat >/dev/null`)
+		plain.Want(b, 0)
+		wrapped, failed := measure(b, dir, env, "sh", "-c", `exec gpushard run --junit test.xml -- sh -c "$TEST" >/dev/null`)
+		failed.Want(b, 1)
+		b.ReportMetric(wrapped.megabytes, "peak-MB")
+		b.ReportMetric(wrapped.seconds, "gpushard-s")
+		b.ReportMetric(wrapped.seconds/piped.seconds, "time-over-pipe")
 	}
 }
