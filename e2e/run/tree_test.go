@@ -79,6 +79,18 @@ func TestSIGTERMEndsAWrapperWhoseReaderHasStalled(t *testing.T) {
 	h.equal("exit code", j.wait(), 143)
 }
 
+func TestSIGTERMEndsAWrapperThatIsStuckStarting(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	h.must(syscall.Mkfifo(h.dir+"/settings", 0o600))
+	j := h.start("true", "--settings=settings")
+	settings, err := os.OpenFile(h.dir+"/settings", os.O_WRONLY, 0) // returns once the wrapper reads
+	h.must(err)
+	defer settings.Close()
+	j.signal(syscall.SIGTERM)
+	defer time.AfterFunc(time.Minute, func() { _ = j.command.Process.Kill() }).Stop()
+	h.equal("exit code", j.wait(), 143)
+}
+
 func TestNestedWrappersShareTheTerminalWithTheShell(t *testing.T) {
 	h := newHost(t, "1xgfx942").with("GPUSHARD_RETRIES=1")
 	h.write(map[string]string{"session": `#!/bin/bash

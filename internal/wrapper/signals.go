@@ -23,17 +23,22 @@ type signals struct {
 	stopping atomic.Int32
 	running  atomic.Bool
 	forward  chan os.Signal
+	// listening is closed once the signals are caught, and begun is set when the test can act on them.
+	listening chan struct{}
+	begun     atomic.Bool
 }
 
+// listen catches signals in the background: that takes 0.4 ms, which discovery can overlap.
 func listen(t *Test) *signals {
 	stops := proc.StopSignals()
 	received := make(chan os.Signal, 16)
-	// With SIGPIPE caught, a reader that leaves gives us an error, and the command the signal.
-	signal.Notify(received, slices.Concat(stops, proc.OtherSignals(), []os.Signal{syscall.SIGPIPE})...)
 	stopped, stop := context.WithCancelCause(context.Background())
-	s := &signals{stopped: stopped, stop: stop, forward: make(chan os.Signal, cap(received))}
+	s := &signals{stopped: stopped, stop: stop, forward: make(chan os.Signal, cap(received)), listening: make(chan struct{})}
 	go func() {
 		defer stop(nil)
+		// With SIGPIPE caught, a reader that leaves gives us an error, and the command the signal.
+		signal.Notify(received, slices.Concat(stops, proc.OtherSignals(), []os.Signal{syscall.SIGPIPE})...)
+		close(s.listening)
 		for got := range received {
 			number, running := got.(syscall.Signal), s.running.Load()
 			switch {
@@ -42,6 +47,9 @@ func listen(t *Test) *signals {
 			case number == syscall.SIGTSTP && !running:
 				_ = unix.Kill(os.Getpid(), syscall.SIGSTOP)
 				continue
+			case !s.begun.Load():
+				proc.Raise(number) // discovery on a sick GPU may never return
+				fallthrough
 			case !running || slices.Contains(stops, got):
 				s.stopping.CompareAndSwap(0, int32(number))
 				stop(t.reasonFor(number, running))
@@ -53,6 +61,12 @@ func listen(t *Test) *signals {
 			}
 		}
 	}()
+	return s
+}
+
+func (s *signals) begin() *signals {
+	<-s.listening
+	s.begun.Store(true)
 	return s
 }
 

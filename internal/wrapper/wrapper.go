@@ -35,18 +35,21 @@ type Test struct {
 	// UnderBazel means that Bazel started this wrapper for a test, and no other wrapper lies between.
 	UnderBazel bool
 
-	began time.Time
+	began   time.Time
+	signals *signals
 	// setAside counts the attempts whose outputs were moved out of a retry's way.
 	setAside int
 }
 
 // New returns the test for a command, with its name and JUnit file if Bazel gives them.
+// It takes over the process's signals.
 func New(args []string, env environ.Env) *Test {
 	t := &Test{Args: args, Env: env, began: time.Now()}
 	if !env.Has(runner.WrappedVariable) {
 		t.Name, t.JUnit = env.Get("TEST_TARGET"), env.Get("XML_OUTPUT_FILE")
 		t.UnderBazel = t.Name != "" || t.JUnit != ""
 	}
+	t.signals = listen(t)
 	return t
 }
 
@@ -57,7 +60,7 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 		t.JUnit = ""
 		return t.Refuse(err)
 	}
-	signals := listen(t)
+	signals := t.signals.begin()
 	input := &input{file: t.Stdin, silent: t.UnderBazel}
 	test := r.Run(context.Background(), runner.Job{
 		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit,
