@@ -46,6 +46,8 @@ type Command struct {
 	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.
 	Supervised bool
+	// Supervisors, if set, lends the supervisor. Otherwise one is started for this command alone.
+	Supervisors *Supervisors
 }
 
 // Outcome is how a command ended.

@@ -3,15 +3,13 @@ package proc
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
-	"os/exec"
 	"os/signal"
 	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,11 +17,12 @@ import (
 
 // A process that runs many trees at once cannot tell whose orphans it has adopted. So each tree
 // gets a supervisor: this same program, which adopts that tree's orphans and kills the tree when
-// the caller dies. Over a socket it is sent one byte for each signal, and answers with a report.
+// the caller dies. It takes orders from its inbox, one tree after another, until the inbox closes.
 const (
 	supervisorName = "gpushard-supervisor"
-	controlFD      = 3
-	heldFD         = 4
+	inboxFD        = 3
+	// orderFD shows the current order to AncestorValues, as the supervisor's own environment cannot.
+	orderFD = 4
 )
 
 type supervisorReport struct {
@@ -32,80 +31,69 @@ type supervisorReport struct {
 	Err      string
 }
 
-func runSupervised(ctx context.Context, command Command, files [3]*os.File) Outcome {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return ownFailure(fmt.Errorf("cannot supervise %s: %w", command.Args[0], err))
-	}
-	control, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
-	defer control.Close()
-	supervisor := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{supervisorName}, command.Args...),
-		Env: append([]string{}, command.Env...), Dir: command.Dir,
-		Stdin: files[0], Stdout: files[1], Stderr: files[2],
-		ExtraFiles: []*os.File{theirs, files[0]},
-		// With no controlling terminal, a prompt cannot stop the tree, and this supervisor with it.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if command.Hold != nil {
-		supervisor.ExtraFiles[1] = command.Hold
-	}
-	restore := narrowAffinity(command.CPUs)
-	err = supervisor.Start()
-	restore()
-	_ = theirs.Close()
-	if err != nil {
-		return ownFailure(fmt.Errorf("cannot supervise %s: %w", command.Args[0], err))
-	}
-
-	exited, stopped := make(chan struct{}), make(chan bool)
-	go func() {
-		stopped <- relay(ctx, command, exited, func(signal syscall.Signal) { _, _ = control.Write([]byte{byte(signal)}) })
-	}()
-	var report supervisorReport
-	decodeErr := json.NewDecoder(control).Decode(&report)
-	waitErr := supervisor.Wait()
-	close(exited)
-	outcome := Outcome{ExitCode: report.ExitCode, Signal: report.Signal, Stopped: <-stopped}
-	if decodeErr != nil {
-		return ownFailure(fmt.Errorf("the process that supervised %s died: %w", command.Args[0], errors.Join(waitErr, decodeErr)))
-	}
-	if report.Err != "" {
-		outcome.Err = errors.New(report.Err)
-	}
-	return outcome
-}
-
 // SuperviseIfAsked returns at once unless this process was started as a supervisor, in which case
 // it does that job and exits. Call it first in main, and in TestMain.
 func SuperviseIfAsked() {
-	if len(os.Args) < 2 || os.Args[0] != supervisorName {
+	if len(os.Args) != 1 || os.Args[0] != supervisorName {
 		return
 	}
-	unix.CloseOnExec(controlFD)
-	unix.CloseOnExec(heldFD)
-	control := os.NewFile(controlFD, "control")
+	unix.CloseOnExec(inboxFD)
+	unix.CloseOnExec(orderFD)
 	// The caller passes signals on; one sent straight to us would arrive twice.
 	signal.Notify(make(chan os.Signal, 1), slices.Concat(StopSignals(), OtherSignals())...)
-	signals := make(chan os.Signal)
+	runtime.LockOSThread()
+	for {
+		files, ok := receiveOrder(inboxFD)
+		if !ok {
+			os.Exit(0)
+		}
+		outcome := supervise(files)
+		// The lease must be free, and the pipes closed, by the time the caller hears of the end.
+		files.closeAllButControl()
+		report := supervisorReport{ExitCode: outcome.ExitCode, Signal: outcome.Signal}
+		if outcome.Err != nil {
+			report.Err = outcome.Err.Error()
+		}
+		_ = json.NewEncoder(files.control).Encode(report) // fails only if the caller is dead
+		_ = files.control.Close()
+	}
+}
+
+func supervise(files orderFiles) Outcome {
+	command, err := readOrder(files.order)
+	if err != nil {
+		return ownFailure(err)
+	}
+	_ = unix.Dup3(int(files.order.Fd()), orderFD, unix.O_CLOEXEC) // only a diagnosis depends on it
+	signals, ended := make(chan os.Signal), make(chan struct{})
+	defer close(ended)
 	go func() {
-		for number := make([]byte, 1); ; signals <- syscall.Signal(number[0]) {
-			if _, err := io.ReadFull(control, number); err != nil {
-				signals <- syscall.SIGKILL // the caller is dead
+		for number, alive := make([]byte, 1), true; alive; {
+			if _, err := io.ReadFull(files.control, number); err != nil {
+				number[0], alive = byte(syscall.SIGKILL), false
+			}
+			select {
+			case signals <- syscall.Signal(number[0]):
+			case <-ended:
 				return
 			}
 		}
 	}()
+	command.Hold, command.Signals, command.Grace = files.hold, signals, math.MaxInt64
+	return runDirect(context.Background(), command, files.streams)
+}
 
-	runtime.LockOSThread()
-	outcome := runDirect(context.Background(), Command{
-		Args: os.Args[1:], Env: os.Environ(), Hold: os.NewFile(heldFD, "held"),
-		Signals: signals, Grace: math.MaxInt64,
-	}, [3]*os.File{os.Stdin, os.Stdout, os.Stderr})
-	report := supervisorReport{ExitCode: outcome.ExitCode, Signal: outcome.Signal}
-	if outcome.Err != nil {
-		report.Err = outcome.Err.Error()
+// supervisedEnv returns the environment of the command that pid supervises, if it is a supervisor.
+func supervisedEnv(pid int) (env []string, ok bool) {
+	dir := "/proc/" + strconv.Itoa(pid)
+	if name, _ := os.ReadFile(dir + "/cmdline"); string(name) != supervisorName+"\x00" {
+		return nil, false
 	}
-	_ = json.NewEncoder(control).Encode(report) // fails only if the caller is dead
-	os.Exit(0)
+	order, err := os.Open(dir + "/fd/" + strconv.Itoa(orderFD))
+	if err != nil {
+		return nil, false
+	}
+	defer order.Close()
+	command, err := readOrder(order)
+	return command.Env, err == nil
 }

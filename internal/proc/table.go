@@ -69,11 +69,16 @@ func readProcess(name string) (p process, ok bool) {
 }
 
 // AncestorValues returns what a variable was set to when each of the caller's ancestors started,
-// nearest first, for those that had it and that the caller may look into.
+// nearest first, for those that had it and that the caller may look into. For a supervisor it is
+// the value that its command was given.
 func AncestorValues(variable string) (values []string) {
 	for p, ok := readProcess(strconv.Itoa(os.Getpid())); ok && p.parent > 0; p, ok = readProcess(strconv.Itoa(p.parent)) {
-		entries, _ := os.ReadFile("/proc/" + strconv.Itoa(p.parent) + "/environ")
-		if value, ok := environ.Env(strings.Split(string(entries), "\x00")).Lookup(variable); ok {
+		env, isSupervisor := supervisedEnv(p.parent)
+		if !isSupervisor {
+			entries, _ := os.ReadFile("/proc/" + strconv.Itoa(p.parent) + "/environ")
+			env = strings.Split(string(entries), "\x00")
+		}
+		if value, ok := environ.Env(env).Lookup(variable); ok {
 			values = append(values, value)
 		}
 	}

@@ -44,7 +44,8 @@ func (s *Sweep) newJob(index int) *job {
 // command completes base, which has the environment, so that it runs a template.
 func (s *Sweep) command(template *shell.Template, values []string, base proc.Command) (proc.Command, error) {
 	script, env, err := template.Expand(values, base.Env)
-	base.Args, base.Env, base.Supervised = []string{s.shell, "-c", script}, env, true
+	base.Args, base.Env = []string{s.shell, "-c", script}, env
+	base.Supervised, base.Supervisors = true, &s.supervisors
 	return base, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"gpushard/internal/environ"
 	"gpushard/internal/gpu"
 	"gpushard/internal/metric"
+	"gpushard/internal/proc"
 	"gpushard/internal/runner"
 	"gpushard/internal/sweep/ledger"
 )
@@ -53,6 +54,8 @@ type Sweep struct {
 	workDir string
 	plan    *plan
 	stop    context.CancelCauseFunc
+
+	supervisors proc.Supervisors
 }
 
 // New reads the configurations of valid options, and finds every fault of the input.
@@ -132,6 +135,7 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 		return nil, err
 	}
 	defer removeTree(s.workDir)
+	defer s.supervisors.Close()
 	if err := s.makePlan(ctx); err != nil {
 		return nil, err
 	}
