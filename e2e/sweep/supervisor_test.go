@@ -2,9 +2,12 @@ package sweep_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"gpushard/e2e/harness"
 )
 
 func TestCommandsShareASupervisorAndNothingElse(t *testing.T) {
@@ -27,6 +30,21 @@ func TestASupervisorsDeathStopsTheSweepWithNoRow(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	w.sweep("--grid", "n=1,2", "--run", "test {n} = 1 || { kill -KILL $PPID; sleep 600; }").Want(t, 1, "the process that supervised", "signal: killed")
 	w.want(w.rows("n", "status"), "1 passed")
+}
+
+func TestWhatOutlivesItsSupervisorKeepsTheGPU(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	w.sweep("--grid", "n=1", "--run", `mkfifo gone end; setsid sh -c 'exec 3<>end; echo >gone; read line <&3' &
+		read line <gone; kill -KILL $PPID # {n}`).Want(t, 1, "died")
+	run := func(wait string) harness.Result {
+		return harness.Run(t, w.dir, w.env, "gpushard", "run", "--wait", wait, "--", "true")
+	}
+	meanwhile := run("100ms")
+	if err := os.WriteFile(filepath.Join(w.dir, "end"), []byte("\n"), 0); err != nil {
+		t.Fatal(err)
+	}
+	meanwhile.Want(t, 125, "held by n=1")
+	run("1m").Want(t, 0)
 }
 
 func TestARunCutOffFromItsLeaseDoesNotWaitForIt(t *testing.T) {

@@ -42,16 +42,26 @@ func (l *Lease) File() *os.File {
 }
 
 // Release ends the lease, whoever still has its file, and hands its GPUs to those waiting.
-func (l *Lease) Release() {
+func (l *Lease) Release() { l.leave(true) }
+
+// Abandon leaves the lease to the processes that still have its file, as if the caller had died.
+// Release does nothing after it.
+func (l *Lease) Abandon() { l.leave(false) }
+
+func (l *Lease) leave(end bool) {
 	if l.stopGuard != nil {
 		l.stopGuard()
 	}
 	if len(l.files) == 0 {
 		return
 	}
-	_ = unix.Unlink(l.path()) // if this fails, the next reader finds it unlocked and clears it
+	if end {
+		_ = unix.Unlink(l.path()) // if this fails, the next reader finds it unlocked and clears it
+	}
 	for _, file := range l.files {
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+		if end {
+			_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
+		}
 		_ = file.Close()
 	}
 	l.files = nil

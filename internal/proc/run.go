@@ -59,6 +59,8 @@ type Outcome struct {
 	Stopped bool
 	// Interrupted means that Ctrl-C or Ctrl-\ ended the command while it had the terminal, so the caller got no signal.
 	Interrupted bool
+	// Escaped means that the supervisor died, so part of the tree may still run.
+	Escaped bool
 	// Err is set when the command could not be started, or its output could not be passed on.
 	Err error
 }

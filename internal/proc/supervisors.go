@@ -128,8 +128,11 @@ func startSupervised(command Command, streams [3]*os.File) (assigned *supervisor
 
 func runSupervised(ctx context.Context, command Command, streams [3]*os.File) Outcome {
 	assigned, control, err := startSupervised(command, streams)
+	if errors.Is(err, unix.EMFILE) {
+		err = fmt.Errorf("%w; raise ulimit -n, or run fewer jobs at once", err)
+	}
 	if err != nil {
-		return ownFailure(fmt.Errorf("cannot supervise %s: %w", command.Args[0], err))
+		return ownFailure(fmt.Errorf("cannot start a command: %w", err))
 	}
 	defer control.Close()
 	exited, stopped := make(chan struct{}), make(chan bool)
@@ -141,7 +144,9 @@ func runSupervised(ctx context.Context, command Command, streams [3]*os.File) Ou
 	close(exited)
 	outcome := Outcome{ExitCode: report.ExitCode, Signal: report.Signal, Stopped: <-stopped}
 	if err != nil {
-		return ownFailure(fmt.Errorf("the process that supervised %s died: %w", command.Args[0], cmp.Or(assigned.dismiss(), err)))
+		outcome = ownFailure(fmt.Errorf("the process that supervised the command died: %w", cmp.Or(assigned.dismiss(), err)))
+		outcome.Escaped = true
+		return outcome
 	}
 	command.Supervisors.giveBack(assigned)
 	if report.Err != "" {

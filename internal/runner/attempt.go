@@ -73,6 +73,9 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Start = time.Now()
 	outcome := job.Execute(limited, given)
 	record.End = time.Now()
+	if outcome.Escaped && held != nil {
+		held.Abandon()
+	}
 	record.Output = output.String()
 	r.readFrameworkXML(job, &record)
 
