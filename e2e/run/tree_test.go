@@ -82,13 +82,28 @@ func TestSIGTERMEndsAWrapperWhoseReaderHasStalled(t *testing.T) {
 func TestSIGTERMEndsAWrapperThatIsStuckStarting(t *testing.T) {
 	h := newHost(t, "1xgfx942")
 	h.must(syscall.Mkfifo(h.dir+"/settings", 0o600))
-	j := h.start("true", "--settings=settings")
+	h.write(map[string]string{"old.xml": "<testsuites/>"})
+	j := h.start("true", "--settings=settings", "--junit=old.xml")
 	settings, err := os.OpenFile(h.dir+"/settings", os.O_WRONLY, 0) // returns once the wrapper reads
 	h.must(err)
 	defer settings.Close()
 	j.signal(syscall.SIGTERM)
 	defer time.AfterFunc(time.Minute, func() { _ = j.command.Process.Kill() }).Stop()
 	h.equal("exit code", j.wait(), 143)
+	_, err = os.Stat(h.dir + "/old.xml")
+	h.equal("the earlier run's XML is gone", os.IsNotExist(err), true)
+}
+
+func TestARefusalIsRecordedThoughNobodyReadsStderr(t *testing.T) {
+	h := newHost(t, "1xgfx942")
+	reader, stderr, err := os.Pipe()
+	h.must(err)
+	defer stderr.Close()
+	h.must(reader.Close())
+	wrapper := harness.Command(t, h.dir, h.env, "gpushard", "run", "--settings=absent", "--junit=t.xml", "--", "true")
+	wrapper.Stderr = stderr
+	h.equal("exit code", harness.ExitCode(t, wrapper.Run()), 125)
+	h.contains(h.read("t.xml"), "cannot read the settings file")
 }
 
 func TestNestedWrappersShareTheTerminalWithTheShell(t *testing.T) {

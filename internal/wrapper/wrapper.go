@@ -56,10 +56,6 @@ func New(args []string, env environ.Env) *Test {
 // Run runs the test to its end and writes its result files. The deciding attempt of the record
 // says how the wrapper should exit.
 func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
-	if err := t.prepareJUnit(); err != nil {
-		t.JUnit = ""
-		return t.Refuse(err)
-	}
 	signals := t.signals.begin()
 	input := &input{file: t.Stdin, silent: t.UnderBazel}
 	test := r.Run(context.Background(), runner.Job{
@@ -95,9 +91,7 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 
 // Refuse ends a test that cannot be started, and records why.
 func (t *Test) Refuse(reason error) result.Test {
-	if t.prepareJUnit() != nil {
-		t.JUnit = ""
-	}
+	t.signals.begin() // or a closed stderr could end the process before the XML is written
 	return t.record(result.Test{
 		Name: t.Name, Status: result.Infrastructure, Message: reason.Error(),
 		Attempts: []result.Attempt{runner.Unstarted(t.began, reason)},
@@ -117,16 +111,23 @@ func (t *Test) record(test result.Test) result.Test {
 	return test
 }
 
-// prepareJUnit refuses a path that removing and renaming would harm, such as /dev/stdout.
-func (t *Test) prepareJUnit() error {
+// ClearJUnit comes before all else, so that a wrapper killed while it starts leaves no earlier run's
+// verdict. It refuses a path that removing and renaming would harm, such as /dev/stdout.
+func (t *Test) ClearJUnit() (err error) {
 	if t.JUnit == "" {
 		return nil
 	}
+	defer func() {
+		if err != nil {
+			t.JUnit = ""
+		}
+	}()
 	if info, err := os.Lstat(t.JUnit); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("the JUnit path %s is not a plain file; name a file for --junit", t.JUnit)
 	}
 	if err := os.MkdirAll(filepath.Dir(t.JUnit), 0o777); err != nil {
 		return fmt.Errorf("cannot make the folder for the JUnit file: %w", err)
 	}
+	_ = os.Remove(t.JUnit) // each attempt clears it too, and reports a failure
 	return nil
 }

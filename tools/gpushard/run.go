@@ -54,6 +54,9 @@ func newRunCommand(a *app) *cobra.Command {
 
 // wrap runs the test, and returns the attempt whose exit is ours.
 func (a *app) wrap(test *wrapper.Test, flags *config.Flags) result.Attempt {
+	if err := test.ClearJUnit(); err != nil {
+		return test.Refuse(err).Deciding()
+	}
 	options, err := a.runnerOptions(test, flags)
 	if err != nil {
 		return test.Refuse(err).Deciding()
