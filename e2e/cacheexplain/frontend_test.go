@@ -42,7 +42,7 @@ func testCachedByDefault(t *testing.T, w *workspace) {
 		return w.run(t, env, slices.Concat([]string{"gpushard", "bazel"}, flags, []string{"test", "//..."})...)
 	}
 	w.run(t, env, "gpushard", "cache", "explain").Want(t, 2, "no build of this workspace is recorded")
-	wantLastLine(t, test("--report-dir", first), "0 hits, 4 misses (0% hit rate); top cause: new no earlier build")
+	wantLastLine(t, test("--report-dir", first), "0 hits, 4 misses (0% hit rate); top cause: new actions with no earlier build")
 	if run, err := report.Load(first); err != nil || run.Cache == nil || run.Cache.Misses != 4 {
 		t.Fatalf("the report has %+v, %v", run.Cache, err)
 	}
@@ -91,7 +91,7 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 		printed += w.run(t, env, "gpushard", "cache", "explain", "--format", "markdown", dir).Want(t, 0).Stdout
 		return w.explain(t, env)
 	}
-	wantCauses(t, test(w.container(t), "1", "--action_env=XLA_FLAGS=--xla_a=1"), "new no earlier build")
+	wantCauses(t, test(w.container(t), "1", "--action_env=XLA_FLAGS=--xla_a=1"), "new actions with no earlier build")
 
 	// A pull request falls back on its target's build, and leaves nothing behind since it may not upload.
 	before := len(readTree(t, server.Root))
@@ -152,7 +152,7 @@ func testRemembersOverGRPC(t *testing.T, w *workspace) {
 			"gpushard", "bazel", "--cache", server.URL, "test", "//...", "--remote_instance_name=team", "--remote_header=x-key=open",
 		}, flags...)...)
 	}
-	wantLastLine(t, test(), "0 hits, 4 misses (0% hit rate); top cause: new no earlier build")
+	wantLastLine(t, test(), "0 hits, 4 misses (0% hit rate); top cause: new actions with no earlier build")
 	harness.WriteFiles(t, w.dir, map[string]string{"BUILD": strings.Replace(chain, `script = "`, `script = "true; `, 1)})
 	wantLastLine(t, test(), "3 hits, 1 miss (75% hit rate); top cause: source BUILD")
 

@@ -45,7 +45,7 @@ func TestCommandLine(t *testing.T) {
 		{"--against old empty --min-hit-rate 100%", 0, []string{"up to date"}},
 		{"--against old empty --json", 0, []string{`"causes": []`}},
 		{"--against empty new", 0, []string{"logged nothing", "1. unknown"}},
-		{"new", 0, []string{"1. new no earlier build"}},
+		{"new", 0, []string{"1. new actions with no earlier build"}},
 		{"--against notes new", 2, []string{"notes: not a Bazel execution log", "--execution_log_compact_file"}},
 		{"--against old huge", 2, []string{"huge: too large", "64 GiB"}},
 		{"folder", 2, []string{"folder has no cache-fingerprint.bin"}},
@@ -98,7 +98,7 @@ func TestASlowOrCorruptCacheCostsOneWarning(t *testing.T) {
 	remotecache.Open(endpoint, nil).Save(t.Context(), remotecache.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte("rubbish"))
 	for _, cache := range []string{corrupt, "http://" + cacheserver.Silent(t)} {
 		explanation, warnings := finishInFreshContainer(t, cache, logWithPath("/new"))
-		if wantCauses(t, explanation, "new no earlier build"); len(warnings) != 1 {
+		if wantCauses(t, explanation, "new actions with no earlier build"); len(warnings) != 1 {
 			t.Errorf("%s: got the warnings %v", cache, warnings)
 		}
 	}

@@ -107,7 +107,7 @@ func TestEmptyPoolsAreToldApart(t *testing.T) {
 
 	empty := amdhost.Start(t, amdhost.Topology{})
 	hideNVIDIADriver(t, empty)
-	empty.Run(t, "", env, "gpushard", "gpus", "--json").Want(t, 1, `"gpus": []`, "no GPU found", "--simulate")
+	empty.Run(t, "", env, "gpushard", "gpus", "--json").Want(t, 1, `"gpus": []`, "no GPU found", "GPUSHARD_SIMULATE=4xgfx942")
 }
 
 // hideNVIDIADriver gives the host an empty /proc/driver, whatever the machine under it has.

@@ -159,7 +159,7 @@ func (t *tracer) blameBuildFile(action *fingerprint.Action, inputs causeSet) (bl
 func (t *tracer) unmatched(action *fingerprint.Action) causeSet {
 	switch {
 	case t.old == nil:
-		return t.causes.add(finding{reason: firstBuild, subject: "no earlier build"})
+		return t.causes.add(finding{reason: firstBuild, subject: "actions with no earlier build"})
 	case t.old.Damage != "":
 		return t.causes.add(finding{reason: earlierLogCut, subject: "truncated earlier log"})
 	case len(t.oldActions) == 0:

@@ -135,7 +135,7 @@ func (h Host) noGPUError() error {
 	if len(h.Faults) > 0 {
 		return fmt.Errorf("%w: %s", ErrNoGPU, h.Faults[0])
 	}
-	return fmt.Errorf("%w: neither the amdgpu nor the NVIDIA driver shows one; load the driver, give the container its devices, or try gpushard without GPUs by --simulate 4xgfx942", ErrNoGPU)
+	return fmt.Errorf("%w: neither the amdgpu nor the NVIDIA driver shows one; load the driver, give the container its devices, or try gpushard without GPUs by setting GPUSHARD_SIMULATE=4xgfx942", ErrNoGPU)
 }
 
 func maskedError(host Host, v view, env environ.Env) error {
