@@ -77,9 +77,6 @@ func Run(ctx context.Context, command Command) Outcome {
 	if err != nil {
 		return ownFailure(fmt.Errorf("cannot make pipes for %s: %w", command.Args[0], err))
 	}
-	// The kernel sends the parent-death signal when the starting thread ends, so keep that thread.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 
 	var outcome Outcome
 	if command.Supervised {
@@ -96,6 +93,9 @@ func Run(ctx context.Context, command Command) Outcome {
 func ownFailure(err error) Outcome { return Outcome{ExitCode: result.ExitOwnFailure, Err: err} }
 
 func runDirect(ctx context.Context, command Command, files [3]*os.File) Outcome {
+	// The kernel sends the parent-death signal when the starting thread ends, so keep that thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return ownFailure(fmt.Errorf("cannot adopt orphaned processes: %w", err))
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -41,7 +40,6 @@ func SuperviseIfAsked() {
 	unix.CloseOnExec(orderFD)
 	// The caller passes signals on; one sent straight to us would arrive twice.
 	signal.Notify(make(chan os.Signal, 1), slices.Concat(StopSignals(), OtherSignals())...)
-	runtime.LockOSThread()
 	for {
 		files, ok := receiveOrder(inboxFD)
 		if !ok {
