@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpushard/internal/console"
+	"gpushard/internal/proc"
 )
 
 const (
@@ -87,11 +88,10 @@ func newChannel(conn *net.UnixConn) *channel {
 
 // newChannelPair returns a channel and the socket at its other end.
 func newChannelPair() (*channel, *os.File, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ours, theirs, err := proc.SocketPair()
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot make a socket: %w", err)
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "socket"), os.NewFile(uintptr(ends[1]), "socket")
 	defer ours.Close()
 	conn, err := net.FileConn(ours)
 	if err != nil {

@@ -75,7 +75,7 @@ type supervisor struct {
 }
 
 func startSupervisor() (*supervisor, error) {
-	inbox, theirs, err := socketPair()
+	inbox, theirs, err := SocketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,8 @@ func (s *supervisor) dismiss() error {
 	return s.process.Wait()
 }
 
-func socketPair() (ours, theirs *os.File, err error) {
+// SocketPair returns two connected sockets, which no child inherits unless it is given one.
+func SocketPair() (ours, theirs *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
@@ -113,7 +114,7 @@ func startSupervised(command Command, streams [3]*os.File) (assigned *supervisor
 		return nil, nil, err
 	}
 	defer order.Close()
-	control, theirs, err := socketPair()
+	control, theirs, err := SocketPair()
 	if err != nil {
 		return nil, nil, err
 	}
