@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 type cost struct{ seconds, megabytes float64 }

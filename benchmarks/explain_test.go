@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/cachediag"
-	"gpushard/internal/execlog/logtest"
+	"gpushard/internal/cache/explain"
+	"gpushard/internal/format/execlog/logtest"
 )
 
 const explainSmall, explainLarge = 20_000, 200_000
@@ -86,11 +86,11 @@ func explainLogs(b *testing.B, format logtest.Format, actions int) (old, now str
 func explainRun(b *testing.B, old, now string, actions int) cost {
 	spent, explained := measure(b, harness.Dir(b), harness.Env(b), "gpushard", "cache", "explain", "--json", "--against", old, now)
 	output := explained.Want(b, 0).Stdout
-	var got cachediag.Explanation
+	var got explain.Explanation
 	if err := json.Unmarshal([]byte(output), &got); err != nil {
 		b.Fatal(err)
 	}
-	if c := got.Causes; len(c) != 2 || c[0].Subject != "PATH" || c[0].Actions != actions || c[1].Kind != cachediag.Source || c[1].Actions != 10 {
+	if c := got.Causes; len(c) != 2 || c[0].Subject != "PATH" || c[0].Actions != actions || c[1].Kind != explain.Source || c[1].Actions != 10 {
 		b.Fatalf("wrong explanation:\n%s", output)
 	}
 	return spent

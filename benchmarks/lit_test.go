@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/report"
 )
 

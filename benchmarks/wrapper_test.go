@@ -10,7 +10,7 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // wrapperRace runs two wrappers in turn, and prints the microseconds that each took. It is a

@@ -29,7 +29,7 @@ func layerOf(path string) int {
 
 func TestImportsNeverPointUp(t *testing.T) {
 	listing := harness.Run(t, harness.Root(t), os.Environ(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`,
-		"./tools/...", "./internal/...", "./third_party/...").Want(t, 0, "gpushard/internal/lease")
+		"./tools/...", "./internal/...", "./third_party/...").Want(t, 0, "gpushard/internal/host/lease")
 	for line := range strings.Lines(listing.Stdout) {
 		paths := strings.Fields(line)
 		if layerOf(paths[0]) < 0 {

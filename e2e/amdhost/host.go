@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 //go:embed enter.sh

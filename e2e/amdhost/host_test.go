@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/amdhost"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 func TestHIPListsEveryGPU(t *testing.T) {

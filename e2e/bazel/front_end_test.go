@@ -10,7 +10,7 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/bazel"
+	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/bazel"
+	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/result"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/junit"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )

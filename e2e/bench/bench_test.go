@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/bench"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/frontend/bench"
 )
 
 // project is a folder with programs that print a time and log each run.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/bazelrc"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/format/bazelrc"
 )
 
 // runBazel leaves no server behind.
@@ -136,7 +136,7 @@ func TestValuedFlagsMatchBazel(t *testing.T) {
 			flag = flag[size:]
 		}
 		if bazelrc.TakesValue(name) != valued {
-			t.Errorf("--%s takes a value: %t; correct internal/bazelrc/valued_flags.txt", name, valued)
+			t.Errorf("--%s takes a value: %t; correct internal/format/bazelrc/valued_flags.txt", name, valued)
 		}
 	}
 }

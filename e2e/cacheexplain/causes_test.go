@@ -10,7 +10,7 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/cachediag"
+	"gpushard/internal/cache/explain"
 )
 
 type plantedCause struct {
@@ -156,7 +156,7 @@ func testPlantedCause(t *testing.T, w *workspace, planted plantedCause, format s
 	wantAllHits(t, w.explainLogs(t, old, w.build(t, format, apply(planted.now).with(cache))))
 }
 
-func wantAllHits(t *testing.T, explanation cachediag.Explanation) {
+func wantAllHits(t *testing.T, explanation explain.Explanation) {
 	t.Helper()
 	wantCauses(t, explanation)
 	if explanation.Hits == 0 || explanation.Hits != explanation.Spawns {
@@ -171,7 +171,7 @@ func testTags(t *testing.T, w *workspace, want ...string) {
 	log := w.build(t, "binary", tagged.with("--disk_cache="+harness.Dir(t))).log
 	var got []string
 	for _, cause := range w.explain(t, nil, log).Causes {
-		if cause.Kind == cachediag.Uncacheable {
+		if cause.Kind == explain.Uncacheable {
 			got = append(got, strings.TrimPrefix(cause.Subject, "//:"))
 		}
 	}

@@ -14,10 +14,10 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/cachediag"
-	"gpushard/internal/cachediag/fingerprint"
-	"gpushard/internal/history"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/cache/explain"
+	"gpushard/internal/cache/fingerprint"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/engine/history"
 	"gpushard/internal/report"
 )
 
@@ -77,7 +77,7 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	server := cacheserver.StartNginx(t, cacheserver.NginxOptions{User: "ci", Password: password})
 	url, reports := strings.Replace(server.URL, "://", "://ci:"+password+"@", 1), harness.Dir(t)
 	var printed string
-	test := func(env []string, suffix string, flags ...string) cachediag.Explanation {
+	test := func(env []string, suffix string, flags ...string) explain.Explanation {
 		dir := filepath.Join(reports, suffix)
 		got := w.run(t, env, append([]string{
 			"gpushard", "bazel", "--cache", url, "--report-dir", dir, "test", "//...", "--remote_header=x-team=" + header,
@@ -108,13 +108,13 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	wantCauses(t, w.explain(t, nil, "--against", filepath.Join(reports, "1"), filepath.Join(reports, "2")),
 		"env XLA_FLAGS", "env SETTING", "args //:kernel_test")
 
-	endpoint, err := remotecache.FromURL(url, nil)
+	endpoint, err := store.FromURL(url, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := remotecache.Open(endpoint, func(err error) { t.Error(err) })
+	client := store.Open(endpoint, func(err error) { t.Error(err) })
 	defer client.Close()
-	scope := remotecache.Scope{Project: "example.com/kernels", Branch: "main"}
+	scope := store.Scope{Project: "example.com/kernels", Branch: "main"}
 	record, _ := client.Load(context.Background(), scope, "bazel-timings")
 	if timings, err := history.Decode(record.Data); err != nil || timings["//:kernel_test"].Measured == 0 {
 		t.Errorf("the cache has the timings %v, %v", timings, err)
@@ -124,9 +124,9 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	published := readTree(t, reports)
 	published["output"], published["timings"] = []byte(printed), record.Data
 	record, _ = client.Load(context.Background(), scope, "fingerprint-1")
-	published["cached "+cachediag.FingerprintFile] = record.Data
+	published["cached "+explain.FingerprintFile] = record.Data
 	for name, content := range published {
-		if strings.HasSuffix(name, cachediag.FingerprintFile) {
+		if strings.HasSuffix(name, explain.FingerprintFile) {
 			if content = decompress(t, content); !bytes.Contains(content, []byte("API_TOKEN")) {
 				t.Errorf("%s lacks the variables' names", name)
 			}

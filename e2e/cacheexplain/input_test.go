@@ -9,12 +9,12 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/bazelrc"
-	"gpushard/internal/cachediag"
-	"gpushard/internal/environ"
-	"gpushard/internal/execlog"
-	"gpushard/internal/execlog/logtest"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/explain"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/format/execlog"
+	"gpushard/internal/format/execlog/logtest"
 )
 
 func logWithPath(path string) string {
@@ -62,10 +62,10 @@ func TestCommandLine(t *testing.T) {
 }
 
 // finishInFreshContainer takes a log through the steps that follow a build, on a host with no earlier one.
-func finishInFreshContainer(t *testing.T, cache, log string) (explanation cachediag.Explanation, warnings []error) {
+func finishInFreshContainer(t *testing.T, cache, log string) (explanation explain.Explanation, warnings []error) {
 	t.Helper()
 	dir := harness.Dir(t)
-	recording, err := cachediag.Record(cachediag.Command{
+	recording, err := explain.Record(explain.Command{
 		Dir: dir, Workspace: dir, PrivateDir: dir, Version: bazelrc.Version{9}, Cache: cache,
 		Env:  environ.Env{"XDG_CACHE_HOME=" + dir, "GPUSHARD_PROJECT=project", "GPUSHARD_BRANCH=main"},
 		Warn: func(err error) { warnings = append(warnings, err) },
@@ -91,11 +91,11 @@ func TestEachProtocolRemembers(t *testing.T) {
 func TestASlowOrCorruptCacheCostsOneWarning(t *testing.T) {
 	t.Parallel()
 	corrupt := harness.Dir(t)
-	endpoint, err := remotecache.FromURL(corrupt, nil)
+	endpoint, err := store.FromURL(corrupt, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	remotecache.Open(endpoint, nil).Save(t.Context(), remotecache.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte("rubbish"))
+	store.Open(endpoint, nil).Save(t.Context(), store.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte("rubbish"))
 	for _, cache := range []string{corrupt, "http://" + cacheserver.Silent(t)} {
 		explanation, warnings := finishInFreshContainer(t, cache, logWithPath("/new"))
 		if wantCauses(t, explanation, "new actions with no earlier build"); len(warnings) != 1 {

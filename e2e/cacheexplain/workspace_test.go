@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/cachediag"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/explain"
 )
 
 const rules = `
@@ -136,7 +136,7 @@ func (w *workspace) build(t *testing.T, format string, j job) logged {
 	return logged{log, log + ".events"}
 }
 
-func (w *workspace) explain(t *testing.T, env []string, args ...string) (explanation cachediag.Explanation) {
+func (w *workspace) explain(t *testing.T, env []string, args ...string) (explanation explain.Explanation) {
 	t.Helper()
 	output := w.run(t, env, append([]string{"gpushard", "cache", "explain", "--json"}, args...)...).Want(t, 0).Stdout
 	if err := json.Unmarshal([]byte(output), &explanation); err != nil {
@@ -145,18 +145,18 @@ func (w *workspace) explain(t *testing.T, env []string, args ...string) (explana
 	return explanation
 }
 
-func (w *workspace) explainLogs(t *testing.T, old, now logged, args ...string) cachediag.Explanation {
+func (w *workspace) explainLogs(t *testing.T, old, now logged, args ...string) explain.Explanation {
 	t.Helper()
 	return w.explain(t, nil, append([]string{"--against", old.log, now.log}, args...)...)
 }
 
-func (w *workspace) explainWithEvents(t *testing.T, old, now logged, args ...string) cachediag.Explanation {
+func (w *workspace) explainWithEvents(t *testing.T, old, now logged, args ...string) explain.Explanation {
 	t.Helper()
 	return w.explainLogs(t, old, now, append(args, "--against-events", old.events, "--events", now.events)...)
 }
 
 // wantCauses demands exactly these, each as "kind subject", with the first in first place.
-func wantCauses(t *testing.T, e cachediag.Explanation, want ...string) {
+func wantCauses(t *testing.T, e explain.Explanation, want ...string) {
 	t.Helper()
 	var got []string
 	for _, cause := range e.Causes {

@@ -10,7 +10,7 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/cache/store"
 )
 
 // Bazel and the client get the same flags, so each must find what the other would.
@@ -64,29 +64,29 @@ greet = rule(_greet)
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			endpoints, err := remotecache.FromFlags(test.flags, workspace, env)
+			endpoints, err := store.FromFlags(test.flags, workspace, env)
 			if err != nil {
 				t.Fatal(err)
 			}
-			client := remotecache.Open(endpoints[0], func(err error) { t.Error(err) })
+			client := store.Open(endpoints[0], func(err error) { t.Error(err) })
 			defer client.Close()
 			rebuild(t, test.flags).Want(t, 0)
 			rebuild(t, test.flags).Want(t, 0, test.hit)
 
-			actions := []remotecache.Digest{loggedAction(t, log), {Hash: strings.Repeat("0", 64), Size: 1}}
-			check := func(want ...remotecache.State) {
+			actions := []store.Digest{loggedAction(t, log), {Hash: strings.Repeat("0", 64), Size: 1}}
+			check := func(want ...store.State) {
 				if got := client.Check(t.Context(), actions); !slices.Equal(got, want) {
 					t.Errorf("states are %v, want %v", got, want)
 				}
 			}
-			check(remotecache.Present, remotecache.Absent)
+			check(store.Present, store.Absent)
 			test.evict()
-			check(remotecache.Incomplete, remotecache.Absent)
+			check(store.Incomplete, store.Absent)
 		})
 	}
 }
 
-func loggedAction(t *testing.T, log string) remotecache.Digest {
+func loggedAction(t *testing.T, log string) store.Digest {
 	t.Helper()
 	var spawn struct {
 		Digest struct {
@@ -97,5 +97,5 @@ func loggedAction(t *testing.T, log string) remotecache.Digest {
 	if err := json.Unmarshal([]byte(harness.ReadFile(t, log)), &spawn); err != nil {
 		t.Fatal(err)
 	}
-	return remotecache.Digest{Hash: spawn.Digest.Hash, Size: spawn.Digest.SizeBytes}
+	return store.Digest{Hash: spawn.Digest.Hash, Size: spawn.Digest.SizeBytes}
 }

@@ -9,7 +9,7 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/cache/store"
 )
 
 const password = "hunter2-x7"
@@ -86,12 +86,12 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			got := probe(t, files, append(test.args, "--json")...).Want(t, min(len(test.fails), 1))
-			var report remotecache.Report
+			var report store.Report
 			if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil || len(report.Checks) != 6 {
 				t.Fatalf("%v\n%s", err, got.Stdout)
 			}
 			for _, check := range report.Checks {
-				failed := check.Status == remotecache.Failed
+				failed := check.Status == store.Failed
 				if failed != (check.Name == test.fails) || failed && !strings.Contains(check.Fix, test.fix) {
 					t.Errorf("want only %q to fail, with %q in its fix:\n%s", test.fails, test.fix, got.Stdout)
 				}

@@ -11,22 +11,22 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/cache/store"
 )
 
 var (
-	mainBranch    = remotecache.Scope{Project: "p", Branch: "main"}
-	featureBranch = remotecache.Scope{Project: "p", Branch: "feature", Fallbacks: []string{"main"}}
+	mainBranch    = store.Scope{Project: "p", Branch: "main"}
+	featureBranch = store.Scope{Project: "p", Branch: "feature", Fallbacks: []string{"main"}}
 )
 
-func openClient(t *testing.T, address string) (client *remotecache.Client, warnings *[]string) {
+func openClient(t *testing.T, address string) (client *store.Client, warnings *[]string) {
 	t.Helper()
-	endpoint, err := remotecache.FromURL(address, nil)
+	endpoint, err := store.FromURL(address, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	warnings = new([]string)
-	client = remotecache.Open(endpoint, func(err error) { *warnings = append(*warnings, err.Error()) })
+	client = store.Open(endpoint, func(err error) { *warnings = append(*warnings, err.Error()) })
 	t.Cleanup(client.Close)
 	return client, warnings
 }
@@ -58,13 +58,13 @@ func TestRecordsOnEachProtocol(t *testing.T) {
 		},
 	} {
 		client, warnings := openClient(t, address)
-		save := func(scope remotecache.Scope, data []byte) {
+		save := func(scope store.Scope, data []byte) {
 			t.Helper()
 			if !client.Save(t.Context(), scope, "timings", data) {
 				t.Fatalf("%s: not saved: %q", address, *warnings)
 			}
 		}
-		want := func(scope remotecache.Scope, kind, branch string, data []byte) {
+		want := func(scope store.Scope, kind, branch string, data []byte) {
 			t.Helper()
 			got, found := client.Load(t.Context(), scope, kind)
 			if found != (branch != "") || got.Branch != branch || !bytes.Equal(got.Data, data) {
@@ -75,7 +75,7 @@ func TestRecordsOnEachProtocol(t *testing.T) {
 		save(mainBranch, large)
 		want(featureBranch, "timings", "main", large)
 		want(featureBranch, "fingerprint", "", nil)
-		want(remotecache.Scope{Project: "other", Branch: "main"}, "timings", "", nil)
+		want(store.Scope{Project: "other", Branch: "main"}, "timings", "", nil)
 		save(mainBranch, nil)
 		save(featureBranch, small)
 		want(featureBranch, "timings", "feature", small)
@@ -111,16 +111,16 @@ func TestBadCacheCostsOneWarningAndBoundedTime(t *testing.T) {
 			start := time.Now()
 			for range 5 {
 				_, found := client.Load(t.Context(), featureBranch, "timings")
-				states := client.Check(t.Context(), []remotecache.Digest{{Hash: strings.Repeat("a", 64), Size: 1}})
+				states := client.Check(t.Context(), []store.Digest{{Hash: strings.Repeat("a", 64), Size: 1}})
 				client.Save(t.Context(), featureBranch, "timings", []byte("x"))
-				if found || states[0] != remotecache.Unknown {
+				if found || states[0] != store.Unknown {
 					t.Fatalf("found %v and state %v from a bad cache", found, states[0])
 				}
 			}
 			if len(*warnings) != 1 || !strings.Contains((*warnings)[0], cause) || strings.Contains((*warnings)[0], password) {
 				t.Errorf("warnings are %q, want one with no secret", *warnings)
 			}
-			if waited := time.Since(start); waited >= 2*remotecache.Patience {
+			if waited := time.Since(start); waited >= 2*store.Patience {
 				t.Errorf("waited %v: the calls do not share one allowance", waited)
 			}
 		})
@@ -130,11 +130,11 @@ func TestBadCacheCostsOneWarningAndBoundedTime(t *testing.T) {
 func TestReadOnlyClientWritesNothing(t *testing.T) {
 	t.Parallel()
 	cache := cacheserver.StartGRPC(t, cacheserver.GRPCOptions{})
-	endpoints, err := remotecache.FromFlags([]string{"--remote_cache", cache.URL, "--remote_upload_local_results=no"}, "", nil)
+	endpoints, err := store.FromFlags([]string{"--remote_cache", cache.URL, "--remote_upload_local_results=no"}, "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if remotecache.Open(endpoints[0], nil).Save(t.Context(), mainBranch, "timings", []byte("x")) || len(cache.Blobs()) > 0 {
+	if store.Open(endpoints[0], nil).Save(t.Context(), mainBranch, "timings", []byte("x")) || len(cache.Blobs()) > 0 {
 		t.Error("a record was saved with uploads off")
 	}
 }

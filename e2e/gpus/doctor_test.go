@@ -10,16 +10,16 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/doctor"
-	"gpushard/internal/environ"
-	"gpushard/internal/lease"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/host/checkup"
+	"gpushard/internal/host/lease"
 )
 
 // examine runs doctor and wants its findings, each given as "severity kind: start of the message".
-func examine(t *testing.T, host *amdhost.Host, dir string, env environ.Env, code int, want ...string) doctor.Report {
+func examine(t *testing.T, host *amdhost.Host, dir string, env environ.Env, code int, want ...string) checkup.Report {
 	t.Helper()
 	output := host.Run(t, dir, env, "gpushard", "doctor", "--json").Want(t, code).Stdout
-	report := decode[doctor.Report](t, output)
+	report := decode[checkup.Report](t, output)
 	if len(report.Findings) != len(want) {
 		t.Fatalf("want findings %q, got:\n%s", want, output)
 	}

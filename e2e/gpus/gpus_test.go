@@ -12,8 +12,8 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
-	"gpushard/internal/gpu"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/host/gpu"
 )
 
 func decode[T any](t *testing.T, text string) (value T) {

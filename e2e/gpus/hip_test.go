@@ -7,7 +7,7 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/gpu"
+	"gpushard/internal/host/gpu"
 )
 
 func TestMasksAgreeWithHIP(t *testing.T) {

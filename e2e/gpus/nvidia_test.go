@@ -9,8 +9,8 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
-	"gpushard/internal/gpu"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/host/gpu"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/gpu"
-	"gpushard/internal/health"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/health"
 )
 
 func TestAMDSMIReadings(t *testing.T) {

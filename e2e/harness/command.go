@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // Env returns an environment with the tools on PATH, no GPU masks or gpushard settings from the

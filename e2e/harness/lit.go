@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // LitVersions lists every tested lit release.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/history"
+	"gpushard/internal/engine/history"
 )
 
 func loggingSuite(t *testing.T, version int, names ...string) *suite {

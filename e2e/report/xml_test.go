@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/junit"
 	"gpushard/internal/report"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
-	"gpushard/internal/version"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/base/version"
 )
 
 // freshClone copies what a clone would hold if the working tree were committed.

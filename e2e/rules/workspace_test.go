@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
-	"gpushard/internal/version"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/base/version"
 )
 
 const archiveName = "gpushard-" + version.Number + "-linux-" + runtime.GOARCH + ".tar.gz"

@@ -13,7 +13,7 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/junit"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

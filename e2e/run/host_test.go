@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
-	"gpushard/internal/status"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/host/status"
 )
 
 // holdScript prints its GPUs, and ends when its input does.

@@ -11,7 +11,7 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 var nodes = []string{"node1", "node2"}

@@ -13,8 +13,8 @@ import (
 
 	"gpushard/e2e/amdhost"
 	"gpushard/e2e/harness"
-	"gpushard/internal/junit"
 	"gpushard/internal/report"
+	"gpushard/internal/report/junit"
 )
 
 // runDir has what a shell would split and what Slurm would expand.

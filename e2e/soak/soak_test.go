@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
 
+	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
-	"gpushard/internal/environ"
 )
 
 // load reads settings from a folder below a workspace root that holds file.

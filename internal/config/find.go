@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // FileName is the settings file's name.

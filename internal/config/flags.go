@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // Group is a set of flags that a command can take.

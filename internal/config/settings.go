@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // CountAll as a count means every GPU of the pool.

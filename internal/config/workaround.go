@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"gpushard/internal/environ"
+	"gpushard/internal/base/environ"
 )
 
 // Workaround changes the environment of the tests that it selects, until its cause is fixed.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
 )
 
 // Advice is a change that would shorten the run.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpushard/internal/console"
-	"gpushard/internal/junit"
+	"gpushard/internal/base/console"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

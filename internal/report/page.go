@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"gpushard/internal/junit"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

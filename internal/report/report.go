@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"gpushard/internal/atomicfile"
-	"gpushard/internal/environ"
-	"gpushard/internal/junit"
+	"gpushard/internal/base/atomicfile"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

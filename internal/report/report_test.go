@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"gpushard/internal/environ"
-	"gpushard/internal/junit"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/report"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"gpushard/internal/junit"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 

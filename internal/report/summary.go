@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
 

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
 

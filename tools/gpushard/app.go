@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"gpushard/internal/console"
-	"gpushard/internal/environ"
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/result"
 )
 

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"gpushard/internal/bazel"
+	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/report"
 )
 

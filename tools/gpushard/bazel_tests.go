@@ -9,13 +9,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"gpushard/internal/bazel"
-	"gpushard/internal/bazelrc"
 	"gpushard/internal/config"
-	"gpushard/internal/gpu"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/frontend/bazel"
+	"gpushard/internal/host/gpu"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
-	"gpushard/internal/runner"
 )
 
 // test runs Bazel's test or coverage command under the wrapper, and reports however it ends.

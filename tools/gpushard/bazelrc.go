@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/bazel"
-	"gpushard/internal/bazelrc"
 	"gpushard/internal/config"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/result"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/bazelrc"
-	"gpushard/internal/bench"
 	"gpushard/internal/config"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/frontend/bench"
 	"gpushard/internal/report"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/cachediag/doctor"
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
+	"gpushard/internal/cache/doctor"
 	"gpushard/internal/result"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/cachediag"
+	"gpushard/internal/base/console"
+	"gpushard/internal/cache/explain"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
 	"gpushard/internal/result"
 )
 
@@ -32,7 +32,7 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
   gpushard cache explain --format markdown --min-hit-rate 80% >> "$GITHUB_STEP_SUMMARY"`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	request := cachediag.Request{Env: a.env}
+	request := explain.Request{Env: a.env}
 	set := command.Flags()
 	flags := config.AddFlags(set, config.CacheFlag, config.Plain)
 	set.StringVar(&request.Old.Path, "against", "", "the report folder or log `OLD` to compare with")
@@ -84,7 +84,7 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
 	return command
 }
 
-func (a *app) printExplanation(explanation cachediag.Explanation, format string) error {
+func (a *app) printExplanation(explanation explain.Explanation, format string) error {
 	for _, warning := range explanation.Warnings {
 		a.console.Warnf("%s", console.Printable(warning))
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/bazelrc"
-	"gpushard/internal/console"
-	"gpushard/internal/remotecache"
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
-	"gpushard/internal/secret"
 )
 
 func init() { commands["cache probe"] = newCacheProbeCommand }
@@ -61,11 +61,11 @@ Exits 0 when the cache works, 1 when a check fails, and 2 on bad input.`,
 		for _, name := range *configs {
 			line.Flags = append(line.Flags, "--config="+name)
 		}
-		endpoint, err := remotecache.Find(address, line, dir, a.env)
+		endpoint, err := store.Find(address, line, dir, a.env)
 		if err != nil {
 			return err
 		}
-		report := remotecache.Probe(command.Context(), endpoint.WithOptions(bazelrc.ParseFlags(*bazelWords)), *uploadMiB<<20)
+		report := store.Probe(command.Context(), endpoint.WithOptions(bazelrc.ParseFlags(*bazelWords)), *uploadMiB<<20)
 		if *asJSON {
 			err = a.printJSON(report)
 		} else {
@@ -106,7 +106,7 @@ func addCacheAccessFlags(flags *pflag.FlagSet) *[]string {
 	return &words
 }
 
-func printProbe(w io.Writer, report remotecache.Report) {
+func printProbe(w io.Writer, report store.Report) {
 	fmt.Fprintln(w, console.Printable(report.Cache))
 	for _, check := range report.Checks {
 		fmt.Fprintf(w, "  %-12s %-8s %s\n", check.Name, check.Status, check.Message)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/cachediag/doctor"
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
+	"gpushard/internal/cache/doctor"
 )
 
 func init() { commands["cache setup"] = newCacheSetupCommand }

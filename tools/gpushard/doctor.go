@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/config"
-	"gpushard/internal/doctor"
-	"gpushard/internal/gpu"
+	"gpushard/internal/host/checkup"
+	"gpushard/internal/host/gpu"
 	"gpushard/internal/result"
 )
 
@@ -26,13 +26,13 @@ func newDoctorCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report := doctor.Examine(command.Context(), subject)
+		report := checkup.Examine(command.Context(), subject)
 		if *asJSON {
 			err = a.printJSON(report)
 		} else {
 			err = report.WriteText(a.stdout)
 		}
-		if err == nil && report.Count(doctor.Error) > 0 {
+		if err == nil && report.Count(checkup.Error) > 0 {
 			return exitError{code: result.ExitFindings}
 		}
 		return err
@@ -41,7 +41,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 // doctorSubject goes on without a faulty settings file, which is a finding and not bad input.
-func (a *app) doctorSubject(flags *config.Flags) (subject doctor.Subject, err error) {
+func (a *app) doctorSubject(flags *config.Flags) (subject checkup.Subject, err error) {
 	subject.Env = a.env
 	if subject.Settings, subject.SettingsErr = flags.Load(a.env, "."); subject.SettingsErr != nil {
 		if subject.Settings, err = flags.LoadOver(config.Defaults(), a.env); err != nil {

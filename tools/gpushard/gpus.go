@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/config"
-	"gpushard/internal/gpu"
+	"gpushard/internal/host/gpu"
 	"gpushard/internal/result"
 )
 

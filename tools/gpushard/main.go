@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"gpushard/internal/console"
-	"gpushard/internal/proc"
+	"gpushard/internal/base/console"
+	"gpushard/internal/host/proc"
 )
 
 func main() {

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
-	"gpushard/internal/gpu"
-	"gpushard/internal/health"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/health"
+	"gpushard/internal/host/status"
 	"gpushard/internal/result"
-	"gpushard/internal/status"
 )
 
 const quarantineFlags = config.DeviceFlags | config.LeaseDirFlag

@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/bazel"
-	"gpushard/internal/bazelrc"
-	"gpushard/internal/bep"
+	"gpushard/internal/base/console"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
-	"gpushard/internal/gpu"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/format/bep"
+	"gpushard/internal/frontend/bazel"
+	"gpushard/internal/host/gpu"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
-	"gpushard/internal/runner"
 )
 
 func init() { commands["report"] = newReportCommand }

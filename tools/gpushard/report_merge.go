@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"gpushard/internal/console"
+	"gpushard/internal/base/console"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpushard/internal/environ"
-	"gpushard/internal/version"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/base/version"
 )
 
 // commands maps a command's path, such as "cache doctor", to its constructor. Each command's file

@@ -8,38 +8,38 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/base/secret"
 	"gpushard/internal/config"
-	"gpushard/internal/gpu"
-	"gpushard/internal/proc"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/frontend/command"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
-	"gpushard/internal/runner"
-	"gpushard/internal/secret"
-	"gpushard/internal/wrapper"
 )
 
 func init() { commands["run"] = newRunCommand }
 
 func newRunCommand(a *app) *cobra.Command {
-	command := &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run one command on leased GPUs",
 		Long: "Run one command on leased GPUs. Started by Bazel's --run_under with no subcommand, gpushard does this.\n" +
 			"It exits as the command did, 124 on --timeout, 125 for its own failure, and 126 or 127 when the command cannot start.",
 		DisableFlagsInUseLine: true,
 	}
-	command.Flags().SetInterspersed(false)
-	flags := config.AddFlags(command.Flags(), config.RunFlags, config.Plain)
-	name := command.Flags().String("name", "", "the `NAME` that rules match and reports show (default the command)")
-	junit := command.Flags().String("junit", "", "the XML `FILE` that the test's framework writes; gpushard completes it, or writes it")
-	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return exitError{result.ExitOwnFailure, flagError(command, err)}
+	cmd.Flags().SetInterspersed(false)
+	flags := config.AddFlags(cmd.Flags(), config.RunFlags, config.Plain)
+	name := cmd.Flags().String("name", "", "the `NAME` that rules match and reports show (default the command)")
+	junit := cmd.Flags().String("junit", "", "the XML `FILE` that the test's framework writes; gpushard completes it, or writes it")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return exitError{result.ExitOwnFailure, flagError(cmd, err)}
 	})
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return exitError{result.ExitOwnFailure, errors.New("no command to run; write it after --, as in 'gpushard run -- ./my_test'")}
 		}
-		test := wrapper.New(args, a.env)
+		test := command.New(args, a.env)
 		test.Name = cmp.Or(*name, test.Name, strings.Join(secret.Args(args), " "))
 		test.JUnit = cmp.Or(*junit, test.JUnit)
 		test.Stdin, test.Stdout, test.Stderr, test.Console = a.stdin, a.stdout, a.stderr, a.console
@@ -49,11 +49,11 @@ func newRunCommand(a *app) *cobra.Command {
 		}
 		return exitError{code: attempt.ExitCode}
 	}
-	return command
+	return cmd
 }
 
 // wrap runs the test, and returns the attempt whose exit is ours.
-func (a *app) wrap(test *wrapper.Test, flags *config.Flags) result.Attempt {
+func (a *app) wrap(test *command.Test, flags *config.Flags) result.Attempt {
 	if err := test.ClearJUnit(); err != nil {
 		return test.Refuse(err).Deciding()
 	}

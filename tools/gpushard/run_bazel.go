@@ -4,15 +4,15 @@ import (
 	"os"
 	"strconv"
 
-	"gpushard/internal/bazel"
 	"gpushard/internal/config"
-	"gpushard/internal/gpu"
-	"gpushard/internal/runner"
-	"gpushard/internal/wrapper"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/frontend/bazel"
+	"gpushard/internal/frontend/command"
+	"gpushard/internal/host/gpu"
 )
 
 // runnerOptions returns what the wrapper runs a test with: what the Bazel front end handed it, if anything.
-func (a *app) runnerOptions(test *wrapper.Test, flags *config.Flags) (options runner.Options, err error) {
+func (a *app) runnerOptions(test *command.Test, flags *config.Flags) (options runner.Options, err error) {
 	if test.UnderBazel && a.env.Has("TEST_SRCDIR") {
 		handoff, err := bazel.FindHandoff(os.Args[0])
 		if err != nil {
@@ -27,7 +27,7 @@ func (a *app) runnerOptions(test *wrapper.Test, flags *config.Flags) (options ru
 	return runner.Options{Settings: settings, Env: a.env, Console: a.console}, err
 }
 
-func (a *app) handedOptions(test *wrapper.Test, flags *config.Flags, handoff *bazel.Handoff) (options runner.Options, err error) {
+func (a *app) handedOptions(test *command.Test, flags *config.Flags, handoff *bazel.Handoff) (options runner.Options, err error) {
 	test.Env = handoff.Restore(test.Env)
 	options = runner.Options{Settings: handoff.Settings(), Env: test.Env, Console: a.console}
 	if local := handoff.Local; local != nil {

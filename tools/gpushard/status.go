@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
-	"gpushard/internal/gpu"
-	"gpushard/internal/lease"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/lease"
+	"gpushard/internal/host/status"
 	"gpushard/internal/result"
-	"gpushard/internal/status"
 )
 
 // lockPatience is how long an operator's command waits for the lease directory. It is long enough

@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
-	"gpushard/internal/proc"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/frontend/sweep"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
-	"gpushard/internal/runner"
-	"gpushard/internal/sweep"
 )
 
 // A verifier that hangs keeps every timed run off its node, so unlike the other stages it has a limit.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
 	"gpushard/internal/result"
-	"gpushard/internal/secret"
 )
 
 func init() {

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
-	"gpushard/internal/console"
-	"gpushard/internal/environ"
-	"gpushard/internal/lease"
+	"gpushard/internal/engine/workaround"
+	"gpushard/internal/host/lease"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
-	"gpushard/internal/workaround"
 )
 
 func init() { commands["workarounds verify"] = newWorkaroundsVerifyCommand }

@@ -12,12 +12,12 @@ import (
 	"strconv"
 	"syscall"
 
-	"gpushard/internal/console"
-	"gpushard/internal/environ"
-	"gpushard/internal/lit"
-	"gpushard/internal/proc"
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/base/version"
+	"gpushard/internal/frontend/lit"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
-	"gpushard/internal/version"
 )
 
 const usage = `Run lit with a GPU lease for each test.

@@ -1,0 +1,246 @@
+package explain
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"gpushard/internal/cache/fingerprint"
+)
+
+// fullComparisonSteps bounds the work, about a second's, spent on walking whole sets of inputs.
+const fullComparisonSteps = 100_000_000
+
+const inOldBuild, inNewBuild, inBothBuilds = 1, 2, 3
+
+// inputTracer finds the roots of changed inputs. A file that only one build has is a change for
+// every action that reads it, so a set of inputs has the same roots wherever it is used.
+type inputTracer struct {
+	*tracer
+	// The slices are indexed by Ref.
+	inOld, inNew []bool
+	// oldPaths and newPaths mark the paths of each build's files.
+	oldPaths, newPaths []bool
+	// roots holds 1 more than the place in rootSets, or 0 for a Ref not yet seen.
+	roots    []uint32
+	rootSets []causeSet
+	// producers maps a path to the action that made it.
+	producers map[fingerprint.Ref]int32
+	// originals maps content that only this build has to the source or output that has it. Links
+	// and runfiles have no producer in the log, and are followed this way.
+	originals map[uint64]fingerprint.Ref
+	// contents says which builds have some content. It is nil unless their logs name runfiles differently.
+	contents map[uint64]uint8
+
+	visits   []uint32
+	visit    uint32
+	steps    int
+	compared map[[2]fingerprint.Ref]causeSet
+}
+
+func (in *inputTracer) prepare(t *tracer) {
+	in.tracer = t
+	if t.old == nil {
+		return
+	}
+	size := t.build.Len()
+	in.inOld, in.inNew = t.build.Reachable(t.oldActions), t.build.Reachable(t.actions)
+	in.oldPaths, in.newPaths = make([]bool, size), make([]bool, size)
+	in.roots, in.rootSets = make([]uint32, size), []causeSet{nil}
+	in.producers, in.originals = make(map[fingerprint.Ref]int32, len(t.actions)), map[uint64]fingerprint.Ref{}
+	in.compared = map[[2]fingerprint.Ref]causeSet{}
+	if t.old.Nested != t.build.Nested {
+		in.contents = map[uint64]uint8{}
+	}
+	for i := range t.actions {
+		t.after = t.build.Leaves(t.after[:0], t.actions[i].Outputs)
+		for _, output := range t.after {
+			name, _, _ := t.build.File(output)
+			in.producers[name] = int32(i)
+		}
+	}
+	for ref := range fingerprint.Ref(size) {
+		if name, content, ok := t.build.File(ref); ok {
+			in.noteFile(ref, name, content)
+		}
+	}
+}
+
+func (in *inputTracer) noteFile(file, name fingerprint.Ref, content uint64) {
+	in.oldPaths[name] = in.oldPaths[name] || in.inOld[file]
+	in.newPaths[name] = in.newPaths[name] || in.inNew[file]
+	if in.contents != nil && in.inOld[file] {
+		in.contents[content] |= inOldBuild
+	}
+	if in.contents != nil && in.inNew[file] {
+		in.contents[content] |= inNewBuild
+	}
+	if in.inNew[file] && !in.inOld[file] && content != 0 && in.originals[content] == 0 {
+		if _, produced := in.producers[name]; produced || !mayBeLink(in.build.Text(name)) {
+			in.originals[content] = file
+		}
+	}
+}
+
+func mayBeLink(path string) bool {
+	// Up to Bazel 7, an external runfile has a second link that shows where it is from.
+	return strings.HasPrefix(path, "bazel-out/") ||
+		strings.HasPrefix(path, fingerprint.RunfilesPrefix) && !strings.Contains(path, "/external/")
+}
+
+// changesOf returns the roots of the files that changed, appeared or vanished between two sets.
+func (in *inputTracer) changesOf(inputs, oldInputs fingerprint.Ref) causeSet {
+	if inputs == oldInputs {
+		return nil
+	}
+	return in.causes.union(in.rootsOf(inputs), in.rootsOf(oldInputs))
+}
+
+func (in *inputTracer) rootsOf(ref fingerprint.Ref) causeSet {
+	if ref == 0 || in.inOld[ref] && in.inNew[ref] {
+		return nil
+	}
+	if place := in.roots[ref]; place != 0 {
+		return in.rootSets[place-1]
+	}
+	if in.depth == maxDepth {
+		return in.causes.add(finding{reason: tooManyInputs, subject: "inputs"})
+	}
+	in.depth++
+	in.roots[ref] = 1 // nothing, so that a cycle ends
+	var roots causeSet
+	if name, _, ok := in.build.File(ref); ok && (in.inNew[ref] || !in.newPaths[name]) {
+		roots = in.rootsOfFile(ref, in.inNew[ref])
+	}
+	for member := range in.build.Members(ref) {
+		roots = in.causes.union(roots, in.rootsOf(member))
+	}
+	if roots != nil {
+		in.rootSets = append(in.rootSets, roots)
+		in.roots[ref] = uint32(len(in.rootSets))
+	}
+	in.depth--
+	return roots
+}
+
+// rootsOfFile explains an input that is new or changed or, if not present, is no longer an input.
+func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet {
+	name, content, _ := in.build.File(file)
+	text := in.build.Text(name)
+	if inBoth := in.oldPaths[name] && in.newPaths[name]; in.contents != nil && !inBoth &&
+		(content == 0 || in.contents[content] == inBothBuilds || !present && mayBeLink(text)) {
+		return nil // the other log knows the file by another name
+	}
+	how := "changed"
+	if !present {
+		how = "is no longer an input"
+	} else if !in.oldPaths[name] {
+		how = "is a new input"
+	}
+	if isStatusFile(text) {
+		return in.causes.add(finding{reason: stamped, subject: "status files", about: text})
+	}
+	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
+		return in.changesOfOutputs(int(producer), text)
+	}
+	if original := in.originals[content]; present && mayBeLink(text) && in.mayLinkTo(file, original) {
+		return in.rootsOf(original)
+	}
+	return in.causes.add(classifyFile(text, how))
+}
+
+// mayLinkTo rules out an output that was logged after the file, which is a copy of it and not its origin.
+func (in *inputTracer) mayLinkTo(file, original fingerprint.Ref) bool {
+	if original == 0 || original == file {
+		return false
+	}
+	name, _, _ := in.build.File(original)
+	_, produced := in.producers[name]
+	return !produced || original < file
+}
+
+func isStatusFile(name string) bool {
+	return name == "bazel-out/stable-status.txt" || name == "bazel-out/volatile-status.txt" ||
+		strings.HasPrefix(name, "bazel-out/") && strings.HasPrefix(path.Base(name), "build-info")
+}
+
+// classifyFile judges a file that no logged action made.
+func classifyFile(name, how string) finding {
+	if link, ok := strings.CutPrefix(name, fingerprint.RunfilesPrefix); ok {
+		repository, rest, _ := strings.Cut(link, "/")
+		switch {
+		case rest == "":
+			name = "bazel-out/" + link
+		case strings.ContainsAny(repository, "+~"):
+			name = "external/" + link
+		default:
+			name = rest
+		}
+	}
+	switch {
+	case path.Base(name) == "gpushard-keyed.json": // which `gpushard bazel` gives each test
+		return finding{reason: gpuKeyChanged, subject: "GPU class or test settings"}
+	case strings.HasPrefix(name, "external/") || strings.HasPrefix(name, "../") || strings.HasPrefix(name, "/"):
+		return finding{reason: toolChanged, subject: name, about: how}
+	case !strings.HasPrefix(name, "bazel-out/"):
+		return finding{reason: sourceChanged, subject: name, about: how}
+	case strings.HasSuffix(name, ".params"):
+		return finding{reason: paramFileChanged, subject: name}
+	case how != "changed":
+		return finding{reason: sourceChanged, subject: name, about: how}
+	}
+	return finding{reason: generatedChanged, subject: name}
+}
+
+// compareInFull finds what changesOf cannot: a file that both builds have, but only one gives this action.
+func (in *inputTracer) compareInFull(action, old *fingerprint.Action) causeSet {
+	pair := [2]fingerprint.Ref{action.Inputs, old.Inputs}
+	if roots, ok := in.compared[pair]; ok || action.Inputs == old.Inputs || in.contents != nil {
+		return roots
+	}
+	if in.steps > fullComparisonSteps {
+		return in.causes.add(finding{reason: tooManyInputs, subject: "inputs"})
+	}
+	added, removed := in.filesOnlyIn(action.Inputs, old.Inputs), in.filesOnlyIn(old.Inputs, action.Inputs)
+	removedPaths := map[fingerprint.Ref]bool{}
+	for _, file := range removed {
+		name, _, _ := in.build.File(file)
+		removedPaths[name] = true
+	}
+	var roots causeSet
+	for _, file := range added {
+		if name, _, _ := in.build.File(file); removedPaths[name] {
+			roots = in.causes.union(roots, in.rootsOfFile(file, true))
+		}
+	}
+	if roots == nil && len(added)+len(removed) > 0 {
+		name, _, _ := in.build.File(cmp.Or(append(added, removed...)...))
+		roots = in.causes.add(finding{reason: dependenciesChanged, subject: in.name(action), about: in.build.Text(name)})
+	}
+	in.compared[pair] = roots
+	return roots
+}
+
+func (in *inputTracer) filesOnlyIn(set, other fingerprint.Ref) (files []fingerprint.Ref) {
+	if in.visits == nil {
+		in.visits = make([]uint32, in.build.Len())
+	}
+	in.visit++
+	// The other set goes first, and what it has visited is not visited again.
+	for _, root := range []fingerprint.Ref{other, set} {
+		for pending := []fingerprint.Ref{root}; len(pending) > 0; in.steps++ {
+			ref := pending[len(pending)-1]
+			if pending = pending[:len(pending)-1]; in.visits[ref] == in.visit {
+				continue
+			}
+			in.visits[ref] = in.visit
+			if _, _, isFile := in.build.File(ref); isFile && root == set {
+				files = append(files, ref)
+			}
+			for member := range in.build.Members(ref) {
+				pending = append(pending, member)
+			}
+		}
+	}
+	return files
+}

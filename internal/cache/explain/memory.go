@@ -1,0 +1,109 @@
+package explain
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/fingerprint"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/engine/history"
+	"gpushard/internal/format/bazelrc"
+)
+
+const timingsRecord = "bazel-timings"
+
+// memory finds earlier builds: on this host, and in the cache. Nothing in it can fail a build.
+type memory struct {
+	// lastBuild is the workspace's folder on this host, or empty.
+	lastBuild string
+	// client is nil without a cache.
+	client *store.Client
+	scope  func() store.Scope
+	// records are the names of the fingerprint in the cache, the most specific first.
+	records []string
+	warn    func(error)
+	// warnOfCache passes on only the first complaint.
+	warnOfCache func(error)
+}
+
+func (m *memory) useCache(ctx context.Context, endpoint store.Endpoint, dir string, env environ.Env, options bazelrc.Options) {
+	var once sync.Once
+	m.warnOfCache = func(err error) { once.Do(func() { m.warn(err) }) }
+	m.client = store.Open(endpoint, m.warnOfCache)
+	m.scope = sync.OnceValue(func() store.Scope { return store.FindScope(ctx, dir, env) })
+	// Jobs of one branch that differ in --config each prefer their own last build.
+	m.records = []string{fmt.Sprintf("fingerprint-%d", fingerprint.FormatVersion)}
+	if configs := slices.Compact(slices.Sorted(slices.Values(options.Values("config")))); len(configs) > 0 {
+		m.records = slices.Insert(m.records, 0, m.records[0]+"/"+strings.Join(configs, ","))
+	}
+}
+
+func (m *memory) close() {
+	if m.client != nil {
+		m.client.Close()
+	}
+}
+
+// recall returns the workspace's last build or else the cache's, with words that name it, or nil.
+// It passes over the build with the given ID.
+func (m *memory) recall(ctx context.Context, except string) (*fingerprint.Build, string) {
+	if m.lastBuild != "" {
+		build, err := readBuild(m.lastBuild)
+		if err == nil && build.ID != except {
+			return build, "this workspace's previous build"
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			m.warn(fmt.Errorf("ignoring the previous build: %w", err))
+		}
+	}
+	for _, name := range m.records {
+		record, found := m.client.Load(ctx, m.scope(), name)
+		if !found {
+			continue
+		}
+		build, err := fingerprint.Decode(bytes.NewReader(record.Data))
+		if err != nil {
+			m.warnOfCache(fmt.Errorf("cache %s: ignoring its last build: %w", m.client.Endpoint(), err))
+		} else if build.ID != except {
+			return build, fmt.Sprintf("the last build of branch %s that the cache remembers", record.Branch)
+		}
+	}
+	return nil, ""
+}
+
+func (m *memory) asker(ctx context.Context) AskCache {
+	if m.client == nil {
+		return nil
+	}
+	return func(actions []store.Digest) []store.State { return m.client.Check(ctx, actions) }
+}
+
+// remember puts a build's fingerprint, unless nil, and its tests' timings in the cache, if the build may upload.
+func (m *memory) remember(ctx context.Context, stored []byte, measured history.Timings) {
+	if m.client == nil || m.client.Endpoint().ReadOnly {
+		return
+	}
+	for _, name := range m.records {
+		if stored != nil && !m.client.Save(ctx, m.scope(), name, stored) {
+			break
+		}
+	}
+	if len(measured) == 0 {
+		return
+	}
+	if record, found := m.client.Load(ctx, m.scope(), timingsRecord); found {
+		known, err := history.Decode(record.Data)
+		if _, newer := errors.AsType[history.VersionError](err); newer {
+			return
+		}
+		known.Merge(measured)
+		measured = known
+	}
+	m.client.Save(ctx, m.scope(), timingsRecord, measured.Encode())
+}

@@ -1,0 +1,255 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/fingerprint"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/engine/history"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/format/bep"
+	"gpushard/internal/result"
+)
+
+// A raw log is kept for those who need the values that a fingerprint hides, unless it is this large.
+const maxKeptLogBytes = 256 << 20
+
+// Command is a Bazel command that is about to run.
+type Command struct {
+	// Dir is the absolute working directory.
+	Dir, Workspace string
+	Env            environ.Env
+	Version        bazelrc.Version
+	// Options are the user's, from rc files and the command line.
+	Options bazelrc.Options
+	// Cache is the address from --cache, or empty.
+	Cache string
+	// PrivateDir is a folder that only the user can read, and only this command uses.
+	PrivateDir string
+	// Warn is told what went wrong, none of which affects the build.
+	Warn func(error)
+}
+
+// Recording gives a Bazel command a cache and an execution log, and explains its misses afterwards.
+type Recording struct {
+	// Flags go after the user's. They may hold a secret from --cache.
+	Flags []string
+
+	command Command
+	// endpoint is where builds are remembered, or nil.
+	endpoint *store.Endpoint
+	// waited is the time that the cache has cost so far.
+	waited time.Duration
+	// skipped is the address of a --cache that was left out for being dead, and fault is how.
+	skipped, fault string
+	// disk is the default cache, if it is in use.
+	disk      *diskCache
+	lastBuild string
+	log       string
+	ownLog    bool
+	// oldLog is the user's log from before the command, if there was one.
+	oldLog os.FileInfo
+}
+
+// Record prepares to record a command. It fails only on a bad setting.
+func Record(command Command) (*Recording, error) {
+	r := &Recording{command: command}
+	root, lastBuild, err := userFolders(command.Env, command.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	r.lastBuild = lastBuild
+	if err := r.chooseCache(root); err != nil {
+		return nil, err
+	}
+	r.chooseLog()
+	return r, nil
+}
+
+// UsesDefaultCache reports whether the command had no cache, and was given the disk cache.
+func (r *Recording) UsesDefaultCache() bool { return r.disk != nil }
+
+func (r *Recording) chooseCache(root string) error {
+	c := r.command
+	options := c.Options
+	switch {
+	case c.Cache != "":
+		endpoint, err := store.FromURL(c.Cache, c.Env)
+		if err != nil {
+			return fmt.Errorf("--cache: %w", err)
+		}
+		r.useIfAlive(endpoint.WithOptions(options))
+		return nil
+	case options.Value("remote_cache") == "" && options.Value("remote_executor") == "" && !options.Has("disk_cache"):
+		disk, err := openDiskCache(root, c.Env)
+		if err != nil {
+			return err
+		}
+		r.Flags, r.disk = []string{"--disk_cache=" + disk.dir}, &disk
+		// Bazel 7 leaves outputs in the cache until they are needed, and fails if they have gone. Later ones retry.
+		if c.Version.AtLeast(7) && !c.Version.AtLeast(8) && !options.Has("experimental_remote_cache_eviction_retries") {
+			r.Flags = append(r.Flags, "--experimental_remote_cache_eviction_retries=5")
+		}
+		options = slices.Concat(options, bazelrc.ParseFlags(r.Flags))
+	}
+	// Bazel has its own words for an address that it cannot use.
+	if endpoints, err := store.FromOptions(options, c.Workspace, c.Env); err == nil && len(endpoints) > 0 {
+		r.endpoint = &endpoints[0]
+	}
+	return nil
+}
+
+// useIfAlive keeps a dead server from Bazel, which would wait a minute for each try of each action.
+// A cache in Bazel's own options is not tried first: tools/bazel may yet start it, or a tunnel to it.
+func (r *Recording) useIfAlive(endpoint store.Endpoint) {
+	var err error
+	if r.waited, err = store.CheckAlive(context.Background(), endpoint); err == nil {
+		r.Flags, r.endpoint = []string{endpoint.BazelFlag()}, &endpoint
+		return
+	}
+	r.command.Warn(fmt.Errorf("cache %s: %w; building without it. 'gpushard cache probe' can tell more", endpoint, err))
+	r.Flags, r.skipped, r.fault = []string{"--remote_cache="}, serverOf(endpoint.String()), classifyComplaint(err.Error())
+}
+
+func (r *Recording) chooseLog() {
+	c := r.command
+	// Bazel 7 and later write only one log, so the user's must serve.
+	for _, flag := range []string{
+		"execution_log_compact_file", "experimental_execution_log_compact_file",
+		"experimental_execution_log_file", "execution_log_binary_file", "execution_log_json_file",
+	} {
+		if path := c.Options.Value(flag); path != "" {
+			if r.log = strings.Replace(path, "%workspace%", c.Workspace, 1); !filepath.IsAbs(r.log) {
+				r.log = filepath.Join(c.Dir, r.log)
+			}
+			r.oldLog, _ = os.Stat(r.log)
+			return
+		}
+	}
+	r.log, r.ownLog = filepath.Join(c.PrivateDir, "execution.log"), true
+	_ = os.Remove(r.log) // Bazel reports a path that it cannot write
+	switch compact := !r.wouldPublishLog(); {
+	case compact && c.Version.AtLeast(7, 4):
+		r.Flags = append(r.Flags, "--execution_log_compact_file="+r.log)
+	case compact && c.Version.AtLeast(7, 1):
+		r.Flags = append(r.Flags, "--experimental_execution_log_compact_file="+r.log)
+	case c.Version.AtLeast(7):
+		r.Flags = append(r.Flags, "--execution_log_binary_file="+r.log, "--noexecution_log_sort")
+	default: // binary, without the sorted copy that the other flags cost
+		r.Flags = append(r.Flags, "--experimental_execution_log_file="+r.log)
+	}
+}
+
+// wouldPublishLog reports whether a compact log would reach a cache that this build may not write to.
+// Bazel uploads that form, and no other, for the readers of its build events, even with uploads off.
+func (r *Recording) wouldPublishLog() bool {
+	if r.endpoint == nil || !r.endpoint.ReadOnly || !strings.HasPrefix(r.endpoint.Protocol(), "grpc") {
+		return false
+	}
+	options := r.command.Options
+	return options.Value("bes_backend") != "" || slices.ContainsFunc([]string{"json", "binary", "text"}, func(form string) bool {
+		flag := "build_event_" + form + "_file"
+		return options.Value(flag) != "" && options.Bool(flag+"_path_conversion", true)
+	})
+}
+
+// Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in
+// the cache. It reports false if Bazel did not get as far as building. events may be nil, and with
+// ctx done the cache is left alone.
+func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []result.Test, reportDir string) (Explanation, bool) {
+	c := r.command
+	for _, name := range []string{FingerprintFile, ExplanationFile} {
+		_ = os.Remove(filepath.Join(reportDir, name)) // an earlier run's must not pass for this one's
+	}
+	if inside, err := filepath.Rel(reportDir, r.log); err == nil && filepath.IsLocal(inside) && !r.ownLog {
+		c.Warn(fmt.Errorf("the execution log %s holds secrets in clear; keep it out of the report folder", r.log))
+	}
+	build := r.readLog(events)
+	if build == nil {
+		r.markStale()
+		return Explanation{}, false
+	}
+	build.NoteBuildFiles(c.Workspace)
+	m := &memory{lastBuild: r.lastBuild, warn: c.Warn}
+	defer m.close()
+	if r.endpoint != nil && ctx.Err() == nil {
+		m.useCache(ctx, *r.endpoint, c.Workspace, c.Env, c.Options)
+		m.client.Spend(r.waited)
+	}
+	var earlier *fingerprint.Build
+	var against string
+	if len(build.Actions) > 0 {
+		earlier, against = m.recall(ctx, "")
+	}
+	explanation, err := Explain(build, earlier, m.asker(ctx))
+	explanation.Against = against
+	var stored []byte
+	if err == nil {
+		stored, err = build.Encode()
+	}
+	if err != nil {
+		c.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
+		return Explanation{}, false
+	}
+	r.write(reportDir, stored, explanation)
+	if explanation.Spawns == 0 {
+		stored = nil // the next build is better compared with the last that did something
+	}
+	r.write(r.lastBuild, stored, explanation)
+	m.remember(ctx, stored, history.FromTests(tests))
+	if r.disk != nil && ctx.Err() == nil {
+		if err := r.disk.trim(); err != nil {
+			c.Warn(fmt.Errorf("cannot trim the disk cache: %w", err))
+		}
+	}
+	return explanation, true
+}
+
+// markStale keeps the last build's explanation from passing for that of a command that built nothing.
+func (r *Recording) markStale() {
+	const stale = "the last command stopped before it ran anything; this is the build before it"
+	if last, err := readExplanation(r.lastBuild); err == nil && !slices.Contains(last.Warnings, stale) {
+		last.Warnings = append(last.Warnings, stale)
+		r.write(r.lastBuild, nil, last)
+	}
+}
+
+func (r *Recording) write(dir string, stored []byte, explanation Explanation) {
+	if err := writeFolder(dir, stored, explanation); err != nil {
+		r.command.Warn(fmt.Errorf("cannot keep the build's fingerprint: %w", err))
+	}
+}
+
+// readLog returns nil if the command wrote no log, or failed before it ran anything.
+func (r *Recording) readLog(events *bep.Build) *fingerprint.Build {
+	info, err := os.Stat(r.log)
+	if err != nil || !info.Mode().IsRegular() || r.oldLog != nil && info.ModTime().Equal(r.oldLog.ModTime()) {
+		return nil
+	}
+	build, err := readBuild(r.log)
+	if r.ownLog && (info.Size() > maxKeptLogBytes || os.Chmod(r.log, 0o600) != nil) {
+		_ = os.Remove(r.log)
+	}
+	if err != nil {
+		r.command.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
+		return nil
+	}
+	if len(build.Actions) == 0 && (events == nil || events.ExitName != "SUCCESS") {
+		return nil
+	}
+	if events != nil {
+		setup := setupOf(events)
+		if r.skipped != "" {
+			setup.Remote, setup.Error = r.skipped, r.fault
+		}
+		build.SetSetup(setup)
+	}
+	return build
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	maxHelperOutput = 1 << 20
+	// helperPatience is the default of --credential_helper_timeout. Only a probe waits so long.
+	helperPatience = 10 * time.Second
+)
+
+// requestHeaders returns the headers of every request. As in Bazel, a password in the URL beats a
+// credential helper, which beats netrc, and --remote_header comes on top.
+func (e Endpoint) requestHeaders(ctx context.Context) (http.Header, error) {
+	headers := http.Header{}
+	if user := e.url.User; user != nil {
+		password, _ := user.Password()
+		headers.Set("Authorization", basicAuthorization(user.Username(), password))
+	} else if helper := chooseHelper(e.helpers, e.url.Hostname()); helper != "" {
+		if err := e.askHelper(ctx, helper, headers); err != nil {
+			return nil, fmt.Errorf("credential helper %s: %w", helper, err)
+		}
+	} else if login, password, ok := readNetrc(e.env, e.url.Hostname()); ok {
+		headers.Set("Authorization", basicAuthorization(login, password))
+	}
+	for _, header := range e.headers {
+		name, value, ok := strings.Cut(header, "=")
+		if !ok || name == "" || strings.ContainsAny(name, ": \t\r\n") || strings.ContainsAny(value, "\r\n") {
+			return nil, errors.New("a --remote_header is not NAME=VALUE on one line")
+		}
+		if strings.EqualFold(name, "Authorization") {
+			headers.Del(name) // servers refuse two of these
+		}
+		headers.Add(name, value)
+	}
+	return headers, nil
+}
+
+func basicAuthorization(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// chooseHelper prefers the helper for this very host, then the longest *.DOMAIN, then one with no
+// scope. Of equals the last wins.
+func chooseHelper(helpers []string, host string) string {
+	host = strings.ToLower(host)
+	chosen, best := "", 0
+	for _, helper := range helpers {
+		scope, path, scoped := strings.Cut(helper, "=")
+		scope = strings.ToLower(scope)
+		domain, isWildcard := strings.CutPrefix(scope, "*.")
+		rank := -1
+		switch {
+		case !scoped:
+			path, rank = helper, 0
+		case scope == host:
+			rank = len(host) + 1
+		case isWildcard && (host == domain || strings.HasSuffix(host, "."+domain)):
+			rank = len(domain)
+		}
+		if rank >= best {
+			chosen, best = path, rank
+		}
+	}
+	return chosen
+}
+
+// askHelper adds the headers that a credential helper gives. What it prints is never quoted in an error.
+func (e Endpoint) askHelper(ctx context.Context, helper string, headers http.Header) error {
+	path, err := e.findHelper(helper)
+	if err != nil {
+		return err
+	}
+	uri := e.url.String()
+	if e.isGRPC() {
+		uri = "https://" + strings.TrimSuffix(e.url.Host, ":443") + "/" + actionCacheService // as grpc-java forms it
+	}
+	request, _ := json.Marshal(map[string]string{"uri": uri})
+	output := &cappedBuffer{}
+	command := exec.CommandContext(ctx, path, "get")
+	command.Dir, command.Env = e.workspace, e.env
+	command.Stdin, command.Stdout = bytes.NewReader(request), output
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	command.WaitDelay = 100 * time.Millisecond // it may leave an agent running that keeps the pipe
+	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	var response struct{ Headers map[string][]string }
+	if json.Unmarshal(output.data, &response) != nil {
+		return errors.New(`it did not print JSON of the form {"headers": {"NAME": ["VALUE"]}}`)
+	}
+	for name, values := range response.Headers {
+		for _, value := range values {
+			headers.Add(name, value)
+		}
+	}
+	return nil
+}
+
+func (e Endpoint) findHelper(helper string) (string, error) {
+	if strings.Contains(helper, "/") {
+		return e.resolve(helper), nil
+	}
+	for _, dir := range filepath.SplitList(e.env.Get("PATH")) {
+		path := filepath.Join(dir, helper)
+		if info, err := os.Stat(path); err == nil && filepath.IsAbs(dir) && !info.IsDir() && info.Mode()&0o111 != 0 {
+			return path, nil
+		}
+	}
+	return "", errors.New("it is not on PATH")
+}
+
+type cappedBuffer struct{ data []byte }
+
+func (b *cappedBuffer) Write(data []byte) (int, error) {
+	if len(b.data)+len(data) > maxHelperOutput {
+		return 0, errors.New("it printed more than 1 MiB")
+	}
+	b.data = append(b.data, data...)
+	return len(data), nil
+}

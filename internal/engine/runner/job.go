@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/config"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/proc"
+)
+
+// ErrOutOfTime as the cause of Job.Drain says that the test's driver ended it for taking too long.
+var ErrOutOfTime = errors.New("timed out")
+
+// Job is one test.
+type Job struct {
+	// Name is what workarounds match and reports show.
+	Name  string
+	Env   environ.Env
+	Needs config.Needs
+	// Args is the test's command, if the runner can know it. A workaround may edit its case filter.
+	Args []string
+	// Execute runs one attempt and ends it when ctx ends. A non-zero ExitCode is a failure, and
+	// Stopped while ctx still lives is a timeout of the front end's own.
+	Execute func(ctx context.Context, attempt Attempt) proc.Outcome
+
+	// JUnit is where the test's framework writes XML. Each attempt starts without that file.
+	JUnit string
+	// Timed holds the NUMA node of the job's GPUs shared, which excludes HoldNode.
+	Timed bool
+	// Quiet leaves out the message about waiting, for front ends whose jobs wait as a matter of course.
+	Quiet bool
+	// Waiting, if set, is called once an attempt's request has its place in the queue and must wait
+	// there, and perhaps again during that wait. A request that is granted at once goes to Execute.
+	Waiting func()
+	// Repeatable, if set, is asked before a retry whether the command can be run again.
+	Repeatable func() bool
+	// Deadline, if set, ends waiting and retries. It does not cut a first attempt short.
+	Deadline time.Time
+	// Drain, if set, ends waiting and retries when it is done, and leaves a running attempt alone.
+	Drain context.Context
+}
+
+// Attempt is what Execute is given for one execution.
+type Attempt struct {
+	// Env and Args are the job's, with the lease and the workarounds applied.
+	Env  environ.Env
+	Args []string
+	// Devices is empty and Lease nil when the job needs no GPU.
+	Devices []gpu.Device
+	// Lease keeps the GPUs from being handed on for as long as any process has it open.
+	Lease *os.File
+	// CPUs is set when the job asked for NUMA binding.
+	CPUs []int
+	// Output must be given what the test prints, to be judged and recorded. ErrOutput takes
+	// stderr when that is a separate stream.
+	Output, ErrOutput io.Writer
+	// Group names the cases that run when a workaround split the test.
+	Group string
+	// Retry counts the earlier attempts at the same cases.
+	Retry int
+}
+
+// Command returns the attempt as a supervised command whose output is recorded and nothing more.
+func (a Attempt) Command() proc.Command {
+	return proc.Command{Args: a.Args, Env: a.Env, Hold: a.Lease, CPUs: a.CPUs, Stdout: a.Output, Stderr: a.Output, Supervised: true}
+}

@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/result"
+)
+
+// NewRun starts the record of a run on this runner's pool.
+func (r *Runner) NewRun(tool string) result.Run {
+	host, _ := os.Hostname() // a report can do without
+	run := result.Run{Tool: tool, Host: host, Simulated: r.pool.Host.Simulated, JobsPerGPU: r.JobsPerGPU(), Start: time.Now()}
+	for _, device := range r.pool.Devices {
+		run.Pool = append(run.Pool, device.Record())
+	}
+	return run
+}
+
+// FinishRun completes a record that has its tests, and warns of workarounds that matched nothing.
+func (r *Runner) FinishRun(run *result.Run) {
+	run.End, run.Quarantined, run.Workarounds = time.Now(), r.Quarantined(), nil
+	for _, w := range r.settings.Workarounds {
+		entry := result.Workaround{Name: w.Name, Reason: w.Reason, Expires: w.Expires, Expired: w.Expired(run.End)}
+		for _, test := range run.Tests {
+			applied := slices.ContainsFunc(test.Attempts, func(a result.Attempt) bool { return slices.Contains(a.Workarounds, w.Name) })
+			if applied || (test.Cached || test.Status == result.NotRun) && w.Matches(test.Name) {
+				entry.Uses++
+			}
+		}
+		if entry.Uses == 0 && r.settings.Trial.ID != "" {
+			continue // a trial holds one workaround back and skips the others' tests, so no use means nothing
+		}
+		if entry.Uses == 0 && len(run.Tests) > 0 {
+			r.console.Warnf("workaround %s matched nothing in this run; if that is so of every run, correct its match and cases or remove it", console.Printable(w.Name))
+		}
+		run.Workarounds = append(run.Workarounds, entry)
+	}
+}
+
+// Quarantined lists the pool's GPUs that are out of service.
+func (r *Runner) Quarantined() (all []result.Quarantine) {
+	entries, _ := r.leases.Quarantined() // an unusable directory has been reported by whoever leased
+	for _, entry := range entries {
+		for _, device := range r.devices([]string{entry.GPU}) {
+			all = append(all, result.Quarantine{GPU: device.Record(), Evidence: console.Printable(entry.Evidence), Until: entry.Until})
+		}
+	}
+	return all
+}

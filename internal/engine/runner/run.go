@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/config"
+	"gpushard/internal/engine/workaround"
+	"gpushard/internal/result"
+)
+
+// Run takes a job through every group and retry. When ctx ends, the running attempt is stopped and
+// the test is NotRun. A job that cannot be run at all ends as Infrastructure, with the reason as
+// its Message, for the front end to show.
+func (r *Runner) Run(ctx context.Context, job Job) result.Test {
+	if job.Drain == nil {
+		job.Drain = context.Background()
+	}
+	test := result.Test{Name: job.Name, Simulated: r.pool.Host.Simulated}
+	groups, err := workaround.Plan(r.settings, job.Name)
+	onTrial := r.settings.Trial.ID != "" && len(groups) > 0
+	if err == nil && len(groups) == 0 && job.Env.Has(WrappedVariable) {
+		// It is part of a test that is on trial, and leaving it out would hide that test's failure.
+		usual := r.settings
+		usual.Trial = config.Trial{}
+		groups, err = workaround.Plan(usual, job.Name)
+	}
+	if err == nil && len(groups) == 0 {
+		test.Status, test.Message = result.Skipped, "not affected by the workaround on trial"
+		return test
+	}
+	var c claim
+	if err == nil {
+		c, err = r.claimFor(console.Printable(job.Name), job.Needs)
+	}
+	if err != nil {
+		return conclude(test, []result.Attempt{Unstarted(time.Now(), err)})
+	}
+
+	var attempts []result.Attempt
+	for _, group := range groups {
+		r.announce(job, group)
+		attempts = append(attempts, r.runGroup(ctx, job, c, group)...)
+		if last := attempts[len(attempts)-1].Status; last == result.NotRun || last == result.Infrastructure {
+			break
+		}
+	}
+	test = conclude(test, attempts)
+	if onTrial {
+		if err := workaround.RecordTrial(ctx, r.leases, r.settings.Trial, test); err != nil {
+			r.console.Warnf("cannot record the trial: %v", err)
+		}
+	}
+	return test
+}
+
+// Unstarted is the record of an attempt that gpushard could not start.
+func Unstarted(queued time.Time, reason error) result.Attempt {
+	now := time.Now()
+	return result.Attempt{
+		Status: result.Infrastructure, Cause: result.CauseSetup, Message: reason.Error(), ExitCode: result.ExitOwnFailure,
+		Queued: queued, Start: now, End: now,
+	}
+}
+
+func conclude(test result.Test, attempts []result.Attempt) result.Test {
+	test.Attempts = attempts
+	deciding := test.Deciding()
+	test.Status = deciding.Status
+	switch deciding.Status {
+	case result.Infrastructure, result.NotRun:
+		test.Message = deciding.Message
+	case result.Passed, result.Skipped:
+		if slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }) {
+			test.Status = result.Flaky
+		} else if slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status == result.Passed }) {
+			test.Status = result.Passed
+		}
+	}
+	return test
+}
+
+func (r *Runner) announce(job Job, group workaround.Group) {
+	for _, w := range group.Applied {
+		r.console.Printf("%s", console.Printable(fmt.Sprintf("%s: applying workaround %s: %s", job.Name, w.Name, w.Reason)))
+		if w.Expired(time.Now()) {
+			r.console.Warnf("workaround %[1]s expired on %[2]s; see with 'gpushard workarounds verify %[1]s' whether it is still needed",
+				console.Printable(w.Name), w.Expires)
+		}
+	}
+}

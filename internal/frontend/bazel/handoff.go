@@ -1,0 +1,201 @@
+package bazel
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/config"
+	"gpushard/internal/host/gpu"
+)
+
+const (
+	handoffVersion = 1
+	keyedFile      = "gpushard-keyed.json"
+	localFile      = "gpushard-local.json"
+	// liveSettingsFile is a declared link to the user's settings file, under an rc fragment only.
+	liveSettingsFile = "gpushard-settings.toml"
+	// hermeticMount is where the repository shows in a hermetic sandbox, whose inputs are copies that lead nowhere.
+	// Bazel mounts only on a path that the host has. This one is on every host, is root's, and is of no use to a test.
+	hermeticMount = "/media"
+
+	// PoolSizeVariable holds the pool's size in Bazel's environment. A test that asks for all GPUs
+	// inherits it, which puts the size in that test's key and no other's.
+	PoolSizeVariable = "GPUSHARD_POOL_SIZE"
+)
+
+// Keyed is what can change a test's result. It is a declared input of every test.
+type Keyed struct {
+	FormatVersion int       `json:"format_version"`
+	Class         gpu.Class `json:"class"`
+	// PoolSize is set only when the settings ask for all GPUs.
+	PoolSize int `json:"pool_size,omitempty"`
+	// Remote says that tests may run on remote workers, whose platform, not Class, names their hardware.
+	Remote bool `json:"remote,omitempty"`
+	// Settings lacks what Local holds. A setting that is added later is keyed until it is moved there.
+	Settings config.Settings `json:"settings"`
+	// SettingsDigest is that of the settings file from which an rc fragment was made.
+	SettingsDigest string `json:"settings_digest,omitempty"`
+}
+
+// Local is what differs between equal hosts. Bazel does not know of its file.
+type Local struct {
+	FormatVersion int      `json:"format_version"`
+	Pool          gpu.Pool `json:"pool"`
+	RunID         string   `json:"run_id"`
+	LeaseDir      string   `json:"lease_dir"`
+	LeaseToken    string   `json:"lease_token"`
+	// OuterLease is the lease that the front end itself runs in.
+	OuterLease    string        `json:"outer_lease,omitempty"`
+	JobsPerGPU    int           `json:"jobs_per_gpu"`
+	MaxJobs       int           `json:"max_jobs,omitempty"`
+	Wait          time.Duration `json:"wait,omitempty"`
+	HealthCheck   string        `json:"health_check,omitempty"`
+	QuarantineFor time.Duration `json:"quarantine_for"`
+}
+
+// Handoff is what the front end tells each test's wrapper.
+type Handoff struct {
+	Keyed Keyed
+	// Local is nil where the file is out of reach, as on a remote worker.
+	Local *Local
+}
+
+// newHandoff divides settings between the two files. env is the one that the pool was chosen in.
+func newHandoff(settings config.Settings, env environ.Env, pool gpu.Pool) Handoff {
+	local := Local{
+		FormatVersion: handoffVersion,
+		Pool:          pool,
+		LeaseDir:      settings.LeaseDir,
+		OuterLease:    env.Get(config.LeaseVariable),
+		JobsPerGPU:    settings.JobsPerGPU,
+		MaxJobs:       settings.MaxJobs,
+		Wait:          settings.Wait,
+		HealthCheck:   settings.HealthCheck,
+		QuarantineFor: settings.QuarantineFor,
+	}
+	s := settings
+	s.LeaseDir, s.JobsPerGPU, s.MaxJobs, s.Wait, s.HealthCheck, s.QuarantineFor = "", 0, 0, 0, "", 0
+	s.File, s.ReportDir, s.Cache = "", "", ""
+	s.GPUs, s.GPULimit = "", 0
+	if len(pool.Devices) > 0 {
+		s.Arch, s.Simulate = "", "" // the class says both, however they were asked for
+	}
+	keyed := Keyed{FormatVersion: handoffVersion, Class: pool.Class(env), Settings: s}
+	if asksForAll(settings, env) {
+		keyed.PoolSize = len(pool.Devices)
+	}
+	return Handoff{keyed, &local}
+}
+
+func asksForAll(settings config.Settings, env environ.Env) bool {
+	isAll := func(count string) bool { return strings.EqualFold(strings.TrimSpace(count), "all") }
+	return settings.Count == config.CountAll || isAll(env.Get("GPUSHARD_TEST_COUNT")) ||
+		slices.ContainsFunc(settings.Tests, func(rule config.TestRule) bool { return isAll(rule.Set["count"]) })
+}
+
+// FindHandoff reads the keyed file beside the path by which the wrapper was started, and the local
+// one beside the file that this path leads to. It returns nil if no front end started the wrapper.
+func FindHandoff(startedAs string) (*Handoff, error) {
+	var handoff Handoff
+	dir := filepath.Dir(startedAs)
+	if found, err := readVersioned(filepath.Join(dir, keyedFile), &handoff.Keyed, &handoff.Keyed.FormatVersion); !found {
+		return nil, err
+	}
+	if digest := fileDigest(filepath.Join(dir, liveSettingsFile)); digest != handoff.Keyed.SettingsDigest {
+		return nil, errors.New("the settings file has changed since 'gpushard bazelrc' printed these flags; run it again")
+	}
+	resolved, err := filepath.EvalSymlinks(startedAs)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range []string{filepath.Dir(resolved), hermeticMount} {
+		var local Local
+		if found, err := readVersioned(filepath.Join(dir, localFile), &local, &local.FormatVersion); found || err != nil {
+			handoff.Local = &local
+			return &handoff, err
+		}
+	}
+	return &handoff, nil
+}
+
+func readVersioned(path string, into any, version *int) (found bool, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err == nil && *version != handoffVersion {
+		err = fmt.Errorf("its format is %d, not %d", *version, handoffVersion)
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot read %s: %w; run 'gpushard bazel' or 'gpushard bazelrc' again", path, err)
+	}
+	return true, nil
+}
+
+// fileDigest returns "" for a file that cannot be read.
+func fileDigest(path string) string {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Settings puts the two halves together again. Without the local half, the defaults stand in.
+func (h *Handoff) Settings() config.Settings {
+	s, l := h.Keyed.Settings, h.Local
+	if l == nil {
+		defaults := config.Defaults()
+		s.LeaseDir, s.QuarantineFor = defaults.LeaseDir, defaults.QuarantineFor
+		return s
+	}
+	s.LeaseDir, s.JobsPerGPU, s.MaxJobs, s.Wait = l.LeaseDir, l.JobsPerGPU, l.MaxJobs, l.Wait
+	s.HealthCheck, s.QuarantineFor, s.Simulate = l.HealthCheck, l.QuarantineFor, l.Pool.Host.Simulated
+	return s
+}
+
+// Restore returns a test's environment with the variables that Bazel dropped and the run depends on.
+func (h *Handoff) Restore(env environ.Env) environ.Env {
+	if h.Local == nil && h.Keyed.Remote {
+		return env
+	}
+	for entry := range strings.FieldsSeq(h.Keyed.Class.Override) {
+		if name, value, _ := strings.Cut(entry, "="); !env.Has(name) {
+			env = env.With(name, value)
+		}
+	}
+	if h.Local != nil && h.Local.OuterLease != "" {
+		env = env.With(config.LeaseVariable, h.Local.OuterLease)
+	}
+	return env
+}
+
+// CheckPool refuses hardware other than what the test's result will be cached for.
+func (h *Handoff) CheckPool(pool gpu.Pool, env environ.Env) error {
+	if h.Local == nil && h.Keyed.Remote {
+		return nil
+	}
+	want, got := h.Keyed.Class, pool.Class(env)
+	got.Override = want.Override // a target's own is in its key already
+	if got != want {
+		return fmt.Errorf("this test's result would be cached for %s, but it is on %s; run Bazel through gpushard on the host that runs the tests", want, got)
+	}
+	if size := h.Keyed.PoolSize; size != 0 && size != len(pool.Devices) {
+		return fmt.Errorf("this test's result would be cached for a pool of %d, but it found %d GPUs; run Bazel through gpushard on the host that runs the tests", size, len(pool.Devices))
+	}
+	return pool.Verify()
+}

@@ -1,0 +1,60 @@
+package bazel
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gpushard/internal/format/bep"
+	"gpushard/internal/result"
+)
+
+// clockSlack covers Bazel's estimate of when its client started.
+const clockSlack = time.Second
+
+// HandoffOf returns what a finished build's wrappers were told, or nil if that is gone or was replaced since.
+func HandoffOf(build *bep.Build) *Handoff {
+	dir := ""
+	for _, option := range build.Options {
+		path, ours := strings.CutPrefix(option.Value, repositoryName+"=")
+		if ours && (option.Name == "inject_repository" || option.Name == "override_repository") {
+			dir = path
+		} else if option.Name == "package_path" && dir == "" {
+			dir = filepath.Join(option.Value[strings.LastIndex(option.Value, ":")+1:], repositoryName)
+		}
+	}
+	if info, err := os.Stat(filepath.Join(dir, localFile)); dir == "" || err != nil || info.ModTime().After(build.Start.Add(clockSlack)) {
+		return nil
+	}
+	handoff, err := FindHandoff(filepath.Join(dir, wrapperFile))
+	if err != nil || handoff == nil || handoff.Local == nil {
+		return nil
+	}
+	return handoff
+}
+
+// OutcomeOf returns how an earlier command ended. Events that were cut short count as interrupted.
+func OutcomeOf(build *bep.Build) Outcome {
+	outcome := Outcome{ExitCode: build.ExitCode, Start: build.Start, End: build.End, Build: build}
+	if outcome.Interrupted = build.ExitName == "" || build.ExitCode == ExitInterrupted; outcome.Interrupted {
+		outcome.ExitCode = ExitInterrupted
+	}
+	return outcome
+}
+
+// Backdate gives the record of a run that ended earlier the times and the ending of its build.
+func Backdate(run *result.Run, build *bep.Build) {
+	run.Start, run.End = build.Start, build.End
+	run.Interrupted = OutcomeOf(build).Interrupted
+	for _, test := range run.Tests {
+		run.Simulated = cmp.Or(run.Simulated, test.Simulated)
+		if end := test.Last().End; !test.Cached && end.After(run.End) {
+			run.End = end // events that were cut short have no end of their own
+		}
+	}
+	if run.End.Before(run.Start) {
+		run.End = run.Start
+	}
+}

@@ -1,0 +1,136 @@
+package bazel
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed" // for chain.bzl
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"gpushard/internal/base/atomicfile"
+	"gpushard/internal/format/bazelrc"
+)
+
+const (
+	// repositoryName is not "gpushard", which a workspace that uses our rules has already.
+	repositoryName = "gpushard_wrapper"
+	wrapperFile    = "gpushard"
+	wrapperTarget  = "wrapper"
+	// chainedProgram is where chain.bzl puts the user's wrapper, as seen from a test's working directory.
+	chainedProgram = "../gpushard.chained"
+)
+
+//go:embed chain.bzl
+var chainRule string
+
+// repository is the folder that brings the wrapper into a workspace that has never heard of it.
+type repository struct {
+	dir string
+	// chainedLabel is the user's own --run_under target, if any.
+	chainedLabel string
+	// liveSettings is the settings file whose edits must change the key, under an rc fragment.
+	liveSettings string
+}
+
+// injection returns the flag that shows the repository to Bazel, and the wrapper's label.
+func (r repository) injection(version bazelrc.Version, options bazelrc.Options) (flag, label string) {
+	switch {
+	case version.AtLeast(9), version.AtLeast(8) && options.Bool("enable_bzlmod", true):
+		return "--inject_repository=" + repositoryName + "=" + r.dir, "@" + repositoryName + "//:" + wrapperTarget
+	case !version.AtLeast(8) && !options.Bool("enable_workspace", true):
+		// Bazel 7 crashes on an unknown repository when WORKSPACE is off, so the folder becomes a package.
+		roots := cmp.Or(options.Value("package_path"), "%workspace%")
+		return "--package_path=" + roots + ":" + filepath.Dir(r.dir), "//" + repositoryName + ":" + wrapperTarget
+	}
+	// With modules on, only the canonical name reaches a repository that no module has asked for.
+	return "--override_repository=" + repositoryName + "=" + r.dir, "@@" + repositoryName + "//:" + wrapperTarget
+}
+
+// watchFlags undo an option under which Bazel 9 misses a change to the keyed file, and so serves
+// one GPU's pass for another. Releases that lack the option never get here.
+func watchFlags(options bazelrc.Options) []string {
+	const option = "experimental_check_external_other_files"
+	if options.Bool(option, true) {
+		return nil
+	}
+	return []string{"--" + option}
+}
+
+func isOwnLabel(label string) bool {
+	label = strings.TrimLeft(label, "@/")
+	return label == repositoryName+"//:"+wrapperTarget || label == repositoryName+":"+wrapperTarget
+}
+
+// write brings the folder up to date. It leaves alone a file that is right, so that Bazel need not look at it again.
+func (r repository) write(handoff Handoff) error {
+	wrapper, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return fmt.Errorf("cannot copy this program for Bazel: %w", err)
+	}
+	keyed, err := json.MarshalIndent(handoff.Keyed, "", "  ")
+	if err != nil {
+		return err
+	}
+	local, err := json.Marshal(handoff.Local)
+	if err != nil {
+		return err
+	}
+	for _, file := range []struct {
+		name string
+		data []byte
+		mode os.FileMode
+	}{
+		{wrapperFile, wrapper, 0o755},
+		{keyedFile, keyed, 0o644},
+		{localFile, local, 0o600},
+		{"WORKSPACE", nil, 0o644},
+		{"REPO.bazel", nil, 0o644},
+		{"chain.bzl", []byte(chainRule), 0o644},
+		{"BUILD.bazel", []byte(r.buildFile()), 0o644},
+	} {
+		path := filepath.Join(r.dir, file.name)
+		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, file.data) {
+			continue
+		}
+		if err := atomicfile.WriteFile(path, file.data, file.mode); err != nil {
+			return err
+		}
+	}
+	if r.liveSettings == "" {
+		return nil
+	}
+	link := filepath.Join(r.dir, liveSettingsFile)
+	_ = os.Remove(link) // Symlink reports it if one stays
+	return os.Symlink(r.liveSettings, link)
+}
+
+func (r repository) buildFile() string {
+	var b strings.Builder
+	data := fmt.Sprintf("%q, %q", wrapperFile, keyedFile)
+	if r.chainedLabel != "" {
+		label := r.chainedLabel
+		if strings.HasPrefix(label, "//") {
+			label = "@@" + label
+		}
+		// Like --run_under itself, a label setting reaches a target whatever its visibility.
+		fmt.Fprintf(&b, `load(":chain.bzl", "chain")
+label_setting(name = "users_wrapper", build_setting_default = %s, testonly = True, tags = ["manual"])
+chain(name = "chained", actual = ":users_wrapper", testonly = True, tags = ["manual"])
+`, strconv.Quote(label))
+		data += `, ":chained"`
+	}
+	fmt.Fprintf(&b, `filegroup(
+    name = %q,
+    srcs = [%q],
+    data = [%s] + glob([%q], allow_empty = True),
+    testonly = True,
+    tags = ["manual"],
+    visibility = ["//visibility:public"],
+)
+`, wrapperTarget, wrapperFile, data, liveSettingsFile)
+	return b.String()
+}

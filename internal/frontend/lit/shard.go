@@ -1,0 +1,41 @@
+package lit
+
+import (
+	"cmp"
+	"slices"
+
+	"gpushard/internal/engine/history"
+)
+
+// plannedShard returns the indices of the names that belong to shard number of of, counting from 1.
+// It gives each test, longest first, to the shard with the least work. The answer depends on
+// nothing but its arguments, and is worked out in integers, so every machine agrees on it.
+func plannedShard(names []string, plan history.Timings, number, of int) []int {
+	const microsecond = 1e6
+	costs, known := make([]int64, len(names)), []int64{}
+	for i, name := range names {
+		if timing, ok := plan[name]; ok {
+			costs[i] = max(1, int64(timing.Seconds*microsecond))
+			known = append(known, costs[i])
+		}
+	}
+	median := int64(1)
+	if slices.Sort(known); len(known) > 0 {
+		median = known[len(known)/2]
+	}
+	order := make([]int, len(names))
+	for i := range names {
+		order[i], costs[i] = i, cmp.Or(costs[i], median)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(costs[b], costs[a]) })
+
+	loads, members := make([]int64, min(of, len(names))), []int{}
+	for _, i := range order {
+		lightest := slices.Index(loads, slices.Min(loads))
+		loads[lightest] += costs[i]
+		if lightest == number-1 {
+			members = append(members, i)
+		}
+	}
+	return members
+}

@@ -1,0 +1,137 @@
+package lit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/result"
+)
+
+// maxPassOutput is how much of a pass's output the record keeps. lit repeats the whole script
+// there, and a suite can have 100,000 tests.
+const maxPassOutput = 4 << 10
+
+// finish brings the runner's record and lit's result into agreement, and hands each its own.
+func (j *job) finish(ctx context.Context, test result.Test) {
+	ran := j.refine(&test)
+	if test.Status.IsFailure() && !j.countFailure() {
+		// As in lit, the run has as many failures as --max-failures says.
+		test.Status = result.NotRun
+		for i := range test.Attempts {
+			test.Attempts[i].Status, test.Attempts[i].Cause, test.Attempts[i].FrameworkXML = result.NotRun, "", nil
+		}
+	}
+	if test.Status == result.NotRun {
+		test.Message = whyStopped(ctx)
+	}
+	j.record.update(func() {
+		j.record.tests = append(j.record.tests, test)
+		j.cutShort = j.cutShort || test.Status == result.NotRun
+	})
+	j.monitor.finish(j.test, test.Status.IsFailure())
+	if test.Status == result.NotRun {
+		return // lit calls a test with no result skipped
+	}
+	if test.Status == result.Infrastructure && !j.selection.ShowsFailures {
+		j.Console.Printf("%s could not run: %s", console.Printable(test.Name), test.Message)
+	}
+	body, blobs := verdictFor(test, ran)
+	body["test"] = j.test.index
+	if j.progress {
+		j.Console.Above(func() { j.call("result", body, blobs...) })
+	} else {
+		_ = j.channel.send("result", body, nil, blobs...) // if lit has gone, its session says so
+	}
+}
+
+// countFailure stops the tests at the failure limit, and reports whether this failure is within it.
+func (s *session) countFailure() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	limit := s.selection.MaxFailures
+	if s.failures++; s.failures == limit {
+		s.stop(errMaxFailures)
+	}
+	return limit == 0 || s.failures <= limit
+}
+
+// refine adds what lit knows to the runner's record, and returns the execution behind each attempt.
+func (j *job) refine(test *result.Test) (ran []execution) {
+	attempts := test.Attempts
+	test.Attempts = nil
+	for i, attempt := range attempts {
+		var e execution
+		if pending := j.executions[attempt.Group]; len(pending) > 0 {
+			e, j.executions[attempt.Group] = pending[0], pending[1:]
+		}
+		attempt.FrameworkXML = casesAsXML(e.cases)
+		if attempt.Status == result.Passed {
+			empty := e.OtherGroup || len(e.cases) > 0 && attempt.FrameworkXML == nil
+			if empty && (len(ran) > 0 && ran[len(ran)-1].group != attempt.Group || i+1 < len(attempts)) {
+				continue // the test has no case in this group
+			}
+			if e.OtherGroup || slices.Contains([]string{"UNSUPPORTED", "SKIPPED", "EXCLUDED"}, e.Code) {
+				attempt.Status, attempt.Message = result.Skipped, "lit's result was "+e.Code
+			}
+			attempt.Output = result.CutMiddle(attempt.Output, maxPassOutput)
+		} else if attempt.Status == result.Failed && e.Code != "" {
+			attempt.Message = strings.Replace(attempt.Message, "exited with code 1", "lit's result was "+e.Code, 1)
+		}
+		e.group = attempt.Group
+		test.Attempts, ran = append(test.Attempts, attempt), append(ran, e)
+	}
+	if test.Status == result.Passed {
+		if !slices.ContainsFunc(test.Attempts, func(a result.Attempt) bool { return a.Status == result.Passed }) {
+			test.Status, test.Message = result.Skipped, test.Last().Message
+		} else if slices.ContainsFunc(ran, func(e execution) bool { return e.Code == "FLAKYPASS" }) {
+			test.Status, test.Message = result.Flaky, "passed when lit retried it"
+		}
+	}
+	return ran
+}
+
+// verdictFor returns the message that gives lit a test's result: the deciding attempt's output and
+// pickled result, then the googletest results of each group.
+func verdictFor(test result.Test, ran []execution) (body map[string]any, blobs [][]byte) {
+	var deciding result.Attempt
+	var decidingRun execution
+	var cases [][]byte
+	var took time.Duration
+	weight := func(s result.Status) int {
+		return slices.Index([]result.Status{result.Skipped, result.Passed, test.Status}, s)
+	}
+	for i, attempt := range test.Attempts {
+		if i+1 < len(test.Attempts) && test.Attempts[i+1].Group == attempt.Group {
+			continue // retried
+		}
+		if cases == nil || weight(attempt.Status) > weight(deciding.Status) {
+			deciding, decidingRun = attempt, ran[i]
+		}
+		cases, took = append(cases, ran[i].cases), took+attempt.Duration()
+	}
+
+	body, output := map[string]any{}, decidingRun.output
+	if len(decidingRun.state) == 0 || len(cases) > 1 {
+		body["seconds"] = took.Seconds()
+	}
+	switch {
+	case test.Status == result.Flaky && decidingRun.Code == "PASS":
+		body["code"] = "FLAKYPASS"
+	case len(decidingRun.state) > 0:
+	case test.Status == result.Skipped:
+		body["code"], output = "SKIPPED", []byte(test.Message)
+	default:
+		body["code"], output = "UNRESOLVED", fmt.Appendf(slices.Clip(output), "\nlitshim: %s\n", deciding.Message)
+		if test.Status == result.TimedOut {
+			body["code"] = "TIMEOUT"
+		}
+	}
+	if test.Status.IsFailure() && decidingRun.label != "" {
+		body["label"] = "litshim: " + decidingRun.label + "\n"
+	}
+	return body, append([][]byte{output, decidingRun.state}, cases...)
+}

@@ -1,0 +1,153 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpushard/internal/frontend/sweep/delimited"
+	"gpushard/internal/frontend/sweep/space"
+	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
+)
+
+const maxCanonicalBytes = 1 << 20 // for each configuration
+
+// classify returns a key for each configuration that is the same for equal ones.
+func (s *Sweep) classify(ctx context.Context, configs [][]string) ([]space.Key, error) {
+	keys := make([]space.Key, len(configs))
+	for i, values := range configs {
+		keys[i] = s.input.columns.Key(values)
+	}
+	if s.commands.canonicalize == nil {
+		return keys, nil
+	}
+	// A resumed sweep lists most configurations twice: in its input and in its results.
+	places := make(map[space.Key]int, len(keys))
+	var distinct [][]string
+	for i, key := range keys {
+		if _, ok := places[key]; !ok {
+			places[key], distinct = len(distinct), append(distinct, configs[i])
+		}
+	}
+	canonicalize := s.canonicalizeAll
+	if s.input.reaches(s.commands.canonicalize) {
+		canonicalize = s.canonicalizeEach
+	}
+	classes, err := canonicalize(ctx, distinct)
+	if err != nil {
+		return nil, fmt.Errorf("--canonicalize: %w", err)
+	}
+	for i, key := range keys {
+		keys[i] = classes[places[key]]
+	}
+	return keys, nil
+}
+
+// canonicalizeEach runs the command once for each configuration.
+func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]space.Key, error) {
+	classes := make([]space.Key, len(configs))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(s.CompileJobs)
+	for i := 0; i < len(configs) && groupCtx.Err() == nil; i++ {
+		group.Go(func() error {
+			text, err := s.canonicalText(groupCtx, configs[i], nil, maxCanonicalBytes)
+			if err == nil && strings.TrimSpace(text) == "" {
+				err = errors.New("it printed nothing, which would make unlike configurations equal")
+			}
+			if err != nil {
+				return fmt.Errorf("%.200s: %w", s.input.columns.Name(configs[i]), err)
+			}
+			classes[i] = space.KeyOfText(text)
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return classes, ctx.Err()
+}
+
+// canonicalizeAll runs the command once, as a filter with a line for each configuration.
+func (s *Sweep) canonicalizeAll(ctx context.Context, configs [][]string) ([]space.Key, error) {
+	var lines strings.Builder
+	for _, values := range configs {
+		line := delimited.Format(values, '\t')
+		if len(values) == 1 {
+			line = values[0] + "\n"
+		}
+		if strings.Count(line, "\n") > 1 {
+			return nil, errors.New("a value spans lines, so a filter cannot read it; give the command placeholders")
+		}
+		lines.WriteString(line)
+	}
+	path := filepath.Join(s.workDir, "configs")
+	if err := os.WriteFile(path, []byte(lines.String()), 0o600); err != nil {
+		return nil, err
+	}
+	stdin, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	text, err := s.canonicalText(ctx, configs[0], stdin, maxCanonicalBytes+16*lines.Len())
+	if err != nil {
+		return nil, err
+	}
+	classes := make([]space.Key, 0, len(configs))
+	for line := range strings.Lines(text) {
+		if strings.TrimSpace(line) == "" {
+			return nil, fmt.Errorf("line %d of its output is empty, which would make unlike configurations equal", len(classes)+1)
+		}
+		classes = append(classes, space.KeyOfText(line))
+	}
+	if len(classes) != len(configs) {
+		return nil, fmt.Errorf("it read %d lines and printed %d; without placeholders it must print one line for each", len(configs), len(classes))
+	}
+	return classes, nil
+}
+
+func (s *Sweep) canonicalText(ctx context.Context, values []string, stdin *os.File, limit int) (string, error) {
+	dir, err := os.MkdirTemp(s.workDir, "")
+	if err != nil {
+		return "", err
+	}
+	defer removeTree(dir)
+	command, err := s.command(s.commands.canonicalize, s.input.fill(values, s.pool.Devices[0], dir), proc.Command{Env: s.hiddenEnv, Stdin: stdin})
+	if err != nil {
+		return "", err
+	}
+	stdout, stderr := &boundedText{room: limit}, result.NewCapture(result.BriefOutput)
+	command.Stdout, command.Stderr = stdout, stderr
+	outcome := proc.Run(ctx, command)
+	switch {
+	case stdout.room < 0:
+		return "", fmt.Errorf("it printed more than the limit of %d bytes", limit)
+	case outcome.Stopped:
+		return "", ctx.Err()
+	case outcome.Err != nil:
+		return "", outcome.Err
+	case outcome.ExitCode != 0:
+		return "", errors.New(explain(result.Attempt{Status: result.Failed, ExitCode: outcome.ExitCode, Output: stderr.String()}))
+	}
+	return stdout.text.String(), nil
+}
+
+// boundedText collects output, and fails rather than cut it.
+type boundedText struct {
+	text strings.Builder
+	room int
+}
+
+func (b *boundedText) Write(data []byte) (int, error) {
+	if b.room -= len(data); b.room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return b.text.Write(data)
+}

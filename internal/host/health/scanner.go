@@ -1,0 +1,162 @@
+package health
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/config"
+	"gpushard/internal/result"
+)
+
+const (
+	// A line longer than maxLine is scanned in pieces that overlap.
+	maxLine = 16 << 10
+	overlap = 512
+	// maxQuote bounds the line that a verdict quotes.
+	maxQuote = 240
+
+	shortestMessage = 8
+	gramSize        = 4
+	hashBits        = 14
+	// stride is the widest step at which a probe still lands inside every message.
+	stride = shortestMessage - gramSize + 1
+)
+
+// Patterns are the user's own messages, which beat the built-in ones on a line that both match.
+type Patterns []pattern
+
+type pattern struct {
+	regex *regexp.Regexp
+	sign  sign
+}
+
+// CompilePatterns prepares the [[pattern]] entries of the settings.
+func CompilePatterns(entries []config.Pattern) (Patterns, error) {
+	var patterns Patterns
+	for _, entry := range entries {
+		regex, err := regexp.Compile(entry.Regex)
+		if err != nil {
+			return nil, fmt.Errorf("[[pattern]]: %w", err)
+		}
+		patterns = append(patterns, pattern{regex, signSetup + sign(slices.Index(causes[signSetup:], entry.Cause))})
+	}
+	return patterns, nil
+}
+
+// Scanner is an io.Writer that looks for known messages in one stream, in bounded memory.
+type Scanner struct {
+	patterns Patterns
+	pending  []byte
+	sign     sign
+	line     string
+}
+
+// NewScanner returns a scanner for one stream of one attempt.
+func NewScanner(patterns Patterns) *Scanner { return &Scanner{patterns: patterns} }
+
+// Write never fails.
+func (s *Scanner) Write(data []byte) (int, error) {
+	for piece := range slices.Chunk(data, 4*maxLine) {
+		if s.sign == signDevice {
+			break // nothing outranks it
+		}
+		s.pending = append(s.pending, piece...)
+		scanned := bytes.LastIndexByte(s.pending, '\n') + 1
+		kept := scanned
+		if len(s.pending)-scanned > maxLine {
+			scanned, kept = len(s.pending), len(s.pending)-overlap
+		}
+		s.scan(s.pending[:scanned])
+		s.pending = s.pending[:copy(s.pending, s.pending[kept:])]
+	}
+	return len(data), nil
+}
+
+// Classify says whose fault a failure with the scanned output is, and quotes the line that shows it, if any.
+func Classify(streams ...*Scanner) (cause result.Cause, line string) {
+	greatest := signNone
+	for _, s := range streams {
+		s.scan(s.pending)
+		if s.sign > greatest {
+			greatest, line = s.sign, s.line
+		}
+	}
+	return causes[greatest], line
+}
+
+func (s *Scanner) scan(text []byte) {
+	if len(s.patterns) > 0 {
+		for line := range bytes.Lines(text) {
+			if line = bytes.TrimRight(line, "\r\n"); !s.matchPatterns(line) {
+				s.scanForMessages(line)
+			}
+		}
+		return
+	}
+	s.scanForMessages(text)
+}
+
+func (s *Scanner) matchPatterns(line []byte) bool {
+	for _, pattern := range s.patterns {
+		if at := pattern.regex.FindIndex(line); at != nil {
+			s.note(pattern.sign, line, at[0])
+			return true
+		}
+	}
+	return false
+}
+
+// gramIndex finds messages by their first few four-byte runs. One look-up in five bytes keeps up
+// with a test that prints gigabytes; a search for each message does not.
+type gramIndex struct {
+	// first and next chain the runs that have one hash. Run r is at offset r%stride of message
+	// r/stride, and is stored as r+1.
+	first [1 << hashBits]uint8
+	next  [len(messages) * stride]uint8
+}
+
+const _ = uint8(len(messages) * stride) // every run has a number
+
+var grams = sync.OnceValue(func() *gramIndex {
+	var index gramIndex
+	for run := range index.next {
+		hash := gramHash([]byte(messages[run/stride].text[run%stride:][:gramSize]))
+		index.next[run], index.first[hash] = index.first[hash], uint8(run+1)
+	}
+	return &index
+})
+
+func gramHash(text []byte) uint32 {
+	return binary.LittleEndian.Uint32(text) * 2654435761 >> (32 - hashBits)
+}
+
+func (s *Scanner) scanForMessages(text []byte) {
+	if len(text) < shortestMessage {
+		return
+	}
+	index := grams()
+	for probe := 0; probe+gramSize <= len(text); probe += stride {
+		for run := int(index.first[gramHash(text[probe:])]) - 1; run >= 0; run = int(index.next[run]) - 1 {
+			message, start := &messages[run/stride], probe-run%stride
+			if end := start + len(message.text); start >= 0 && end <= len(text) && string(text[start:end]) == message.text {
+				s.note(message.sign, text, start)
+			}
+		}
+	}
+}
+
+// note keeps the first line that shows the greatest sign.
+func (s *Scanner) note(found sign, text []byte, at int) {
+	if found <= s.sign {
+		return
+	}
+	start := max(bytes.LastIndexByte(text[:at], '\n')+1, at-maxQuote/2)
+	line, _, _ := bytes.Cut(text[start:min(len(text), start+maxQuote)], []byte("\n"))
+	s.sign, s.line = found, strings.TrimSpace(console.Printable(string(line)))
+}

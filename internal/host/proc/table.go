@@ -1,0 +1,105 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpushard/internal/base/environ"
+)
+
+// process is a line of the process table.
+type process struct {
+	pid, parent, group, session int
+	zombie                      bool
+}
+
+// descendants lists the processes below root, zombies too, but for the spared groups and what is below
+// them. It reads all of /proc, since not every kernel lists a process's children.
+func descendants(root int, spared []int) []process {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return nil // this /proc is another PID namespace's, so its numbers mean other processes
+	}
+	names, _ := dir.Readdirnames(-1)
+	children := map[int][]process{}
+	for _, name := range names {
+		if p, ok := readProcess(name); ok && !slices.Contains(spared, p.group) {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	var below []process
+	for queue := []int{root}; len(queue) > 0; queue = queue[1:] {
+		for _, child := range children[queue[0]] {
+			queue, below = append(queue, child.pid), append(below, child)
+		}
+		delete(children, queue[0])
+	}
+	return below
+}
+
+func readProcess(name string) (p process, ok bool) {
+	var err error
+	if p.pid, err = strconv.Atoi(name); err != nil {
+		return p, false
+	}
+	stat, err := os.ReadFile("/proc/" + name + "/stat")
+	// The command's name, in brackets, may hold anything.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	const state, parent, group, session, threads = 0, 1, 2, 3, 17
+	if err != nil || len(fields) <= threads {
+		return p, false
+	}
+	p.parent, _ = strconv.Atoi(string(fields[parent]))
+	p.group, _ = strconv.Atoi(string(fields[group]))
+	p.session, _ = strconv.Atoi(string(fields[session]))
+	// A process whose first thread has ended shows as a zombie while its other threads run on.
+	p.zombie = string(fields[state]) == "Z" && string(fields[threads]) == "1"
+	return p, true
+}
+
+// AncestorValues returns what a variable was set to when each of the caller's ancestors started,
+// nearest first, for those that had it and that the caller may look into. For a supervisor it is
+// the value that its command was given.
+func AncestorValues(variable string) (values []string) {
+	for p, ok := readProcess(strconv.Itoa(os.Getpid())); ok && p.parent > 0; p, ok = readProcess(strconv.Itoa(p.parent)) {
+		env, isSupervisor := supervisedEnv(p.parent)
+		if !isSupervisor {
+			entries, _ := os.ReadFile("/proc/" + strconv.Itoa(p.parent) + "/environ")
+			env = strings.Split(string(entries), "\x00")
+		}
+		if value, ok := environ.Env(env).Lookup(variable); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// SignalDescendants signals every living process below root, and returns how many it reached.
+// Orphans are among them only if root is a child subreaper.
+func SignalDescendants(root int, signal syscall.Signal) (reached int) {
+	for _, p := range descendants(root, nil) {
+		if !p.zombie && unix.Kill(p.pid, signal) == nil {
+			reached++
+		}
+	}
+	return reached
+}
+
+// KillDescendants kills every process below root and returns when they are dead, which takes a
+// while for one that is giving back GPU memory. Reaping them is left to root.
+func KillDescendants(root int) {
+	for pause := time.Millisecond; SignalDescendants(root, syscall.SIGKILL) > 0; pause = min(2*pause, 100*time.Millisecond) {
+		time.Sleep(pause) // only a parent is told of a death
+	}
+}
