@@ -10,21 +10,30 @@ import (
 	"gpushard/e2e/harness"
 )
 
-// layers lists the packages from the top down. One may import from its own row and those below.
+// layers lists the folders from the top down. One may import from its own row and those below.
 var layers = [][]string{
 	{"tools"},
-	{"bazel", "lit", "sweep", "bench", "cachediag", "wrapper", "doctor", "status"},
-	{"runner"},
-	{"report", "junit", "history"},
-	{"lease", "proc", "health", "config", "workaround", "metric"},
-	{"bazelrc", "bep", "execlog", "remotecache", "wire"},
-	{"gpu", "result", "console", "environ", "atomicfile", "secret", "version"},
+	{"frontend"},
+	{"engine"},
+	{"cache"},
+	{"report"},
+	{"host"},
+	{"format"},
+	{"config", "result"},
+	{"base"},
 	{"third_party"},
 }
 
+// folders returns the path's layer folder and the folder within it.
+func folders(path string) (layer, part string) {
+	layer, rest, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "gpushard/"), "internal/"), "/")
+	part, _, _ = strings.Cut(rest, "/")
+	return layer, part
+}
+
 func layerOf(path string) int {
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "gpushard/"), "internal/"), "/")
-	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, name) })
+	layer, _ := folders(path)
+	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, layer) })
 }
 
 func TestImportsNeverPointUp(t *testing.T) {
@@ -38,6 +47,10 @@ func TestImportsNeverPointUp(t *testing.T) {
 		for _, imported := range paths[1:] {
 			if strings.HasPrefix(imported, "gpushard/") && layerOf(imported) < layerOf(paths[0]) {
 				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+			}
+			layer, part := folders(paths[0])
+			if otherLayer, other := folders(imported); layer == "frontend" && otherLayer == layer && other != part {
+				t.Errorf("%s imports %s, another front end; move what they share into the engine", paths[0], imported)
 			}
 		}
 	}

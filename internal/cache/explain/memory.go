@@ -13,11 +13,8 @@ import (
 	"gpushard/internal/base/environ"
 	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/store"
-	"gpushard/internal/engine/history"
 	"gpushard/internal/format/bazelrc"
 )
-
-const timingsRecord = "bazel-timings"
 
 // memory finds earlier builds: on this host, and in the cache. Nothing in it can fail a build.
 type memory struct {
@@ -84,8 +81,9 @@ func (m *memory) asker(ctx context.Context) AskCache {
 	return func(actions []store.Digest) []store.State { return m.client.Check(ctx, actions) }
 }
 
-// remember puts a build's fingerprint, unless nil, and its tests' timings in the cache, if the build may upload.
-func (m *memory) remember(ctx context.Context, stored []byte, measured history.Timings) {
+// remember puts a build's fingerprint, unless nil, in the cache, and then lets also add its own records.
+// It does neither if the build may not upload.
+func (m *memory) remember(ctx context.Context, stored []byte, also Rememberer) {
 	if m.client == nil || m.client.Endpoint().ReadOnly {
 		return
 	}
@@ -94,16 +92,10 @@ func (m *memory) remember(ctx context.Context, stored []byte, measured history.T
 			break
 		}
 	}
-	if len(measured) == 0 {
-		return
+	if also != nil {
+		also(ctx, m.client, m.scope())
 	}
-	if record, found := m.client.Load(ctx, m.scope(), timingsRecord); found {
-		known, err := history.Decode(record.Data)
-		if _, newer := errors.AsType[history.VersionError](err); newer {
-			return
-		}
-		known.Merge(measured)
-		measured = known
-	}
-	m.client.Save(ctx, m.scope(), timingsRecord, measured.Encode())
 }
+
+// Rememberer saves further records through the build's own client, so that they share its time budget.
+type Rememberer func(context.Context, *store.Client, store.Scope)

@@ -12,10 +12,8 @@ import (
 	"gpushard/internal/base/environ"
 	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/store"
-	"gpushard/internal/engine/history"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/format/bep"
-	"gpushard/internal/result"
 )
 
 // A raw log is kept for those who need the values that a fingerprint hides, unless it is this large.
@@ -163,7 +161,7 @@ func (r *Recording) wouldPublishLog() bool {
 // Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in
 // the cache. It reports false if Bazel did not get as far as building. events may be nil, and with
 // ctx done the cache is left alone.
-func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []result.Test, reportDir string) (Explanation, bool) {
+func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Rememberer, reportDir string) (Explanation, bool) {
 	c := r.command
 	for _, name := range []string{FingerprintFile, ExplanationFile} {
 		_ = os.Remove(filepath.Join(reportDir, name)) // an earlier run's must not pass for this one's
@@ -203,7 +201,7 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, tests []resul
 		stored = nil // the next build is better compared with the last that did something
 	}
 	r.write(r.lastBuild, stored, explanation)
-	m.remember(ctx, stored, history.FromTests(tests))
+	m.remember(ctx, stored, also)
 	if r.disk != nil && ctx.Err() == nil {
 		if err := r.disk.trim(); err != nil {
 			c.Warn(fmt.Errorf("cannot trim the disk cache: %w", err))

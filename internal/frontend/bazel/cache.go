@@ -6,6 +6,8 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/cache/explain"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/engine/history"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
 )
@@ -58,7 +60,9 @@ func (c *CacheRecording) Finish(outcome Outcome, tests []result.Test, reportDir 
 	if outcome.Interrupted {
 		cancel() // whoever stopped the build should not wait for the cache
 	}
-	explanation, ok := c.recording.Finish(ctx, outcome.Build, tests, reportDir)
+	explanation, ok := c.recording.Finish(ctx, outcome.Build, func(ctx context.Context, client *store.Client, scope store.Scope) {
+		history.FromTests(tests).Share(ctx, client, scope, "bazel")
+	}, reportDir)
 	if !ok {
 		return nil
 	}
