@@ -94,6 +94,10 @@ type Test struct {
 	Simulated string `json:"simulated,omitempty"`
 	// Attempts are in the order they ran. The test belongs to the last one's first GPU.
 	Attempts []Attempt `json:"attempts,omitempty"`
+	// Log is the path of the file that holds the test's whole output, if its tool keeps one.
+	Log string `json:"log,omitempty"`
+	// Cases counts the cases of the test's framework. When it is nil, reports count them from the XML.
+	Cases *Cases `json:"cases,omitempty"`
 	// JUnitPath names a finished JUnit file whose cases stand for this test in the shard files.
 	// When it is empty or unreadable, the cases are made from the attempts.
 	JUnitPath string `json:"-"`

@@ -12,6 +12,7 @@ type Run struct {
 	JobsPerGPU int       `json:"jobs_per_gpu"`
 	Start      time.Time `json:"start"`
 	End        time.Time `json:"end"`
+	Invocation
 	// Interrupted marks a run that a signal or a failure limit cut short.
 	Interrupted bool         `json:"interrupted,omitempty"`
 	Tests       []Test       `json:"tests"`
