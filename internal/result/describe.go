@@ -22,7 +22,7 @@ func (t Test) Brief() Test {
 		if t.Cached {
 			attempt.GPUs = nil
 		}
-		attempt.Output, attempt.FrameworkXML = CutMiddle(attempt.Output, BriefOutput), nil
+		attempt.Output, attempt.FrameworkXML, attempt.Detail = CutMiddle(attempt.Output, BriefOutput), nil, nil
 	}
 	return t
 }

@@ -73,6 +73,14 @@ type Attempt struct {
 	Output string `json:"output,omitempty"`
 	// FrameworkXML is what the test's framework wrote as JUnit XML, possibly torn; nil if nothing.
 	FrameworkXML []byte `json:"-"`
+	// Metric is the number that a timed attempt measured.
+	Metric *float64 `json:"metric,omitempty"`
+
+	// ToolRetried marks a pass that took a retry by the test's own tool, Final a failure that no
+	// retry may overturn, and EmptyGroup a group that the tool found no case in.
+	ToolRetried, Final, EmptyGroup bool `json:"-"`
+	// Detail is the front end's own, for telling its tool the result.
+	Detail any `json:"-"`
 }
 
 // Wait is the time spent waiting for the lease.

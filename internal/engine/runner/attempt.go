@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,10 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gpushard/internal/base/console"
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/health"
-	"gpushard/internal/host/proc"
 	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
@@ -29,8 +27,8 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	unstarted := func(err error) result.Attempt {
 		record := Unstarted(queued, err)
 		record.Group = group.Name
-		if (ctx.Err() != nil || job.Drain.Err() != nil) && !errors.Is(err, ErrOutOfTime) {
-			record.Status, record.Cause, record.Message = result.NotRun, "", "the run was stopped before the test started"
+		if stop := cmp.Or(context.Cause(ctx), context.Cause(job.StopStarting)); stop != nil && !errors.Is(err, ErrOutOfTime) {
+			markNotRun(&record, "the run was stopped before the test started", stop)
 		}
 		return record
 	}
@@ -71,24 +69,32 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	limited, cancel := limit(ctx, job, retry)
 	defer cancel()
 	record.Start = time.Now()
-	outcome := job.Execute(limited, given)
+	verdict := job.Execute(limited, given)
 	record.End = time.Now()
-	if outcome.Escaped && held != nil {
+	if verdict.Escaped && held != nil {
 		held.Abandon()
 	}
-	record.Output = output.String()
-	r.readFrameworkXML(job, &record)
+	record.Output, record.FrameworkXML = output.String(), verdict.Cases
+	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
+	if verdict.Cases == nil {
+		r.readFrameworkXML(job, &record)
+	}
+	examine := judge(limited, job, verdict, &record)
 
-	if outcome == (proc.Outcome{}) && selection.Empty(record.Output) {
+	unknown := verdict.Selected == SelectedUnknown
+	if (record.Status == result.Passed || record.Status == result.Skipped) && (verdict.Selected == SelectedNone || unknown && selection.Empty(record.Output)) {
 		record.Status, record.Message, record.Workarounds = result.Skipped, "no case of the test is in this group", nil
-		r.say(job, fmt.Sprintf("the group %q matched no case of this run", group.Name))
+		if unknown { // a tool that can tell splits its programs into shards, most of which hold no such case
+			r.say(job, fmt.Sprintf("the group %q matched no case of this run", group.Name))
+		}
+		record.EmptyGroup = !unknown
 		return record, given.Devices
 	}
-	if retry == 0 && outcome.Err == nil && selection.Ignored(record.Output) {
+	if retry == 0 && unknown && verdict.Err == nil && selection.Ignored(record.Output) {
 		r.console.Warnf("%.200s showed no sign of googletest, pytest or absltest, so the group %q may have run every case; "+
 			"if it cannot select cases, remove cases from the workaround", console.Printable(job.Name), group.Name)
 	}
-	if judge(limited, job, outcome, &record) && len(given.Devices) > 0 {
+	if examine && len(given.Devices) > 0 {
 		cause, line := health.Classify(stdout, stderr)
 		if cause == result.CauseCrowding && !c.shared() && !r.outer.shared {
 			cause = result.CauseTest // it had the GPU to itself
@@ -117,7 +123,7 @@ func limit(ctx context.Context, job Job, retry int) (context.Context, context.Ca
 	return context.WithDeadlineCause(ctx, end, cause)
 }
 
-// untilStopped ends with the job's deadline and its Drain too, so that a probe which hangs holds up neither.
+// untilStopped ends with the job's deadline and its StopStarting too, so that a probe which hangs holds up neither.
 func untilStopped(ctx context.Context, job Job) (context.Context, context.CancelFunc) {
 	var cancel context.CancelFunc
 	if job.Deadline.IsZero() {
@@ -125,7 +131,7 @@ func untilStopped(ctx context.Context, job Job) (context.Context, context.Cancel
 	} else {
 		ctx, cancel = context.WithDeadline(ctx, job.Deadline)
 	}
-	forget := context.AfterFunc(job.Drain, cancel)
+	forget := context.AfterFunc(job.StopStarting, cancel)
 	return ctx, func() {
 		forget()
 		cancel()
@@ -140,40 +146,4 @@ func (r *Runner) readFrameworkXML(job Job, record *result.Attempt) {
 	if record.FrameworkXML, err = junit.ReadFile(job.JUnit); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.console.Warnf("the test's own cases are left out of its JUnit file: %v", err)
 	}
-}
-
-// judge fills in the verdict from how the command ended, and never from what it printed. It
-// reports whether the command ran and failed by itself, so that the cause is worth seeking.
-func judge(ctx context.Context, job Job, outcome proc.Outcome, record *result.Attempt) (examine bool) {
-	record.ExitCode, record.Signal = outcome.ExitCode, int(outcome.Signal)
-	record.Status, record.Cause = result.Failed, result.CauseTest
-	stopped, drained := context.Cause(ctx), context.Cause(job.Drain)
-	switch {
-	case outcome.Stopped && stopped != nil && !errors.Is(stopped, ErrOutOfTime):
-		record.Status, record.Cause, record.Message = result.NotRun, "", "the run was stopped before the test finished"
-	case outcome.Stopped:
-		if stopped == nil {
-			stopped = ErrOutOfTime
-		}
-		record.Status, record.Message, record.ExitCode, record.Signal = result.TimedOut, stopped.Error(), result.ExitTimeout, 0
-		return true
-	case errors.Is(drained, ErrOutOfTime):
-		record.Status, record.Message = result.TimedOut, drained.Error()
-	case outcome.Err != nil:
-		record.Cause, record.Message = result.CauseSetup, outcome.Err.Error()
-		if outcome.ExitCode == 0 || outcome.ExitCode == result.ExitOwnFailure {
-			record.Status, record.ExitCode = result.Infrastructure, result.ExitOwnFailure
-		}
-	case outcome.ExitCode == 0:
-		record.Status, record.Cause = result.Passed, ""
-	case drained != nil && outcome.Signal != 0:
-		record.Message = drained.Error()
-	case outcome.Signal != 0:
-		record.Status, record.Message = result.Crashed, fmt.Sprintf("crashed with signal %d (%s)", outcome.Signal, unix.SignalName(outcome.Signal))
-		return true
-	default:
-		record.Message = fmt.Sprintf("exited with code %d", outcome.ExitCode)
-		return true
-	}
-	return false
 }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"time"
@@ -13,9 +12,6 @@ import (
 	"gpushard/internal/host/proc"
 )
 
-// ErrOutOfTime as the cause of Job.Drain says that the test's driver ended it for taking too long.
-var ErrOutOfTime = errors.New("timed out")
-
 // Job is one test.
 type Job struct {
 	// Name is what workarounds match and reports show.
@@ -24,9 +20,10 @@ type Job struct {
 	Needs config.Needs
 	// Args is the test's command, if the runner can know it. A workaround may edit its case filter.
 	Args []string
-	// Execute runs one attempt and ends it when ctx ends. A non-zero ExitCode is a failure, and
-	// Stopped while ctx still lives is a timeout of the front end's own.
-	Execute func(ctx context.Context, attempt Attempt) proc.Outcome
+	// Execute runs one attempt and ends it when ctx ends.
+	Execute func(ctx context.Context, attempt Attempt) Verdict
+	// Usual is how long the test has taken before, and 0 when that is unknown.
+	Usual time.Duration
 
 	// JUnit is where the test's framework writes XML. Each attempt starts without that file.
 	JUnit string
@@ -41,8 +38,8 @@ type Job struct {
 	Repeatable func() bool
 	// Deadline, if set, ends waiting and retries. It does not cut a first attempt short.
 	Deadline time.Time
-	// Drain, if set, ends waiting and retries when it is done, and leaves a running attempt alone.
-	Drain context.Context
+	// StopStarting, if set, ends waiting and retries when it is done, and leaves a running attempt alone.
+	StopStarting context.Context
 }
 
 // Attempt is what Execute is given for one execution.

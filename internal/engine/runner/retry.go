@@ -33,7 +33,7 @@ func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaroun
 		if attempt.Status == result.Passed && len(suspect) == 1 && suspect[0].ID != devices[0].ID {
 			r.monitor.Strike(ctx, suspect[0], job.Name)
 		}
-		if !attempt.Status.IsFailure() || attempt.Status == result.Infrastructure || ctx.Err() != nil || job.Drain.Err() != nil {
+		if !attempt.Status.IsFailure() || attempt.Final || attempt.Status == result.Infrastructure || ctx.Err() != nil || job.StopStarting.Err() != nil {
 			return attempts
 		}
 

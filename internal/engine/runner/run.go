@@ -16,8 +16,8 @@ import (
 // the test is NotRun. A job that cannot be run at all ends as Infrastructure, with the reason as
 // its Message, for the front end to show.
 func (r *Runner) Run(ctx context.Context, job Job) result.Test {
-	if job.Drain == nil {
-		job.Drain = context.Background()
+	if job.StopStarting == nil {
+		job.StopStarting = context.Background()
 	}
 	test := result.Test{Name: job.Name, Simulated: r.pool.Host.Simulated}
 	groups, err := workaround.Plan(r.settings, job.Name)
@@ -68,16 +68,24 @@ func Unstarted(queued time.Time, reason error) result.Attempt {
 
 func conclude(test result.Test, attempts []result.Attempt) result.Test {
 	test.Attempts = attempts
+	if ran := slices.DeleteFunc(slices.Clone(attempts), func(a result.Attempt) bool { return a.EmptyGroup }); len(ran) > 0 {
+		test.Attempts = ran
+	}
 	deciding := test.Deciding()
 	test.Status = deciding.Status
 	switch deciding.Status {
 	case result.Infrastructure, result.NotRun:
 		test.Message = deciding.Message
 	case result.Passed, result.Skipped:
-		if slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }) {
+		switch retried := slices.IndexFunc(attempts, func(a result.Attempt) bool { return a.ToolRetried }); {
+		case retried >= 0:
+			test.Status, test.Message = result.Flaky, attempts[retried].Message
+		case slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }):
 			test.Status = result.Flaky
-		} else if slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status == result.Passed }) {
+		case slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status == result.Passed }):
 			test.Status = result.Passed
+		default:
+			test.Message = deciding.Message
 		}
 	}
 	return test

@@ -17,15 +17,15 @@ var errWaitedTooLong = errors.New("--wait ran out")
 
 // acquire waits for a claim's lease within the job's limits. A claim for no GPU gets no lease.
 func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, error) {
-	if job.Drain.Err() != nil || ctx.Err() != nil {
-		return nil, errors.Join(context.Cause(job.Drain), context.Cause(ctx))
+	if job.StopStarting.Err() != nil || ctx.Err() != nil {
+		return nil, errors.Join(context.Cause(job.StopStarting), context.Cause(ctx))
 	}
 	if c.request.Count == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(job.Drain, func() { cancel(context.Cause(job.Drain)) })()
+	defer context.AfterFunc(job.StopStarting, func() { cancel(context.Cause(job.StopStarting)) })()
 	if job.Needs.Wait > 0 {
 		defer time.AfterFunc(job.Needs.Wait, func() { cancel(errWaitedTooLong) }).Stop()
 	}

@@ -21,7 +21,6 @@ import (
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/format/metric"
 	"gpushard/internal/host/gpu"
-	"gpushard/internal/host/proc"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
@@ -68,10 +67,10 @@ func (b Bench) Run(ctx context.Context) (Result, error) {
 	test := r.Run(ctx, runner.Job{
 		Name: name, Env: b.Env, Needs: needs, Timed: true,
 		// A retry starts the series afresh, since samples from two GPUs cannot be mixed.
-		Execute: func(ctx context.Context, attempt runner.Attempt) proc.Outcome {
+		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			s.attempt = attempt
 			outcome.Comparison, unmeasured = s.run(ctx)
-			return s.outcome
+			return runner.Verdict{Outcome: s.outcome}
 		},
 	})
 	outcome.Unit, outcome.ExitCode = s.unit, outcome.Verdict.exitCode()

@@ -91,13 +91,13 @@ func (t *Test) setAsideResults(attempt runner.Attempt) {
 
 // heedPrematureExit fails a group that exited 0 half way. Bazel would miss it, since the next
 // group's framework removes the file that says so.
-func (t *Test) heedPrematureExit(attempt runner.Attempt, outcome proc.Outcome) proc.Outcome {
+func (t *Test) heedPrematureExit(attempt runner.Attempt, outcome proc.Outcome) runner.Verdict {
 	if attempt.Group == "" || outcome != (proc.Outcome{}) {
-		return outcome
+		return runner.Verdict{Outcome: outcome}
 	}
 	if _, err := os.Stat(t.bazelVariable("TEST_PREMATURE_EXIT_FILE")); err == nil {
 		t.Console.Printf("the test exited before its framework had finished")
-		outcome.ExitCode = result.ExitFindings
+		return runner.Verdict{Status: result.Failed, Message: "exited before its framework had finished"}
 	}
-	return outcome
+	return runner.Verdict{}
 }

@@ -18,11 +18,10 @@ import (
 // signals passes the wrapper's signals to the command while there is one, and otherwise acts on them.
 type signals struct {
 	// stopped ends at the first signal that asks the test to end.
-	stopped  context.Context
-	stop     context.CancelCauseFunc
-	stopping atomic.Int32
-	running  atomic.Bool
-	forward  chan os.Signal
+	stopped context.Context
+	stop    context.CancelCauseFunc
+	running atomic.Bool
+	forward chan os.Signal
 	// listening is closed once the signals are caught, and begun is set when the test can act on them.
 	listening chan struct{}
 	begun     atomic.Bool
@@ -51,7 +50,6 @@ func listen(t *Test) *signals {
 				proc.Raise(number) // discovery on a sick GPU may never return
 				fallthrough
 			case !running || slices.Contains(stops, got):
-				s.stopping.CompareAndSwap(0, int32(number))
 				stop(t.reasonFor(number, running))
 			}
 			// Queued even with no command running, for one that is just about to start.
@@ -74,11 +72,7 @@ func (t *Test) reasonFor(received syscall.Signal, running bool) error {
 	if received == syscall.SIGTERM && t.UnderBazel && (!running || t.nearTimeout()) {
 		return fmt.Errorf("%w after Bazel's limit of %s", runner.ErrOutOfTime, t.timeout())
 	}
-	return stoppedBy(received)
-}
-
-func stoppedBy(received syscall.Signal) error {
-	return fmt.Errorf("stopped by %s", unix.SignalName(received))
+	return runner.SignalError{Signal: received}
 }
 
 func (s *signals) during(ctx context.Context, command proc.Command) proc.Outcome {
@@ -87,11 +81,7 @@ func (s *signals) during(ctx context.Context, command proc.Command) proc.Outcome
 	command.Signals, command.Hurry = s.forward, s.stopped.Done()
 	outcome := proc.Run(ctx, command)
 	if outcome.Interrupted {
-		s.stopping.CompareAndSwap(0, int32(outcome.Signal))
-		s.stop(stoppedBy(outcome.Signal))
+		s.stop(runner.SignalError{Signal: outcome.Signal})
 	}
 	return outcome
 }
-
-// first returns the signal that stopped the test.
-func (s *signals) first() int { return int(s.stopping.Load()) }

@@ -60,10 +60,10 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 	input := &input{file: t.Stdin, silent: t.UnderBazel}
 	test := r.Run(context.Background(), runner.Job{
 		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit,
-		Deadline: t.deadline(), Drain: signals.stopped, Repeatable: input.repeatable,
-		Execute: func(ctx context.Context, attempt runner.Attempt) proc.Outcome {
+		Deadline: t.deadline(), StopStarting: signals.stopped, Repeatable: input.repeatable,
+		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			if err := input.prepare(); err != nil {
-				return proc.Outcome{ExitCode: result.ExitOwnFailure, Err: err}
+				return runner.Verdict{Outcome: proc.Outcome{Err: err}}
 			}
 			command := attempt.Command()
 			command.Supervised, command.Grace, command.Stdin = false, grace, t.Stdin
@@ -76,10 +76,6 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 			return t.heedPrematureExit(attempt, outcome)
 		},
 	})
-	if last := len(test.Attempts) - 1; test.Status == result.NotRun {
-		test.Attempts[last].Signal = signals.first()
-		test.Attempts[last].ExitCode = result.ExitSignalBase + signals.first()
-	}
 	if len(test.Attempts) == 0 {
 		t.acceptSharding()
 	}

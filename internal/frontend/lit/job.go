@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -26,14 +25,13 @@ type job struct {
 	passTurn func()
 	waiting  bool
 
-	worker     *worker
-	executions map[string][]execution // by group, in order
+	worker *worker
 	// showPending prints the last failed attempt's output now, or with false never, unless it is out already.
 	showPending func(show bool)
 }
 
 func (j *job) run(ctx context.Context) {
-	j.executions, j.showPending = map[string][]execution{}, func(bool) {}
+	j.showPending = func(bool) {}
 	var err error
 	j.worker, err = j.takeWorker(ctx) // now, so that forking costs no time under the lease
 	if j.turn != nil {
@@ -43,13 +41,13 @@ func (j *job) run(ctx context.Context) {
 	test := j.runner.Run(ctx, runner.Job{
 		Name: j.test.jobName, Env: j.test.env, Needs: j.test.needs, Quiet: true,
 		Waiting: func() { j.setWaiting(true) },
-		Execute: func(ctx context.Context, attempt runner.Attempt) proc.Outcome {
+		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			j.setWaiting(false)
 			if err == nil && j.worker.spent {
 				j.worker, err = j.takeWorker(ctx)
 			}
 			if err != nil {
-				return proc.Outcome{Err: err, Stopped: ctx.Err() != nil}
+				return runner.Verdict{Outcome: proc.Outcome{Err: err, Stopped: ctx.Err() != nil}}
 			}
 			return j.execute(ctx, attempt)
 		},
@@ -79,7 +77,8 @@ func (j *job) setWaiting(waiting bool) {
 }
 
 // execute runs one attempt in the worker. None of its processes is left when it returns.
-func (j *job) execute(ctx context.Context, attempt runner.Attempt) (outcome proc.Outcome) {
+func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdict {
+	var outcome proc.Outcome
 	j.showPending(true)
 	place := "on the CPU"
 	if len(attempt.Devices) > 0 {
@@ -108,17 +107,16 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) (outcome proc
 		// What lit made of a test that was being killed is no verdict.
 		ran = execution{output: ran.output}
 	}
-	_, _ = attempt.Output.Write(ran.output)
-	if j.test.Googletest && attempt.Group != "" && len(ran.output) == 0 {
-		// By this mark the runner knows that a workaround's choice of cases was heeded.
-		_, _ = io.WriteString(attempt.Output, "[==========] lit keeps no output from a googletest that passes\n")
+	kept := string(ran.output)
+	if outcome == (proc.Outcome{}) {
+		kept = result.CutMiddle(kept, maxPassOutput)
 	}
+	_, _ = attempt.Output.Write([]byte(kept))
 	ran.label = fmt.Sprintf("%s failed %s", console.Printable(j.test.Name), place)
-	j.executions[attempt.Group] = append(j.executions[attempt.Group], ran)
 	if stopped && errors.Is(context.Cause(ctx), runner.ErrOutOfTime) || !stopped && outcome.ExitCode != 0 {
 		j.showFailure(ran)
 	}
-	return outcome
+	return verdictOf(outcome, ran, attempt, j.test.Googletest)
 }
 
 // showFailure prints a failed attempt's output. Where lit prints failures itself, it does so only if

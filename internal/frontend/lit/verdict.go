@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
@@ -17,7 +18,6 @@ const maxPassOutput = 4 << 10
 
 // finish brings the runner's record and lit's result into agreement, and hands each its own.
 func (j *job) finish(ctx context.Context, test result.Test) {
-	ran := j.refine(&test)
 	if test.Status.IsFailure() && !j.countFailure() {
 		// As in lit, the run has as many failures as --max-failures says.
 		test.Status = result.NotRun
@@ -39,7 +39,7 @@ func (j *job) finish(ctx context.Context, test result.Test) {
 	if test.Status == result.Infrastructure && !j.selection.ShowsFailures {
 		j.Console.Printf("%s could not run: %s", console.Printable(test.Name), test.Message)
 	}
-	body, blobs := verdictFor(test, ran)
+	body, blobs := resultMessage(test)
 	body["test"] = j.test.index
 	if j.progress {
 		j.Console.Above(func() { j.call("result", body, blobs...) })
@@ -59,44 +59,29 @@ func (s *session) countFailure() bool {
 	return limit == 0 || s.failures <= limit
 }
 
-// refine adds what lit knows to the runner's record, and returns the execution behind each attempt.
-func (j *job) refine(test *result.Test) (ran []execution) {
-	attempts := test.Attempts
-	test.Attempts = nil
-	for i, attempt := range attempts {
-		var e execution
-		if pending := j.executions[attempt.Group]; len(pending) > 0 {
-			e, j.executions[attempt.Group] = pending[0], pending[1:]
-		}
-		attempt.FrameworkXML = casesAsXML(e.cases)
-		if attempt.Status == result.Passed {
-			empty := e.OtherGroup || len(e.cases) > 0 && attempt.FrameworkXML == nil
-			if empty && (len(ran) > 0 && ran[len(ran)-1].group != attempt.Group || i+1 < len(attempts)) {
-				continue // the test has no case in this group
-			}
-			if e.OtherGroup || slices.Contains([]string{"UNSUPPORTED", "SKIPPED", "EXCLUDED"}, e.Code) {
-				attempt.Status, attempt.Message = result.Skipped, "lit's result was "+e.Code
-			}
-			attempt.Output = result.CutMiddle(attempt.Output, maxPassOutput)
-		} else if attempt.Status == result.Failed && e.Code != "" {
-			attempt.Message = strings.Replace(attempt.Message, "exited with code 1", "lit's result was "+e.Code, 1)
-		}
-		e.group = attempt.Group
-		test.Attempts, ran = append(test.Attempts, attempt), append(ran, e)
+// verdictOf turns lit's result for one attempt into the runner's terms.
+func verdictOf(outcome proc.Outcome, ran execution, attempt runner.Attempt, googletest bool) runner.Verdict {
+	verdict := runner.Verdict{Outcome: outcome, Cases: casesAsXML(ran.cases), Detail: ran}
+	switch {
+	case ran.OtherGroup || len(ran.cases) > 0 && verdict.Cases == nil && attempt.Group != "":
+		verdict.Selected = runner.SelectedNone
+	case googletest:
+		verdict.Selected = runner.SelectedSome
 	}
-	if test.Status == result.Passed {
-		if !slices.ContainsFunc(test.Attempts, func(a result.Attempt) bool { return a.Status == result.Passed }) {
-			test.Status, test.Message = result.Skipped, test.Last().Message
-		} else if slices.ContainsFunc(ran, func(e execution) bool { return e.Code == "FLAKYPASS" }) {
-			test.Status, test.Message = result.Flaky, "passed when lit retried it"
-		}
+	switch {
+	case ran.Failure:
+		verdict.Message = "lit's result was " + ran.Code
+	case ran.Code == "FLAKYPASS":
+		verdict.Status, verdict.Message = result.Flaky, "passed when lit retried it"
+	case slices.Contains([]string{"UNSUPPORTED", "SKIPPED", "EXCLUDED"}, ran.Code):
+		verdict.Status, verdict.Message = result.Skipped, "lit's result was "+ran.Code
 	}
-	return ran
+	return verdict
 }
 
-// verdictFor returns the message that gives lit a test's result: the deciding attempt's output and
+// resultMessage returns the message that gives lit a test's result: the deciding attempt's output and
 // pickled result, then the googletest results of each group.
-func verdictFor(test result.Test, ran []execution) (body map[string]any, blobs [][]byte) {
+func resultMessage(test result.Test) (body map[string]any, blobs [][]byte) {
 	var deciding result.Attempt
 	var decidingRun execution
 	var cases [][]byte
@@ -108,10 +93,11 @@ func verdictFor(test result.Test, ran []execution) (body map[string]any, blobs [
 		if i+1 < len(test.Attempts) && test.Attempts[i+1].Group == attempt.Group {
 			continue // retried
 		}
+		ran, _ := attempt.Detail.(execution) // an attempt that never started has none
 		if cases == nil || weight(attempt.Status) > weight(deciding.Status) {
-			deciding, decidingRun = attempt, ran[i]
+			deciding, decidingRun = attempt, ran
 		}
-		cases, took = append(cases, ran[i].cases), took+attempt.Duration()
+		cases, took = append(cases, ran.cases), took+attempt.Duration()
 	}
 
 	body, output := map[string]any{}, decidingRun.output

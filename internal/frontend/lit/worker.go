@@ -33,8 +33,8 @@ type execution struct {
 	// OtherGroup marks a single googletest case that the attempt's filter left out.
 	OtherGroup bool `json:"other_group"`
 
-	group, label string
-	output       []byte
+	label  string
+	output []byte
 	// state is lit's own result, pickled, and cases are googletest's. Both are empty if lit gave none.
 	state, cases []byte
 }

@@ -78,16 +78,15 @@ func (s *Sweep) run(ctx context.Context, j *job) bool {
 	}
 	needs.Exclusive = needs.Exclusive || s.metric != nil
 	var scanner *metric.Scanner
-	notApplicable := 0 // the exit code that said so
 	j.test = s.runner.Run(ctx, runner.Job{
 		Name: j.name, Env: s.env, Needs: needs, Timed: s.metric != nil, Quiet: true,
-		Execute: func(ctx context.Context, attempt runner.Attempt) proc.Outcome {
+		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			if len(attempt.Devices) > 0 {
 				j.device = attempt.Devices[0]
 			}
 			command, err := s.command(s.commands.run, s.input.fill(j.values, j.device, j.dir), attempt.Command())
 			if err != nil {
-				return proc.Outcome{ExitCode: result.ExitOwnFailure, Err: err}
+				return runner.Verdict{Outcome: proc.Outcome{Err: err}}
 			}
 			command.Stdout = attempt.Output
 			if s.metric != nil {
@@ -96,11 +95,17 @@ func (s *Sweep) run(ctx context.Context, j *job) bool {
 			}
 			command.Stderr = command.Stdout
 			outcome, skip := s.interpret(ctx, proc.Run(ctx, command))
-			if notApplicable = 0; skip {
-				notApplicable = outcome.ExitCode
-				return proc.Outcome{} // nothing to retry, and no reason to suspect the GPU
+			verdict := runner.Verdict{Outcome: outcome}
+			if skip {
+				verdict.Status = result.Skipped
+			} else if scanner != nil && outcome == (proc.Outcome{}) {
+				if value, err := scanner.Value(); err != nil {
+					verdict.Status, verdict.Message, verdict.Final = result.Failed, err.Error(), true
+				} else {
+					j.row.Metric = &value
+				}
 			}
-			return outcome
+			return verdict
 		},
 	})
 	if len(j.test.Attempts) == 0 { // left out of a workaround's trial
@@ -109,15 +114,6 @@ func (s *Sweep) run(ctx context.Context, j *job) bool {
 	}
 	last := &j.test.Attempts[len(j.test.Attempts)-1]
 	j.row.GPU, j.row.Seconds = gpuList(last.GPUs), last.Duration().Seconds()
-	if last.Status == result.Passed && notApplicable != 0 {
-		last.Status, last.ExitCode = result.Skipped, notApplicable
-	} else if last.Status == result.Passed && scanner != nil {
-		if value, err := scanner.Value(); err != nil {
-			last.Status, last.Cause, last.Message = result.Failed, result.CauseTest, err.Error()
-		} else {
-			j.row.Metric = &value
-		}
-	}
 	if j.test.Deciding().Status != result.Passed || s.commands.verify == nil {
 		return s.conclude(ctx, j, ledger.Run)
 	}
