@@ -16,6 +16,7 @@ import (
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/explain"
 	"gpushard/internal/cache/fingerprint"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/engine/history"
 	"gpushard/internal/report"
@@ -112,9 +113,9 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := store.Open(endpoint, func(err error) { t.Error(err) })
+	client := records.Open(endpoint, func(err error) { t.Error(err) })
 	defer client.Close()
-	scope := store.Scope{Project: "example.com/kernels", Branch: "main"}
+	scope := records.Scope{Project: "example.com/kernels", Branch: "main"}
 	record, _ := client.Load(context.Background(), scope, "bazel-timings")
 	if timings, err := history.Decode(record.Data); err != nil || timings["//:kernel_test"].Measured == 0 {
 		t.Errorf("the cache has the timings %v, %v", timings, err)

@@ -11,6 +11,7 @@ import (
 	"gpushard/e2e/harness"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/cache/explain"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/format/execlog"
@@ -95,7 +96,7 @@ func TestASlowOrCorruptCacheCostsOneWarning(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	store.Open(endpoint, nil).Save(t.Context(), store.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte("rubbish"))
+	records.Open(endpoint, nil).Save(t.Context(), records.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte("rubbish"))
 	for _, cache := range []string{corrupt, "http://" + cacheserver.Silent(t)} {
 		explanation, warnings := finishInFreshContainer(t, cache, logWithPath("/new"))
 		if wantCauses(t, explanation, "new actions with no earlier build"); len(warnings) != 1 {

@@ -10,6 +10,7 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 )
 
@@ -68,7 +69,7 @@ greet = rule(_greet)
 			if err != nil {
 				t.Fatal(err)
 			}
-			client := store.Open(endpoints[0], func(err error) { t.Error(err) })
+			client := records.Open(endpoints[0], func(err error) { t.Error(err) })
 			defer client.Close()
 			rebuild(t, test.flags).Want(t, 0)
 			rebuild(t, test.flags).Want(t, 0, test.hit)

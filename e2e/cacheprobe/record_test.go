@@ -11,22 +11,23 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 )
 
 var (
-	mainBranch    = store.Scope{Project: "p", Branch: "main"}
-	featureBranch = store.Scope{Project: "p", Branch: "feature", Fallbacks: []string{"main"}}
+	mainBranch    = records.Scope{Project: "p", Branch: "main"}
+	featureBranch = records.Scope{Project: "p", Branch: "feature", Fallbacks: []string{"main"}}
 )
 
-func openClient(t *testing.T, address string) (client *store.Client, warnings *[]string) {
+func openClient(t *testing.T, address string) (client *records.Client, warnings *[]string) {
 	t.Helper()
 	endpoint, err := store.FromURL(address, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	warnings = new([]string)
-	client = store.Open(endpoint, func(err error) { *warnings = append(*warnings, err.Error()) })
+	client = records.Open(endpoint, func(err error) { *warnings = append(*warnings, err.Error()) })
 	t.Cleanup(client.Close)
 	return client, warnings
 }
@@ -58,13 +59,13 @@ func TestRecordsOnEachProtocol(t *testing.T) {
 		},
 	} {
 		client, warnings := openClient(t, address)
-		save := func(scope store.Scope, data []byte) {
+		save := func(scope records.Scope, data []byte) {
 			t.Helper()
 			if !client.Save(t.Context(), scope, "timings", data) {
 				t.Fatalf("%s: not saved: %q", address, *warnings)
 			}
 		}
-		want := func(scope store.Scope, kind, branch string, data []byte) {
+		want := func(scope records.Scope, kind, branch string, data []byte) {
 			t.Helper()
 			got, found := client.Load(t.Context(), scope, kind)
 			if found != (branch != "") || got.Branch != branch || !bytes.Equal(got.Data, data) {
@@ -75,7 +76,7 @@ func TestRecordsOnEachProtocol(t *testing.T) {
 		save(mainBranch, large)
 		want(featureBranch, "timings", "main", large)
 		want(featureBranch, "fingerprint", "", nil)
-		want(store.Scope{Project: "other", Branch: "main"}, "timings", "", nil)
+		want(records.Scope{Project: "other", Branch: "main"}, "timings", "", nil)
 		save(mainBranch, nil)
 		save(featureBranch, small)
 		want(featureBranch, "timings", "feature", small)
@@ -134,7 +135,7 @@ func TestReadOnlyClientWritesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if store.Open(endpoints[0], nil).Save(t.Context(), mainBranch, "timings", []byte("x")) || len(cache.Blobs()) > 0 {
+	if records.Open(endpoints[0], nil).Save(t.Context(), mainBranch, "timings", []byte("x")) || len(cache.Blobs()) > 0 {
 		t.Error("a record was saved with uploads off")
 	}
 }

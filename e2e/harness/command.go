@@ -26,6 +26,7 @@ func Env(t testing.TB) environ.Env {
 	dir := Dir(t)
 	return env.
 		With("PATH", filepath.Dir(Binary(t, "gpushard"))+":"+env.Get("PATH")).
+		With("NO_GCE_CHECK", "true"). // --google_default_credentials must never ask a real metadata server
 		With("GPUSHARD_LEASE_DIR", filepath.Join(dir, "leases")).
 		With("XDG_CACHE_HOME", filepath.Join(dir, "cache"))
 }

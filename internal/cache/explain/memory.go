@@ -12,6 +12,7 @@ import (
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/cache/fingerprint"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/format/bazelrc"
 )
@@ -21,8 +22,8 @@ type memory struct {
 	// lastBuild is the workspace's folder on this host, or empty.
 	lastBuild string
 	// client is nil without a cache.
-	client *store.Client
-	scope  func() store.Scope
+	client *records.Client
+	scope  func() records.Scope
 	// records are the names of the fingerprint in the cache, the most specific first.
 	records []string
 	warn    func(error)
@@ -33,8 +34,8 @@ type memory struct {
 func (m *memory) useCache(ctx context.Context, endpoint store.Endpoint, dir string, env environ.Env, options bazelrc.Options) {
 	var once sync.Once
 	m.warnOfCache = func(err error) { once.Do(func() { m.warn(err) }) }
-	m.client = store.Open(endpoint, m.warnOfCache)
-	m.scope = sync.OnceValue(func() store.Scope { return store.FindScope(ctx, dir, env) })
+	m.client = records.Open(endpoint, m.warnOfCache)
+	m.scope = sync.OnceValue(func() records.Scope { return records.FindScope(ctx, dir, env) })
 	// Jobs of one branch that differ in --config each prefer their own last build.
 	m.records = []string{fmt.Sprintf("fingerprint-%d", fingerprint.FormatVersion)}
 	if configs := slices.Compact(slices.Sorted(slices.Values(options.Values("config")))); len(configs) > 0 {
@@ -98,4 +99,4 @@ func (m *memory) remember(ctx context.Context, stored []byte, also Rememberer) {
 }
 
 // Rememberer saves further records through the build's own client, so that they share its time budget.
-type Rememberer func(context.Context, *store.Client, store.Scope)
+type Rememberer func(context.Context, *records.Client, records.Scope)

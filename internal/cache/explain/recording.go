@@ -45,6 +45,8 @@ type Recording struct {
 	endpoint *store.Endpoint
 	// waited is the time that the cache has cost so far.
 	waited time.Duration
+	// stopWatch is nil unless the cache is from Bazel's own options. It reports whether that cache hung.
+	stopWatch func() bool
 	// skipped is the address of a --cache that was left out for being dead, and fault is how.
 	skipped, fault string
 	// disk is the default cache, if it is in use.
@@ -99,7 +101,7 @@ func (r *Recording) chooseCache(root string) error {
 	}
 	// Bazel has its own words for an address that it cannot use.
 	if endpoints, err := store.FromOptions(options, c.Workspace, c.Env); err == nil && len(endpoints) > 0 {
-		r.endpoint = &endpoints[0]
+		r.endpoint, r.stopWatch = &endpoints[0], store.WatchForHang(endpoints[0], c.Warn)
 	}
 	return nil
 }
@@ -163,6 +165,9 @@ func (r *Recording) wouldPublishLog() bool {
 // ctx done the cache is left alone.
 func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Rememberer, reportDir string) (Explanation, bool) {
 	c := r.command
+	if r.stopWatch != nil && r.stopWatch() {
+		r.endpoint = nil // it has had its warning, and would only be waited for again
+	}
 	for _, name := range []string{FingerprintFile, ExplanationFile} {
 		_ = os.Remove(filepath.Join(reportDir, name)) // an earlier run's must not pass for this one's
 	}

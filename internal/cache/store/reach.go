@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 )
 
@@ -37,4 +38,24 @@ func (c *Client) Spend(waited time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timeLeft = max(c.timeLeft-waited, time.Millisecond) // enough to give up with a warning
+}
+
+// WatchForHang asks a cache in the background whether it answers, and warns if it does not within
+// Patience. A refused connection is no hang: it costs Bazel no time, and tools/bazel may yet start
+// the server. The function returned ends the watch, and reports whether it warned.
+func WatchForHang(endpoint Endpoint, warn func(error)) (stop func() (hung bool)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	hung := make(chan bool, 1)
+	go func() {
+		_, err := CheckAlive(ctx, endpoint)
+		if errors.Is(err, errTimeout) {
+			warn(fmt.Errorf("cache %s: %w; Bazel will wait --remote_timeout (60 s by default) for each try of each action. "+
+				"Pass --remote_cache= to build without it; 'gpushard cache probe' can tell more", endpoint, err))
+		}
+		hung <- errors.Is(err, errTimeout)
+	}()
+	return sync.OnceValue(func() bool {
+		cancel()
+		return <-hung
+	})
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"gpushard/internal/cache/store"
+	"gpushard/internal/cache/records"
 )
 
 // Share merges t into the cache's record of a tool's timings. A record from a later release is left alone.
-func (t Timings) Share(ctx context.Context, client *store.Client, scope store.Scope, tool string) {
+func (t Timings) Share(ctx context.Context, client *records.Client, scope records.Scope, tool string) {
 	if len(t) == 0 {
 		return
 	}

@@ -6,7 +6,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/cache/explain"
-	"gpushard/internal/cache/store"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/engine/history"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
@@ -60,7 +60,7 @@ func (c *CacheRecording) Finish(outcome Outcome, tests []result.Test, reportDir 
 	if outcome.Interrupted {
 		cancel() // whoever stopped the build should not wait for the cache
 	}
-	explanation, ok := c.recording.Finish(ctx, outcome.Build, func(ctx context.Context, client *store.Client, scope store.Scope) {
+	explanation, ok := c.recording.Finish(ctx, outcome.Build, func(ctx context.Context, client *records.Client, scope records.Scope) {
 		history.FromTests(tests).Share(ctx, client, scope, "bazel")
 	}, reportDir)
 	if !ok {

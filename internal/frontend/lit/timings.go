@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/engine/history"
 	"gpushard/internal/format/bazelrc"
@@ -22,8 +23,8 @@ const cacheRecord = "lit-timings"
 type timings struct {
 	path    string // empty when there is nowhere to keep a history
 	console *console.Console
-	cache   *store.Client
-	scope   store.Scope
+	cache   *records.Client
+	scope   records.Scope
 	// known waits for the loading, which goes on while lit finds its tests.
 	known  func() history.Timings
 	warned bool
@@ -45,12 +46,12 @@ func openTimings(ctx context.Context, o Options) (*timings, error) {
 		}
 		endpoint = endpoint.WithOptions(bazelrc.ParseFlags(o.CacheFlags))
 		endpoint.ReadOnly = endpoint.ReadOnly || o.CacheReadOnly
-		t.cache = store.Open(endpoint, func(err error) { o.Console.Warnf("%v", err) })
+		t.cache = records.Open(endpoint, func(err error) { o.Console.Warnf("%v", err) })
 	}
 	t.known = sync.OnceValue(func() history.Timings {
 		known := t.fromFile()
 		if t.cache != nil {
-			t.scope = store.FindScope(ctx, o.Dir, o.Env)
+			t.scope = records.FindScope(ctx, o.Dir, o.Env)
 			cached, err := t.fromCache(ctx)
 			if err != nil {
 				o.Console.Warnf("ignoring the timings in %s: %v", t.cache.Endpoint(), err)
