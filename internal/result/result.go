@@ -1,7 +1,12 @@
 // Package result defines the record that every front end produces and every report is made from.
 package result
 
-import "time"
+import (
+	"io"
+	"time"
+
+	"gpushard/internal/base/secret"
+)
 
 // FormatVersion is the version of the JSON form of these records.
 const FormatVersion = 1
@@ -73,6 +78,10 @@ type Attempt struct {
 	Output string `json:"output,omitempty"`
 	// FrameworkXML is what the test's framework wrote as JUnit XML, possibly torn; nil if nothing.
 	FrameworkXML []byte `json:"-"`
+	// FrameworkFile takes the place of FrameworkXML for a file that is too large to hold in memory.
+	FrameworkFile *io.SectionReader `json:"-"`
+	// Secrets are the values to hide in whatever is stored of the attempt.
+	Secrets secret.Values `json:"-"`
 	// Metric is the number that a timed attempt measured.
 	Metric *float64 `json:"metric,omitempty"`
 

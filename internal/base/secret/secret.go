@@ -84,6 +84,11 @@ func Text(text string) string {
 	if strings.Contains(text, "://") {
 		text = compiled().url.ReplaceAllStringFunc(text, URL)
 	}
+	return hideAssignments(hideShapes(text), IsName)
+}
+
+// hideShapes hides well-known kinds of token, and the values of the headers that carry them.
+func hideShapes(text string) string {
 	if strings.Contains(text, "_header") {
 		text = compiled().header.ReplaceAllString(text, "${1}"+Mask)
 	}
@@ -94,7 +99,7 @@ func Text(text string) string {
 		"AIza", "ya29.", "hf_", "npm_", "sk-", "eyJ", "PRIVATE KEY") {
 		text = compiled().token.ReplaceAllString(text, Mask)
 	}
-	return hideAssignments(text)
+	return text
 }
 
 func containsAny(text string, parts ...string) bool {
@@ -107,26 +112,27 @@ func containsAny(text string, parts ...string) bool {
 }
 
 // hideAssignments hides the value of each NAME=VALUE with a secret name, nested ones included.
-func hideAssignments(text string) string {
+func hideAssignments(text string, isSecret func(name string) bool) string {
 	var done strings.Builder
-	for {
-		before, after, found := strings.Cut(text, "=")
+	copied := 0
+	for rest := text; ; {
+		before, after, found := strings.Cut(rest, "=")
 		if !found {
-			if done.Len() == 0 {
+			if copied == 0 {
 				return text
 			}
-			return done.String() + text
+			return done.String() + text[copied:]
 		}
-		done.WriteString(before)
-		done.WriteByte('=')
 		name := before[len(strings.TrimRightFunc(before, isNameRune)):]
-		if IsName(name) && !namesAFile(name) && !strings.HasPrefix(after, Mask+"&") {
+		if isSecret(name) && !namesAFile(name) && !strings.HasPrefix(after, Mask+"&") {
 			if value := compiled().assignment.FindString(after); value != "" {
+				done.WriteString(text[copied : len(text)-len(after)])
 				done.WriteString(Mask)
 				after = after[len(value):]
+				copied = len(text) - len(after)
 			}
 		}
-		text = after
+		rest = after
 	}
 }
 

@@ -1,0 +1,89 @@
+package secret
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// minValue keeps settings such as USE_AUTH=1 or USE_AUTH=false from hiding everyday words.
+const minValue = 6
+
+// Values holds the values of the variables with secret names, which a test may print with nothing
+// around them to tell what they are. With no values it still hides what looks like a credential.
+type Values []string
+
+// ValuesIn returns the secret values of this process's environment and of the NAME=VALUE entries
+// given. An entry may be a word of a command line, as in --test_env=NAME=VALUE.
+func ValuesIn(entries ...[]string) Values {
+	return ownValues().With(valuesIn(slices.Concat(entries...)))
+}
+
+var ownValues = sync.OnceValue(func() Values { return Values{}.With(valuesIn(os.Environ())) })
+
+func valuesIn(entries []string) (values Values) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "-") && !IsName(name) {
+			name, value, _ = strings.Cut(value, "=")
+		}
+		if len(value) < minValue || !IsName(name) || isPath(value) {
+			continue
+		}
+		values = append(values, value)
+		// A value of several lines is often printed with other line ends, or a prefix on each line.
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= minValue {
+				values = append(values, line)
+			}
+		}
+	}
+	return values
+}
+
+// isPath picks out a value that only says where a credential is, such as SSH_AUTH_SOCK's.
+func isPath(value string) bool {
+	if !filepath.IsAbs(value) {
+		return false
+	}
+	_, err := os.Stat(value)
+	return err == nil
+}
+
+// With returns the values of both, longest first, so that one which holds another is hidden whole.
+func (v Values) With(other Values) Values {
+	all := slices.Concat(v, other)
+	slices.SortFunc(all, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return slices.Compact(all)
+}
+
+// Hide returns what may be stored of a test's output. It hides less than Text does, since output
+// is read to find a bug, and compilers print things like key=3 and token=%0 as a matter of course.
+func (v Values) Hide(output string) string {
+	for _, value := range v {
+		output = strings.ReplaceAll(output, value, Mask)
+	}
+	if strings.Contains(output, "://") {
+		output = compiled().url.ReplaceAllStringFunc(output, URL)
+	}
+	return hideAssignments(hideShapes(output), isSecretInOutput)
+}
+
+// Args returns what may be stored of a command line.
+func (v Values) Args(args []string) []string {
+	shown := Args(args)
+	for i := range shown {
+		shown[i] = v.Hide(shown[i])
+	}
+	return shown
+}
+
+// isSecretInOutput accepts a secret name that is spelled as a variable, or that can mean nothing else.
+func isSecretInOutput(name string) bool {
+	plain := strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	return (name == strings.ToUpper(name) || containsAny(plain, "password", "passwd", "passphrase", "secret",
+		"api_key", "apikey", "access_token", "auth_token", "api_token")) && IsName(name)
+}

@@ -1,0 +1,51 @@
+package secret_test
+
+import (
+	"strings"
+	"testing"
+
+	"gpushard/internal/base/secret"
+)
+
+var printed = map[string]string{
+	"login with opensesame failed":                                   "login with REDACTED failed",
+	"xopensesame-and-morex":                                          "xREDACTEDx",
+	"> first line\r\n> second line\r\n":                              "> REDACTED\r\n> REDACTED\r\n",
+	"from a flag: hunter22":                                          "from a flag: REDACTED",
+	"got ghp_" + strings.Repeat("a", 36) + ".":                       "got REDACTED.",
+	"SET_BY_SCRIPT_TOKEN=abc\nPATH=/bin":                             "SET_BY_SCRIPT_TOKEN=REDACTED\nPATH=/bin",
+	"db_password=abc api-key='a b' n=1":                              "db_password=REDACTED api-key=REDACTED n=1",
+	"GET https://me:pw@example.test/a":                               "GET https://REDACTED@example.test/a",
+	"-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n": "REDACTED\n",
+	"key=3 token=%0 signature=(f32) false /proc/self":                "key=3 token=%0 signature=(f32) false /proc/self",
+}
+
+func sampleValues() secret.Values {
+	return secret.ValuesIn([]string{
+		"DB_PASSWORD=opensesame", "LONGER_TOKEN=opensesame-and-more", "SIGNING_KEY=first line\nsecond line",
+		"USE_AUTH=false", "SSH_AUTH_SOCK=/proc/self", "NAME=failed",
+	}, []string{"bazel", "--test_env=CI_TOKEN=hunter22"})
+}
+
+func TestHideKeepsWhatHelpsToFindABug(t *testing.T) {
+	for output, want := range printed {
+		if got := sampleValues().Hide(output); got != want {
+			t.Errorf("Hide(%q) = %q, want %q", output, got, want)
+		}
+	}
+}
+
+func TestWriterHidesASecretSplitBetweenWrites(t *testing.T) {
+	for output, want := range printed {
+		var got strings.Builder
+		w := sampleValues().Writer(&got)
+		for _, b := range []byte(output) {
+			if _, err := w.Write([]byte{b}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := w.Close(); err != nil || got.String() != want {
+			t.Errorf("%q became %q, %v; want %q", output, got.String(), err, want)
+		}
+	}
+}
