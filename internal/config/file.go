@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -10,8 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
+	"gpushard/internal/base/charset"
 	"gpushard/internal/result"
 )
 
@@ -41,7 +39,7 @@ func ReadFile(path string, settings *Settings) error {
 }
 
 func parse(path string, source []byte, settings *Settings) error {
-	top, err := parseTable(path, toUTF8(source))
+	top, err := parseTable(path, charset.ToUTF8(source))
 	if err != nil {
 		return err
 	}
@@ -72,20 +70,6 @@ func parse(path string, source []byte, settings *Settings) error {
 		return workaround, err
 	})
 	return err
-}
-
-// toUTF8 undoes the byte order marks and the UTF-16 that Windows tools write.
-func toUTF8(source []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(source) >= 2 && order.Uint16(source) == 0xfeff {
-			var units []uint16
-			for rest := source[2:]; len(rest) >= 2; rest = rest[2:] {
-				units = append(units, order.Uint16(rest))
-			}
-			return []byte(string(utf16.Decode(units)))
-		}
-	}
-	return bytes.TrimPrefix(source, []byte("\ufeff"))
 }
 
 func readEach[T any](top table, key string, read func(table) (T, error)) ([]T, error) {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpushard/internal/base/atomicfile"
+	"gpushard/internal/base/charset"
 	"gpushard/internal/base/console"
 	"gpushard/internal/host/gpu"
 )
@@ -100,7 +101,7 @@ func parseBaselines(data []byte) (baselineFile, error) {
 	if len(data) > maxBaselineSize {
 		return baselineFile{}, fmt.Errorf("it is over %s, so it is no baseline file", console.Size(maxBaselineSize))
 	}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))); len(data) == 0 {
+	if data = bytes.TrimSpace(charset.ToUTF8(data)); len(data) == 0 {
 		return baselineFile{FormatVersion: baselineFormat}, nil
 	}
 	var file baselineFile

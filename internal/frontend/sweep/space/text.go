@@ -2,13 +2,13 @@ package space
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"gpushard/internal/base/charset"
 )
 
 // readText returns a file as UTF-8 with \n line ends, however it was saved.
@@ -21,17 +21,14 @@ func readText(file io.Reader) (string, error) {
 		return "", fmt.Errorf("larger than the limit of %d MiB; split it", maxFileBytes>>20)
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")), bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")):
 		return "", errors.New("this is a workbook or an archive; save it as CSV")
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		data, err = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		data, err = fromUTF16(data, binary.BigEndian)
 	}
-	if err != nil {
-		return "", err
+	decoded := string(charset.ToUTF8(data))
+	if strings.HasSuffix(decoded, "\uFFFD") {
+		return "", errors.New("its last character is cut short; save the file again as UTF-8")
 	}
 	// Joined files have a byte order mark at the start of each part. DOS ends a file with Ctrl-Z.
-	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\n\ufeff", "\n")
+	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(decoded)
+	text = strings.ReplaceAll(text, "\n\ufeff", "\n")
 	text = strings.TrimSuffix(text, "\x1a")
 	number := 0
 	for line := range strings.Lines(text) {
@@ -44,17 +41,6 @@ func readText(file io.Reader) (string, error) {
 		}
 	}
 	return text, nil
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(data)%2 != 0 {
-		return nil, errors.New("its UTF-16 text is cut short; save the file as UTF-8")
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units))), nil
 }
 
 func isComment(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "#") }
