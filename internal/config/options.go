@@ -18,7 +18,7 @@ const (
 	DeviceFlags   Group = 1 << iota // --gpus, --arch, --simulate
 	LeaseDirFlag                    // --lease-dir
 	SlotFlags                       // --jobs-per-gpu, --max-jobs
-	NeedFlags                       // --count, --memory, --exclusive
+	NeedFlags                       // --count, --memory, --exclusive, --no-widen
 	NUMAFlag                        // --numa
 	LimitFlags                      // --wait, --timeout
 	HealthFlags                     // --retries, --health-check, --quarantine-for
@@ -95,6 +95,11 @@ var options = sync.OnceValue(func() []option {
 			name: "exclusive", group: NeedFlags, perTest: true, boolean: true,
 			help: "run nothing else on a test's GPUs",
 			set:  field(func(s *Settings) *bool { return &s.Exclusive }, parseBool),
+		},
+		{
+			name: "no-widen", group: NeedFlags, perTest: true, boolean: true,
+			help: "do not rerun a test with the whole pool when its cases skip for want of GPUs or memory",
+			set:  field(func(s *Settings) *bool { return &s.NoWiden }, parseBool),
 		},
 		{
 			name: "numa", group: NUMAFlag, perTest: true, boolean: true,

@@ -24,6 +24,8 @@ type Needs struct {
 	// JobsPerGPU is 0 when it is left to the number of CPUs.
 	JobsPerGPU int  `json:"jobs_per_gpu,omitempty"`
 	NUMA       bool `json:"numa,omitempty"`
+	// NoWiden lets a pass stand although cases skipped for want of the rest of the pool.
+	NoWiden bool `json:"no_widen,omitempty"`
 	// Wait and Timeout are 0 for no limit.
 	Wait    time.Duration `json:"wait,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`

@@ -74,6 +74,10 @@ type Attempt struct {
 	// same Group are retries of each other, and the last of them decides.
 	Group       string   `json:"group,omitempty"`
 	Workarounds []string `json:"workarounds,omitempty"`
+	// Shortfalls are the cases that skipped for want of devices or memory, one for each reason.
+	// TooNarrow marks an attempt that does not count, since the rest of the pool might have run them.
+	Shortfalls []Shortfall `json:"shortfalls,omitempty"`
+	TooNarrow  bool        `json:"too_narrow,omitempty"`
 	// Output is stdout and stderr, cut in the middle when long. It may hold any bytes.
 	Output string `json:"output,omitempty"`
 	// FrameworkXML is what the test's framework wrote as JUnit XML, possibly torn; nil if nothing.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/engine/coverage"
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/health"
@@ -65,7 +66,8 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 
 	output := result.NewCapture(maxOutput)
 	stdout, stderr := health.NewScanner(r.patterns), health.NewScanner(r.patterns)
-	given.Output, given.ErrOutput = io.MultiWriter(output, stdout), io.MultiWriter(output, stderr)
+	var skips, errSkips coverage.Scanner
+	given.Output, given.ErrOutput = io.MultiWriter(output, stdout, &skips), io.MultiWriter(output, stderr, &errSkips)
 	limited, cancel := limit(ctx, job, retry)
 	defer cancel()
 	record.Start = time.Now()
@@ -78,6 +80,9 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
 	if verdict.Cases == nil {
 		r.readFrameworkXML(job, &record)
+	}
+	if len(given.Devices) > 0 {
+		record.Shortfalls = coverage.Find(record.FrameworkXML, &skips, &errSkips)
 	}
 	examine := judge(limited, job, verdict, &record)
 

@@ -19,6 +19,8 @@ const cudaContextBytes = 600 << 20
 type claim struct {
 	request    lease.Request
 	candidates []lease.GPU
+	// whole says that the request is for all of the candidates, however many those are.
+	whole bool
 }
 
 // claimFor turns needs into a claim, or says why they can never be met.
@@ -53,7 +55,7 @@ func (r *Runner) claimFor(name string, needs config.Needs) (claim, error) {
 		return claim{}, fmt.Errorf("%s needs a GPU to itself, but %s is shared; make the outer lease --exclusive", name, where)
 	}
 
-	c, largest := claim{request: request}, uint64(0)
+	c, largest := claim{request: request, whole: needs.Count == config.CountAll}, uint64(0)
 	for _, device := range devices {
 		candidate := r.leasable(device)
 		largest = max(largest, candidate.VRAM)
@@ -95,7 +97,7 @@ func (r *Runner) avoiding(c claim, devices []gpu.Device) (claim, bool) {
 			return slices.ContainsFunc(devices, func(avoided gpu.Device) bool { return same(device, avoided) })
 		})
 		if len(others) >= c.request.Count {
-			return claim{c.request, others}, true
+			return claim{request: c.request, candidates: others}, true
 		}
 	}
 	return c, false

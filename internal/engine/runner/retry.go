@@ -17,14 +17,15 @@ type retryBudget struct {
 }
 
 // runGroup runs one group of a test's cases until it passes or may not be retried.
-func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaround.Group) (attempts []result.Attempt) {
+// earlier counts the attempts that were made at these cases before.
+func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaround.Group, earlier int) (attempts []result.Attempt) {
 	budget := retryBudget{elsewhere: true, alone: !r.outer.shared, plain: job.Needs.Retries}
 	if r.settings.Trial.ID != "" {
 		budget = retryBudget{alone: budget.alone} // a retry could hide the very failure that is sought
 	}
 	var suspect []gpu.Device
 	for {
-		attempt, devices := r.attempt(ctx, job, c, group, len(attempts))
+		attempt, devices := r.attempt(ctx, job, c, group, earlier+len(attempts))
 		if len(attempts) > 0 && (attempt.Status == result.Infrastructure || attempt.Status == result.NotRun) {
 			r.say(job, "the failure stands, since its retry did not run: "+attempt.Message)
 			return attempts

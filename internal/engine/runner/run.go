@@ -43,7 +43,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 	var attempts []result.Attempt
 	for _, group := range groups {
 		r.announce(job, group)
-		attempts = append(attempts, r.runGroup(ctx, job, c, group)...)
+		attempts = append(attempts, r.runCovered(ctx, job, c, group)...)
 		if last := attempts[len(attempts)-1].Status; last == result.NotRun || last == result.Infrastructure {
 			break
 		}

@@ -52,6 +52,9 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 	waited := fmt.Sprintf("waited %s for %s (%s)", time.Since(began).Round(100*time.Millisecond), describeRequest(c.request), obstacle)
 	switch {
 	case errors.Is(err, lease.ErrQuarantined):
+		if smaller, ok := r.withoutQuarantined(c); ok {
+			return r.acquire(ctx, job, smaller)
+		}
 		return nil, r.quarantineError(c)
 	case errors.Is(err, errWaitedTooLong):
 		return nil, fmt.Errorf("%s and gave up; raise --wait, or see 'gpushard status'", waited)

@@ -108,6 +108,9 @@ func (b *builder) headline(attempt result.Attempt) string {
 // case. Its output goes with the first of them only.
 func (b *builder) showRetries(earlier []result.Attempt) {
 	for _, attempt := range earlier {
+		if attempt.TooNarrow {
+			continue // it did not fail
+		}
 		retry := Outcome{
 			Type: cmp.Or(string(attempt.Cause), string(attempt.Status)), Message: b.headline(attempt), Stdout: attempt.Output,
 		}

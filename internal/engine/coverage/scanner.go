@@ -1,0 +1,131 @@
+package coverage
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/report/junit"
+	"gpushard/internal/result"
+)
+
+const (
+	// maxLine is how much of a line or a reason is read, and maxReason how much of it is kept.
+	maxLine   = 4 << 10
+	maxReason = 240
+	// maxShortfalls is how many different reasons an attempt's record holds.
+	maxShortfalls = 20
+)
+
+// Scanner is an io.Writer that finds skips in one stream of a test's output, in bounded memory.
+type Scanner struct {
+	line []byte
+	// reasonFollows is set after googletest's "FILE:LINE: Skipped", which has its reason on the next line.
+	reasonFollows bool
+	found         shortfalls
+}
+
+// Write never fails.
+func (s *Scanner) Write(data []byte) (int, error) {
+	for rest := data; len(rest) > 0; {
+		if len(s.line) == 0 && !s.reasonFollows && !mentionsSkip(rest) {
+			rest = rest[bytes.LastIndexByte(rest, '\n')+1:] // most output is passed over whole
+		}
+		part, after, ended := bytes.Cut(rest, []byte("\n"))
+		s.line = append(s.line, part[:min(len(part), maxLine-len(s.line))]...)
+		if rest = after; ended {
+			s.endLine()
+		}
+	}
+	return len(data), nil
+}
+
+func mentionsSkip(text []byte) bool {
+	return bytes.Contains(text, []byte("kip")) || bytes.Contains(text, []byte("KIP"))
+}
+
+func (s *Scanner) endLine() {
+	line := bytes.TrimSpace(s.line)
+	if s.reasonFollows {
+		s.found.add("", string(line))
+	} else if mentionsSkip(line) {
+		s.found.add("", reasonIn(string(line)))
+	}
+	s.line, s.reasonFollows = s.line[:0], bytes.HasSuffix(line, []byte(": Skipped"))
+}
+
+// reasonIn leaves out the name of the case, which may speak of several GPUs whatever it skipped for.
+func reasonIn(line string) string {
+	if _, rest, ok := strings.Cut(line, "[  SKIPPED ] "); ok { // googletest and absltest
+		_, reason, _ := strings.Cut(rest, " ")
+		return strings.TrimPrefix(reason, "- ")
+	}
+	for _, marker := range []string{"... skipped ", " SKIPPED "} { // unittest and pytest
+		if _, reason, ok := strings.Cut(line, marker); ok {
+			return reason
+		}
+	}
+	if strings.HasPrefix(line, "[") && strings.Contains(line[:min(len(line), len("[ RUN      ] "))], " ] ") {
+		return "" // googletest's progress, for a case with "skip" in its name
+	}
+	return line
+}
+
+// Find returns the cases of an attempt that skipped for want of devices or memory, one for each
+// reason. It reads the framework's JUnit XML, and the output if that shows none.
+func Find(xml []byte, streams ...*Scanner) []result.Shortfall {
+	var found shortfalls
+	if bytes.Contains(xml, []byte("skipped")) {
+		suites, _ := junit.Parse(xml) // damage is reported with the test's cases
+		for _, suite := range suites {
+			for _, c := range suite.Cases {
+				for _, outcome := range c.Outcomes {
+					if outcome.Kind == junit.Skipped {
+						found.add(c.Classname+"."+c.Name, xmlReason(outcome))
+					}
+				}
+			}
+		}
+	}
+	if len(found) > 0 {
+		return found
+	}
+	for _, stream := range streams {
+		stream.endLine()
+		for _, shortfall := range stream.found {
+			found.add("", shortfall.Reason)
+		}
+	}
+	return found
+}
+
+// xmlReason leaves out the "FILE:LINE" with which googletest starts a message.
+func xmlReason(outcome junit.Outcome) string {
+	reason := outcome.Message
+	if strings.TrimSpace(reason) == "" || Wants(reason[:min(len(reason), maxLine)]) == "" {
+		reason = outcome.Text
+	}
+	words := strings.Fields(reason[:min(len(reason), maxLine)])
+	if len(words) > 0 && strings.Contains(words[0], ":") && strings.Contains(words[0], ".") {
+		words = words[1:]
+	}
+	return strings.Join(words, " ")
+}
+
+type shortfalls []result.Shortfall
+
+func (s *shortfalls) add(name, reason string) {
+	if len(*s) == maxShortfalls || reason == "" {
+		return
+	}
+	lacking := Wants(reason)
+	if lacking == "" {
+		return
+	}
+	reason = result.CutMiddle(console.Printable(reason), maxReason)
+	reason = strings.Join(strings.Fields(reason), " ")
+	if !slices.ContainsFunc(*s, func(known result.Shortfall) bool { return known.Reason == reason }) {
+		*s = append(*s, result.Shortfall{Case: name, Reason: reason, Of: lacking})
+	}
+}

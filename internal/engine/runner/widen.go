@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gpushard/internal/engine/workaround"
+	"gpushard/internal/host/lease"
+	"gpushard/internal/result"
+)
+
+// runCovered runs one group of a test's cases. If some skipped because the lease was smaller than
+// the pool, it runs them again with the whole pool, and that result counts. When that cannot be
+// done the test fails: its pass would hide whatever the skipped cases find.
+func (r *Runner) runCovered(ctx context.Context, job Job, c claim, group workaround.Group) []result.Attempt {
+	attempts := r.runGroup(ctx, job, c, group, 0)
+	if job.Needs.NoWiden || job.Timed { // a measurement on other GPUs would be another measurement
+		return attempts
+	}
+	last := &attempts[len(attempts)-1]
+	if !c.whole && r.leaseCostCases(c, *last) {
+		skip := "a case skipped (" + last.Shortfalls[0].Reason + ")"
+		last.Status, last.TooNarrow, last.Message = result.Skipped, true, "with part of the pool, "+skip
+		if job.Repeatable != nil && !job.Repeatable() {
+			return append(attempts, uncovered(*last, skip+", and the test's input cannot be given to it again; run it with --count all"))
+		}
+		r.say(job, "on "+last.Where()+", "+skip+"; running it again with the whole pool")
+		c = c.wholePool()
+		attempts = append(attempts, r.runGroup(ctx, job, c, group, len(attempts))...)
+		last = &attempts[len(attempts)-1]
+	}
+	if c.whole && r.leaseCostCases(c, *last) {
+		last.Status, last.TooNarrow = result.Skipped, true
+		return append(attempts, uncovered(*last, fmt.Sprintf("a case skipped (%s) with %d of the pool's %d GPUs in quarantine; see 'gpushard quarantine list'",
+			last.Shortfalls[0].Reason, len(c.candidates)-len(last.GPUs), len(c.candidates))))
+	}
+	return attempts
+}
+
+// leaseCostCases reports whether an attempt passed with skips that more of the pool might cure.
+func (r *Runner) leaseCostCases(c claim, attempt result.Attempt) bool {
+	if attempt.Status != result.Passed && attempt.Status != result.Skipped || len(attempt.GPUs) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(attempt.Shortfalls, func(shortfall result.Shortfall) bool {
+		if shortfall.Of == result.Memory && attempt.Share < 1 && !r.outer.shared {
+			return true
+		}
+		return len(attempt.GPUs) < len(c.candidates) && (shortfall.Of == result.Devices || !c.whole)
+	})
+}
+
+func uncovered(narrow result.Attempt, reason string) result.Attempt {
+	record := Unstarted(narrow.End, errors.New(reason))
+	record.Group = narrow.Group
+	return record
+}
+
+// wholePool returns the claim for every GPU that could serve c, each to itself.
+func (c claim) wholePool() claim {
+	c.whole, c.request.Count, c.request.Slots, c.request.Memory = true, len(c.candidates), 1, 0
+	return c
+}
+
+// withoutQuarantined lets a claim for the whole pool make do with the GPUs that are in service. It
+// needs two of them, since a test for several GPUs may pass on one without having tested anything.
+func (r *Runner) withoutQuarantined(c claim) (claim, bool) {
+	quarantined := r.Quarantined()
+	healthy := len(slices.DeleteFunc(slices.Clone(c.candidates), func(candidate lease.GPU) bool {
+		return slices.ContainsFunc(quarantined, func(entry result.Quarantine) bool { return entry.GPU.ID == candidate.ID })
+	}))
+	fewer := c.whole && healthy >= 2 && healthy < c.request.Count
+	c.request.Count = healthy
+	return c, fewer
+}
