@@ -33,14 +33,16 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		}
 		return record
 	}
-	held, err := r.acquire(ctx, job, c)
+	held, err := r.hold(ctx, job, c, group, retry)
 	if err != nil {
 		return unstarted(err), nil
 	}
 	given := Attempt{Group: group.Name, Retry: retry}
 	record := result.Attempt{Queued: queued, Group: group.Name, Workarounds: group.Names()}
 	if held != nil {
-		defer held.Release()
+		if job.Seat == nil {
+			defer held.Release()
+		}
 		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
 		record.Share = 1 / float64(c.request.Slots)
 		for _, device := range given.Devices {
@@ -68,6 +70,9 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	stdout, stderr := health.NewScanner(r.patterns), health.NewScanner(r.patterns)
 	var skips, errSkips coverage.Scanner
 	given.Output, given.ErrOutput = io.MultiWriter(output, stdout, &skips), io.MultiWriter(output, stderr, &errSkips)
+	if job.Seat != nil {
+		job.Seat.start(ctx, given)
+	}
 	limited, cancel := limit(ctx, job, retry)
 	defer cancel()
 	record.Start = time.Now()
@@ -75,6 +80,9 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.End = time.Now()
 	if verdict.Escaped && held != nil {
 		held.Abandon()
+		if job.Seat != nil {
+			job.Seat.Vacate()
+		}
 	}
 	record.Output, record.FrameworkXML = output.String(), verdict.Cases
 	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final

@@ -8,8 +8,10 @@ import (
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
+	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
 )
 
 // Job is one test.
@@ -24,6 +26,12 @@ type Job struct {
 	Execute func(ctx context.Context, attempt Attempt) Verdict
 	// Usual is how long the test has taken before, and 0 when that is unknown.
 	Usual time.Duration
+	// Seat, if set, keeps the lease after the job, for a process that goes on to run others.
+	Seat *Seat
+	// Groups, unless nil, takes the place of workaround.Plan, and the front end announces its workarounds.
+	Groups []workaround.Group
+	// Earlier holds the attempts of a Run that the front end has put off repeating until now.
+	Earlier []result.Attempt
 
 	// JUnit is where the test's framework writes XML. Each attempt starts without that file.
 	JUnit string

@@ -21,6 +21,9 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 	}
 	test := result.Test{Name: job.Name, Simulated: r.pool.Host.Simulated}
 	groups, err := workaround.Plan(r.settings, job.Name)
+	if job.Groups != nil {
+		groups, err = job.Groups, nil
+	}
 	onTrial := r.settings.Trial.ID != "" && len(groups) > 0
 	if err == nil && len(groups) == 0 && job.Env.Has(WrappedVariable) {
 		// It is part of a test that is on trial, and leaving it out would hide that test's failure.
@@ -40,9 +43,11 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		return conclude(test, []result.Attempt{Unstarted(time.Now(), err)})
 	}
 
-	var attempts []result.Attempt
+	attempts := slices.Clone(job.Earlier)
 	for _, group := range groups {
-		r.announce(job, group)
+		if job.Groups == nil {
+			r.Announce(job.Name, group)
+		}
 		attempts = append(attempts, r.runCovered(ctx, job, c, group)...)
 		if last := attempts[len(attempts)-1].Status; last == result.NotRun || last == result.Infrastructure {
 			break
@@ -91,9 +96,10 @@ func conclude(test result.Test, attempts []result.Attempt) result.Test {
 	return test
 }
 
-func (r *Runner) announce(job Job, group workaround.Group) {
+// Announce says which workarounds apply to what.
+func (r *Runner) Announce(name string, group workaround.Group) {
 	for _, w := range group.Applied {
-		r.console.Printf("%s", console.Printable(fmt.Sprintf("%s: applying workaround %s: %s", job.Name, w.Name, w.Reason)))
+		r.console.Printf("%s", console.Printable(fmt.Sprintf("%s: applying workaround %s: %s", name, w.Name, w.Reason)))
 		if w.Expired(time.Now()) {
 			r.console.Warnf("workaround %[1]s expired on %[2]s; see with 'gpushard workarounds verify %[1]s' whether it is still needed",
 				console.Printable(w.Name), w.Expires)

@@ -1,0 +1,145 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/engine/workaround"
+	"gpushard/internal/host/health"
+	"gpushard/internal/host/lease"
+	"gpushard/internal/result"
+)
+
+const (
+	// A worker runs tests for tenureFactor times as long as it took to start before it yields.
+	// Otherwise two runs on one GPU would spend their time restarting each other's workers.
+	tenureFactor = 3
+	// lookEvery spares a run of very short tests from reading the lease directory after each.
+	lookEvery = 10 * time.Millisecond
+)
+
+// Tenant is a long-lived process that keeps its GPUs' memory from one test to the next.
+type Tenant interface {
+	// Start makes sure that the process is up, in the attempt's environment. Its time does not count
+	// against any test. A failure to start is for the next Execute to report.
+	Start(ctx context.Context, attempt Attempt)
+	// Stop ends the process if there is one, and reports whether any of it may still be alive.
+	Stop() (escaped bool)
+}
+
+// Seat is a lease that outlasts attempts, for as long as its tenant lives. A job that needs other
+// GPUs or another environment, as a retry may, replaces both. One goroutine uses it at a time.
+type Seat struct {
+	// Name is shown to other users of the host. Seats of one name and run do not yield to each other.
+	Name   string
+	Tenant Tenant
+
+	taken       bool
+	held        *lease.Lease
+	request     lease.Request
+	numa        bool
+	workarounds []string
+	// yieldFrom is zero until the tenant has started.
+	yieldFrom, looked time.Time
+}
+
+// Vacate stops the tenant and gives up the lease.
+func (s *Seat) Vacate() {
+	if escaped := s.Tenant.Stop(); s.held != nil && escaped {
+		s.held.Abandon()
+	} else if s.held != nil {
+		s.held.Release()
+	}
+	*s = Seat{Name: s.Name, Tenant: s.Tenant}
+}
+
+func (s *Seat) suits(job Job, c claim, group workaround.Group) bool {
+	same := s.request.Count == c.request.Count && s.request.Slots == c.request.Slots && s.request.Memory == c.request.Memory
+	outside := func(id string) bool {
+		return !slices.ContainsFunc(c.candidates, func(candidate lease.GPU) bool { return candidate.ID == id })
+	}
+	return s.taken && same && s.numa == job.Needs.NUMA && slices.Equal(s.workarounds, group.Names()) &&
+		(s.held == nil || !slices.ContainsFunc(s.held.GPUs(), outside))
+}
+
+// Warm leases the job's seat and starts its tenant, so that a job like this one can run at once.
+func (r *Runner) Warm(ctx context.Context, job Job) error {
+	job.StopStarting = cmp.Or(job.StopStarting, context.Background())
+	c, err := r.claimFor(console.Printable(job.Name), job.Needs)
+	if err != nil {
+		return err
+	}
+	group := job.Groups[0]
+	held, err := r.hold(ctx, job, c, group, 0)
+	if err != nil {
+		return err
+	}
+	var given Attempt
+	if held != nil {
+		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
+		if job.Needs.NUMA {
+			given.CPUs = r.nodeCPUs(given.Devices)
+		}
+	}
+	given.Env = r.testEnv(group.Apply(job.Env), c, held, given.Devices)
+	job.Seat.start(ctx, given)
+	return context.Cause(ctx)
+}
+
+func (s *Seat) start(ctx context.Context, given Attempt) {
+	began := time.Now()
+	s.Tenant.Start(ctx, given)
+	if s.yieldFrom.IsZero() {
+		s.yieldFrom = time.Now().Add(tenureFactor * time.Since(began))
+	}
+}
+
+// hold returns the lease for an attempt: a new one, or that of the job's seat if it suits.
+func (r *Runner) hold(ctx context.Context, job Job, c claim, group workaround.Group, retry int) (*lease.Lease, error) {
+	seat := job.Seat
+	if seat == nil {
+		return r.acquire(ctx, job, c)
+	}
+	if err := cmp.Or(context.Cause(ctx), context.Cause(job.StopStarting)); err != nil || seat.suits(job, c, group) {
+		return seat.held, err
+	}
+	seat.Vacate()
+	if retry == 0 { // a retry queues under its own name, so that the run's other seats make room for it
+		c.request.Name = seat.Name
+	}
+	held, err := r.acquire(ctx, job, c)
+	if err == nil {
+		seat.taken, seat.held, seat.request, seat.numa, seat.workarounds = true, held, c.request, job.Needs.NUMA, group.Names()
+	}
+	return held, err
+}
+
+// Yield vacates a seat whose GPU is in quarantine, or that someone else waits for. Call it between
+// tests. A tenant that is busy, having more tests to run, is first given time to repay its start.
+func (r *Runner) Yield(ctx context.Context, seat *Seat, busy bool) (vacated bool) {
+	if seat.held == nil || time.Since(seat.looked) < lookEvery {
+		return false
+	}
+	seat.looked = time.Now()
+	vacated = slices.ContainsFunc(r.Quarantined(), func(q result.Quarantine) bool { return slices.Contains(seat.held.GPUs(), q.GPU.ID) })
+	if !vacated && (!busy || time.Now().After(seat.yieldFrom)) {
+		vacated = slices.ContainsFunc(seat.held.Waiters(ctx), func(t *lease.Ticket) bool { return t.Run != r.runID || t.Name != seat.Name })
+	}
+	if vacated {
+		seat.Vacate()
+	}
+	return vacated
+}
+
+// Poisons reports whether a failure's output shows a fault that leaves a process unable to use its
+// GPU again, and whether that was the doing of the code that the process ran.
+func (r *Runner) Poisons(output []byte) (poisoned, byCode bool) {
+	scanner := health.NewScanner(r.patterns)
+	_, _ = scanner.Write(output) // it never fails
+	cause, line := health.Classify(scanner)
+	byCode = cause == result.CauseTest && line != ""
+	return byCode || cause == result.CauseDevice, byCode
+}
