@@ -57,6 +57,16 @@ func (f *Files) Expand(line CommandLine) (Invocation, error) {
 	return e.Invocation, nil
 }
 
+// FileTargets returns the target patterns that the rc files add to those of the command line.
+func (i Invocation) FileTargets() (patterns []string) {
+	for _, config := range append([]string{""}, i.Options.Values("config")...) {
+		for _, inherited := range Inherited(i.Line.Command) {
+			patterns = append(patterns, i.Files.targets[Option{Command: inherited, Config: config}.Section()]...)
+		}
+	}
+	return patterns
+}
+
 // section returns the options that a command takes from one config, or from none.
 func (f *Files) section(command, config string) (options Options, defined bool) {
 	for _, inherited := range Inherited(command) {

@@ -35,6 +35,8 @@ type Files struct {
 
 	// sections holds the options under each first word, such as "build:ci".
 	sections map[string]Options
+	// targets holds the target patterns under each first word.
+	targets map[string][]string
 }
 
 // Reader finds and reads rc files.
@@ -61,7 +63,7 @@ func (r Reader) Read(startup []string) (*Files, error) {
 	if len(r.Version) == 0 {
 		r.Version = PinnedVersion(r.Workspace, r.Env)
 	}
-	state := reading{Reader: r, files: &Files{Workspace: r.Workspace, sections: map[string]Options{}}}
+	state := reading{Reader: r, files: &Files{Workspace: r.Workspace, sections: map[string]Options{}, targets: map[string][]string{}}}
 	var seen []string
 	for _, root := range r.roots(ParseFlags(startup)) {
 		if slices.Contains(seen, canonical(root.path)) {
@@ -224,13 +226,18 @@ func (r *reading) follow(where string, words []string) error {
 	return err
 }
 
-// add keeps a line's options. Its other words are targets.
+// add keeps a line's options and targets.
 func (f *Files) add(path string, line rcLine) {
 	section := line.words[0]
 	command, config, _ := strings.Cut(section, ":")
 	options := f.sections[section]
-	for i := 1; i < len(line.words) && line.words[i] != "--"; {
+	for i := 1; i < len(line.words); {
+		if line.words[i] == "--" {
+			f.targets[section] = append(f.targets[section], line.words[i+1:]...)
+			break
+		}
 		if !strings.HasPrefix(line.words[i], "-") {
+			f.targets[section] = append(f.targets[section], line.words[i])
 			i++
 			continue
 		}
