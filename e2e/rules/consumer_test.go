@@ -43,7 +43,7 @@ func TestConsumer(t *testing.T) {
 func (c *consumer) runsWithNoFlag(t *testing.T) {
 	c.bazel(t, "test //needs:all").Want(t, 0,
 		"//needs:pair: GPUs [] GPUSHARD_TEST_COUNT=2\n",
-		"GPUSHARD_TEST_ARCH=gfx90a GPUSHARD_TEST_COUNT=1 GPUSHARD_TEST_EXCLUSIVE=true GPUSHARD_TEST_MEMORY=1.5GiB\n",
+		"GPUSHARD_TEST_ARCH=gfx90a GPUSHARD_TEST_EXCLUSIVE=true GPUSHARD_TEST_MEMORY=1.5GiB\n",
 		"shard 0, small: --house hello [two words] made --mine --house\n", "shard 1, small:", "python ran", "7 tests pass")
 	c.bazel(t, "test //needs:all --test_tag_filters=house").Want(t, 0, "//needs:attributes", "1 test passes")
 }

@@ -14,13 +14,14 @@ _TEST_ATTRIBUTES = ["args", "compatible_with", "data", "deprecation", "exec_comp
 # `gpushard bazel` queues by resource from Bazel 7.1. A macro cannot ask for the version, only for what it brought.
 _QUEUES_BY_RESOURCE = hasattr(native, "repo_name") and hasattr(native, "starlark_doc_extract")
 
-def gpu_test(name, rule, gpus = 1, gpu_memory = None, exclusive = False, arch = None, remote_properties = None, **kwargs):
+def gpu_test(name, rule, gpus = None, gpu_memory = None, exclusive = False, arch = None, remote_properties = None, **kwargs):
     """Declares a test with the GPUs that it needs. None of the needs can be a select().
 
     Args:
       name: the test to run. The rule's own target is NAME.actual, tagged manual.
       rule: any test rule, such as cc_test, or a macro that declares one test under the name it is given.
       gpus: a number, or "all". 0 hides every GPU, and more than 1 takes whole GPUs.
+        By default the settings and the tags decide, which comes to 1 unless they say otherwise.
       gpu_memory: the memory needed on each GPU, such as "20GiB". By default the test's share.
       exclusive: whether nothing else may run on the test's GPUs.
       arch: the only architecture to run on, such as "gfx942" or "sm_90".
@@ -136,7 +137,7 @@ def _gpu_test_impl(ctx):
     provided = actual[RunEnvironmentInfo] if RunEnvironmentInfo in actual else RunEnvironmentInfo()
     env = {key: _expand(ctx, value) for key, value in ctx.attr.env.items() if key not in provided.environment} | provided.environment
     inherited = ctx.attr.env_inherit + provided.inherited_environment
-    if ctx.attr.needs["gpus"] == "all":
+    if ctx.attr.needs.get("gpus") == "all":
         inherited.append("GPUSHARD_POOL_SIZE")  # so that a pass on two GPUs is not served for eight
 
     requirements = {}
@@ -160,6 +161,7 @@ _gpu_test = rule(
         "data": attr.label_list(allow_files = True),
         "env": attr.string_dict(),
         "env_inherit": attr.string_list(),
+        # `gpushard bazel` queries for this attribute by name.
         "needs": attr.string_dict(),
         # Bazel finds its coverage tools under these two names.
         "_collect_cc_coverage": attr.label(default = "@bazel_tools//tools/test:collect_cc_coverage", cfg = "exec"),

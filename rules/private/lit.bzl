@@ -14,7 +14,7 @@ def lit_test_suite(
         tools = [],
         data = [],
         suffix = ".test",
-        gpus = 1,
+        gpus = None,
         gpu_memory = None,
         exclusive = False,
         arch = None,

@@ -27,7 +27,7 @@ def check_needs(macro, name, gpus, gpu_memory, exclusive, arch):
     Returns:
       The needs that were stated, as text, by attribute name.
     """
-    if gpus != "all" and (type(gpus) != "int" or gpus < 0 or gpus > _MAX_GPUS):
+    if gpus not in [None, "all"] and (type(gpus) != "int" or gpus < 0 or gpus > _MAX_GPUS):
         refuse_value(macro, name, "gpus", 'a number from 0 to %d, or "all"' % _MAX_GPUS, gpus)
     if gpu_memory != None and not _bytes(gpu_memory):
         refuse_value(macro, name, "gpu_memory", 'a size such as "512MiB" or "20GiB"', gpu_memory)
@@ -40,7 +40,8 @@ def check_needs(macro, name, gpus, gpu_memory, exclusive, arch):
     needs = {attribute: value for attribute, value in others.items() if value}
     if gpus == 0 and needs:
         refuse(macro, name, needs.keys()[0], "means nothing with gpus = 0; remove one of them")
-    needs["gpus"] = str(gpus)
+    if gpus != None:
+        needs["gpus"] = str(gpus)
     return needs
 
 def _bytes(size):
@@ -61,7 +62,7 @@ def wrapper_variables(needs):
 
 def takes_whole_gpus(needs):
     """Reports whether the test shares its GPUs with no other."""
-    return needs["gpus"] not in ["0", "1"] or "exclusive" in needs
+    return needs.get("gpus", "1") not in ["0", "1"] or "exclusive" in needs
 
 def reservation(needs, defines):
     """Says how much of the resource `gpu` the test reserves.
@@ -76,10 +77,11 @@ def reservation(needs, defines):
     pool = _number(defines, "gpushard_gpus")
     if not pool:
         return None
-    if needs["gpus"] == "all":
+    gpus = needs.get("gpus", "1")
+    if gpus == "all":
         return str(pool)
-    if needs["gpus"] == "0" or takes_whole_gpus(needs):
-        return needs["gpus"]
+    if gpus == "0" or takes_whole_gpus(needs):
+        return gpus
 
     tests_per_gpu = _number(defines, "gpushard_tests_per_gpu") or 1
     vram = _number(defines, "gpushard_vram_bytes")
@@ -113,6 +115,7 @@ def remote_test_properties(macro, name, needs, names):
         names = _REMOTE_PROPERTIES
     if type(names) != "dict" or any([key not in _REMOTE_PROPERTIES or type(value) != "string" or not value for key, value in names.items()]):
         refuse_value(macro, name, "remote_properties", "a dict from any of %s to a property's name" % ", ".join(_REMOTE_PROPERTIES), names)
+    needs = {"gpus": "1"} | needs
     if needs["gpus"] == "0":
         return {}
     return {"test." + names[attribute]: value for attribute, value in needs.items() if attribute in names}
