@@ -30,20 +30,20 @@ func Merge(outDir string, dirs []string) (result.Run, error) {
 	}
 	problems = append(problems, checkCoverage(sources)...)
 	var merged result.Run
-	var suites [][]junit.Suite
+	var suites []junit.Document
 	var tools, hosts, simulated []string
 	names := gpuNames{given: map[gpuIdentity]string{}, taken: map[string]bool{}}
-	for number, source := range sources {
+	for _, source := range sources {
 		own, damage := source.readSuites()
 		suites, problems = append(suites, own...), append(problems, damage...)
 		run := source.run
-		names.apply(&run, number)
+		names.apply(&run)
 		absorb(&merged, run)
 		tools, hosts, simulated = append(tools, run.Tool), append(hosts, run.Host), append(simulated, run.Simulated)
 	}
 	merged.Tool, merged.Host, merged.Simulated = joinDistinct(tools), joinDistinct(hosts), joinDistinct(simulated)
 	merged.Merge = &result.Merge{Reports: dirs, Problems: append([]string{}, problems...)}
-	return merged, write(outDir, Summarize(merged), func(test int) []junit.Suite { return suites[test] })
+	return merged, write(outDir, Summarize(merged), func(test int) junit.Document { return suites[test] })
 }
 
 func loadSources(outDir string, dirs []string) (sources []source, problems []string, err error) {
@@ -81,31 +81,25 @@ func loadSources(outDir string, dirs []string) (sources []source, problems []str
 
 // readSuites returns each test's suites from the shard files. For a test that is not there, it
 // makes them from the summary and reports the loss.
-func (s source) readSuites() (suites [][]junit.Suite, problems []string) {
-	type entry struct{ file, test string }
-	found, lost := map[entry][]junit.Suite{}, map[string][]string{}
+func (s source) readSuites() (suites []junit.Document, problems []string) {
+	found, lost := map[string]map[string]*junit.Document{}, map[string][]string{}
 	var files []string
 	for _, test := range s.run.Tests {
 		file := shardOf(test)
-		if !slices.Contains(files, file) {
+		if found[file] == nil {
 			files = append(files, file)
-			inFile, err := readShard(filepath.Join(s.dir, file))
+			inFile, err := junit.Read(filepath.Join(s.dir, file))
 			if err != nil {
-				problems = append(problems, err.Error())
+				problems = append(problems, fmt.Sprintf("%s is missing or damaged: %v", filepath.Join(s.dir, file), err))
 			}
-			for _, suite := range inFile {
-				key := entry{file, suite.Property(junit.PropertyTest)}
-				found[key] = append(found[key], suite)
-			}
+			found[file] = inFile.SplitBy(junit.PropertyTest)
 		}
-		key := entry{file, junit.AsWritten(test.Name)}
-		own := found[key]
-		delete(found, key)
-		if own == nil {
-			lost[file] = append(lost[file], test.Name)
-			own = suitesOf(s.run, test)
+		if own := found[file][junit.AsWritten(test.Name)]; own != nil {
+			delete(found[file], junit.AsWritten(test.Name))
+			suites = append(suites, *own)
+		} else {
+			lost[file], suites = append(lost[file], test.Name), append(suites, suitesOf(s.run, test))
 		}
-		suites = append(suites, own)
 	}
 	for _, file := range files {
 		if names := lost[file]; names != nil {
@@ -116,23 +110,10 @@ func (s source) readSuites() (suites [][]junit.Suite, problems []string) {
 	return suites, problems
 }
 
-func readShard(path string) ([]junit.Suite, error) {
-	data, err := junit.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read a shard file: %w", err)
-	}
-	suites, err := junit.Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return suites, nil
-}
-
-// gpuIdentity is equal for two reports' GPUs only if they are surely the same device.
+// gpuIdentity is equal for two reports' GPUs if they are the same device.
 type gpuIdentity struct {
-	host, id string
-	index    int
-	source   int // counts from 1, and is set only where the ID proves nothing
+	host, hostID, id string
+	index            int
 }
 
 // gpuNames gives each GPU a Host that makes its shard file's name unique. Allocations on one
@@ -142,11 +123,12 @@ type gpuNames struct {
 	taken map[string]bool
 }
 
-func (n gpuNames) apply(run *result.Run, source int) {
+func (n gpuNames) apply(run *result.Run) {
 	name := func(gpu *result.GPU) {
 		identity := gpuIdentity{host: run.Host, id: gpu.ID, index: gpu.Index}
-		if run.Simulated != "" || gpu.ID == "" {
-			identity.source = source + 1
+		// An NVIDIA GPU's ID is unique in the world. Others repeat on every machine of one model.
+		if !strings.HasPrefix(gpu.ID, "GPU-") && !strings.HasPrefix(gpu.ID, "MIG-") {
+			identity.hostID = run.HostID
 		}
 		if gpu.Host = n.given[identity]; gpu.Host != "" {
 			return

@@ -43,18 +43,21 @@ func TestMergeKeepsGPUsApart(t *testing.T) {
 	const a, b, c = "a: s", "b: s", "c\uFFFD: s"
 	for name, test := range map[string]struct {
 		hosts, ids [3]string
+		machines   [3]string
 		simulated  string
 		want       map[string][]string
 	}{
-		"hosts":       {[3]string{"m", "n", "../n"}, [3]string{"x", "x", "x"}, "", map[string][]string{"shard-m-0.xml": {a}, "shard-n-0.xml": {b}, "shard-.._n-0.xml": {c}}},
-		"allocations": {[3]string{"n", "n", "n"}, [3]string{"x", "y", "x"}, "", map[string][]string{"shard-n-0.xml": {a, c}, "shard-n.2-0.xml": {b}}},
-		"simulated":   {[3]string{"n", "n", "n"}, [3]string{"x", "x", "x"}, "1xgfx942", map[string][]string{"shard-n-0.xml": {a}, "shard-n.2-0.xml": {b}, "shard-n.3-0.xml": {c}}},
+		"hosts":                    {[3]string{"m", "n", "../n"}, [3]string{"x", "x", "x"}, [3]string{}, "", map[string][]string{"shard-m-0.xml": {a}, "shard-n-0.xml": {b}, "shard-.._n-0.xml": {c}}},
+		"allocations":              {[3]string{"n", "n", "n"}, [3]string{"x", "y", "x"}, [3]string{}, "", map[string][]string{"shard-n-0.xml": {a, c}, "shard-n.2-0.xml": {b}}},
+		"one simulated host":       {[3]string{"n", "n", "n"}, [3]string{"x", "x", "x"}, [3]string{"1", "1", "1"}, "1xgfx942", map[string][]string{"shard-n-0.xml": {a, b, c}}},
+		"two hosts of one name":    {[3]string{"n", "n", "n"}, [3]string{"x", "x", "x"}, [3]string{"1", "2", "1"}, "", map[string][]string{"shard-n-0.xml": {a, c}, "shard-n.2-0.xml": {b}}},
+		"one UUID after a restart": {[3]string{"n", "n", "n"}, [3]string{"GPU-1", "GPU-1", "GPU-1"}, [3]string{"1", "2", "2"}, "", map[string][]string{"shard-n-0.xml": {a, b, c}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var dirs []string
 			for i := range suite {
 				run := shard(i+1, test.hosts[i], test.ids[i], suite[i])
-				run.Simulated = test.simulated
+				run.Simulated, run.HostID = test.simulated, test.machines[i]
 				dirs = append(dirs, folders(t, run)...)
 			}
 			out := t.TempDir()

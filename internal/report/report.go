@@ -27,22 +27,19 @@ const (
 // Write makes dir hold the run's shard files, index.html and summary.json, in place of an earlier
 // run's. summary.json comes last, so a folder that has it is complete.
 func Write(dir string, run result.Run) error {
-	return write(dir, Summarize(run), func(test int) []junit.Suite { return suitesOf(run, run.Tests[test]) })
+	return write(dir, Summarize(run), func(test int) junit.Document { return suitesOf(run, run.Tests[test]) })
 }
 
-func suitesOf(run result.Run, test result.Test) []junit.Suite {
+func suitesOf(run result.Run, test result.Test) junit.Document {
 	test.Simulated = cmp.Or(test.Simulated, run.Simulated)
-	suites := junit.ForShard(test)
-	for i := range suites {
-		if !test.Cached {
-			suites[i].Hostname = cmp.Or(run.Host, suites[i].Hostname)
-		}
+	if test.Cached {
+		return junit.ForShard(test, "")
 	}
-	return suites
+	return junit.ForShard(test, run.Host)
 }
 
 // write asks load for the suites of each test, by position and from several goroutines.
-func write(dir string, summary Summary, load func(test int) []junit.Suite) error {
+func write(dir string, summary Summary, load func(test int) junit.Document) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("cannot make the report folder: %w; choose another with --report-dir", err)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -42,7 +43,7 @@ func shardComment(name string) string {
 }
 
 // writeShards returns Summary.FailingXML.
-func writeShards(dir string, summary Summary, load func(test int) []junit.Suite) (failingXML []string, err error) {
+func writeShards(dir string, summary Summary, load func(test int) junit.Document) (failingXML []string, err error) {
 	members := map[string][]int{}
 	for _, row := range summary.GPUs {
 		if row.File != "" {
@@ -59,7 +60,7 @@ func writeShards(dir string, summary Summary, load func(test int) []junit.Suite)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		tests := loadSuites(members[name], load)
 		for i, member := range members[name] {
-			if test := summary.Tests[member]; !test.Status.IsFailure() && test.Status != result.NotRun && junit.Failed(tests[i]) {
+			if test := summary.Tests[member]; !test.Status.IsFailure() && test.Status != result.NotRun && tests[i].Failed() {
 				failingXML = append(failingXML, test.Name)
 			}
 		}
@@ -68,7 +69,7 @@ func writeShards(dir string, summary Summary, load func(test int) []junit.Suite)
 			document.Name += " (simulated " + summary.Simulated + ")"
 		}
 		share := maxShardsSize * float64(len(tests)) / float64(max(1, len(summary.Tests)))
-		document.Suites = fit(tests, int(min(maxShardSize, share)))
+		document.Append(fit(tests, int(min(maxShardSize, share))))
 		if name == noGPUShard {
 			document.Suites = append(document.Suites, problems...)
 		}
@@ -90,15 +91,15 @@ func mergeSuites(problems []string) []junit.Suite {
 }
 
 // loadSuites spreads the parsing of JUnit files over the CPUs, which are idle at the end of a run.
-func loadSuites(members []int, load func(test int) []junit.Suite) [][]junit.Suite {
-	tests := make([][]junit.Suite, len(members))
+func loadSuites(members []int, load func(test int) junit.Document) []junit.Document {
+	tests := make([]junit.Document, len(members))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
 			for i := int(next.Add(1) - 1); i < len(members); i = int(next.Add(1) - 1) {
 				tests[i] = load(members[i])
-				trimPassing(tests[i], result.BriefOutput)
+				trimPassing(&tests[i], result.BriefOutput)
 			}
 		})
 	}
@@ -107,23 +108,28 @@ func loadSuites(members []int, load func(test int) []junit.Suite) [][]junit.Suit
 }
 
 // fit trims the output of passing tests until the suites take at most size bytes, or none is left.
-func fit(tests [][]junit.Suite, size int) []junit.Suite {
+func fit(tests []junit.Document, size int) junit.Document {
 	for _, limit := range []int{8 << 10, 1 << 10, 0} {
-		var written byteCounter
-		_ = junit.Document{Suites: slices.Concat(tests...)}.Write(&written) // a counter cannot fail
-		if int(written) <= size {
+		if joined(tests).Write(&sizeLimit{size}) == nil {
 			break
 		}
-		for _, suites := range tests {
-			trimPassing(suites, limit)
+		for i := range tests {
+			trimPassing(&tests[i], limit)
 		}
 	}
-	return slices.Concat(tests...)
+	return joined(tests)
+}
+
+func joined(tests []junit.Document) (all junit.Document) {
+	for _, test := range tests {
+		all.Append(test)
+	}
+	return all
 }
 
 // trimPassing cuts the output of one test's suites, unless the test failed.
-func trimPassing(suites []junit.Suite, limit int) {
-	if junit.Failed(suites) {
+func trimPassing(test *junit.Document, limit int) {
+	if test.Failed() {
 		return
 	}
 	const note = "[gpushard: output cut]"
@@ -136,17 +142,20 @@ func trimPassing(suites []junit.Suite, limit int) {
 			}
 		}
 	}
-	for i := range suites {
-		trim(&suites[i].Stdout, &suites[i].Stderr)
-		for j := range suites[i].Cases {
-			trim(&suites[i].Cases[j].Stdout, &suites[i].Cases[j].Stderr)
+	test.Edit(func(suite *junit.Suite) {
+		trim(&suite.Stdout, &suite.Stderr)
+		for i := range suite.Cases {
+			trim(&suite.Cases[i].Stdout, &suite.Cases[i].Stderr)
 		}
-	}
+	})
 }
 
-type byteCounter int
+// sizeLimit is a writer that keeps nothing, and fails once it has been given too much.
+type sizeLimit struct{ left int }
 
-func (n *byteCounter) Write(data []byte) (int, error) {
-	*n += byteCounter(len(data))
+func (l *sizeLimit) Write(data []byte) (int, error) {
+	if l.left -= len(data); l.left < 0 {
+		return 0, io.ErrShortWrite
+	}
 	return len(data), nil
 }

@@ -22,7 +22,8 @@ func (t Test) Brief() Test {
 		if t.Cached {
 			attempt.GPUs = nil
 		}
-		attempt.Output, attempt.FrameworkXML, attempt.Detail = CutMiddle(attempt.Output, BriefOutput), nil, nil
+		attempt.Output = CutMiddle(attempt.Output, BriefOutput)
+		attempt.FrameworkXML, attempt.FrameworkFile, attempt.Secrets, attempt.Detail = nil, nil, nil, nil
 	}
 	return t
 }

@@ -5,8 +5,10 @@ import "time"
 // Run is everything that one front end did on one host.
 type Run struct {
 	// Tool is "bazel", "lit", "sweep", "bench" or "run".
-	Tool       string    `json:"tool"`
-	Host       string    `json:"host"`
+	Tool string `json:"tool"`
+	Host string `json:"host"`
+	// HostID tells apart two machines with one name. It changes when the machine restarts.
+	HostID     string    `json:"host_id,omitempty"`
 	Simulated  string    `json:"simulated,omitempty"`
 	Pool       []GPU     `json:"pool"`
 	JobsPerGPU int       `json:"jobs_per_gpu"`

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// minValue keeps settings such as USE_AUTH=1 or USE_AUTH=false from hiding everyday words.
-const minValue = 6
+// MinLength is the shortest value that is hidden wherever it appears, so that USE_AUTH=false hides no everyday word.
+const MinLength = 6
 
 // Values holds the values of the variables with secret names, which a test may print with nothing
 // around them to tell what they are. With no values it still hides what looks like a credential.
@@ -30,13 +30,13 @@ func valuesIn(entries []string) (values Values) {
 		if strings.HasPrefix(name, "-") && !IsName(name) {
 			name, value, _ = strings.Cut(value, "=")
 		}
-		if len(value) < minValue || !IsName(name) || isPath(value) {
+		if len(value) < MinLength || !IsName(name) || isPath(value) {
 			continue
 		}
 		values = append(values, value)
 		// A value of several lines is often printed with other line ends, or a prefix on each line.
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= minValue {
+			if line = strings.TrimSpace(line); len(line) >= MinLength {
 				values = append(values, line)
 			}
 		}
@@ -69,7 +69,7 @@ func (v Values) Hide(output string) string {
 	if strings.Contains(output, "://") {
 		output = compiled().url.ReplaceAllStringFunc(output, URL)
 	}
-	return hideAssignments(hideShapes(output), isSecretInOutput)
+	return hideAssignments(hideShapes(output), IsNameInOutput)
 }
 
 // Args returns what may be stored of a command line.
@@ -81,8 +81,8 @@ func (v Values) Args(args []string) []string {
 	return shown
 }
 
-// isSecretInOutput accepts a secret name that is spelled as a variable, or that can mean nothing else.
-func isSecretInOutput(name string) bool {
+// IsNameInOutput accepts a secret name that is spelled as a variable, or that can mean nothing else.
+func IsNameInOutput(name string) bool {
 	plain := strings.ReplaceAll(strings.ToLower(name), "-", "_")
 	return (name == strings.ToUpper(name) || containsAny(plain, "password", "passwd", "passphrase", "secret",
 		"api_key", "apikey", "access_token", "auth_token", "api_token")) && IsName(name)

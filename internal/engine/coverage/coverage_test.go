@@ -74,7 +74,7 @@ func TestFind(t *testing.T) {
 			for piece := range slices.Chunk([]byte(test.output), size) {
 				_, _ = scanner.Write(piece)
 			}
-			if diff := cmp.Diff(test.want, coverage.Find([]byte(test.xml), &scanner)); diff != "" {
+			if diff := cmp.Diff(test.want, coverage.Find(result.Attempt{FrameworkXML: []byte(test.xml)}, &scanner)); diff != "" {
 				t.Errorf("%s, written %d bytes at a time:\n%s", name, size, diff)
 			}
 		}

@@ -74,11 +74,10 @@ func reasonIn(line string) string {
 
 // Find returns the cases of an attempt that skipped for want of devices or memory, one for each
 // reason. It reads the framework's JUnit XML, and the output if that shows none.
-func Find(xml []byte, streams ...*Scanner) []result.Shortfall {
+func Find(attempt result.Attempt, streams ...*Scanner) []result.Shortfall {
 	var found shortfalls
-	if bytes.Contains(xml, []byte("skipped")) {
-		suites, _ := junit.Parse(xml) // damage is reported with the test's cases
-		for _, suite := range suites {
+	if attempt.FrameworkFile != nil || bytes.Contains(attempt.FrameworkXML, []byte("skipped")) {
+		for suite := range junit.AttemptSuites(attempt) {
 			for _, c := range suite.Cases {
 				for _, outcome := range c.Outcomes {
 					if outcome.Kind == junit.Skipped {

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/engine/coverage"
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/health"
-	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 
@@ -84,15 +84,17 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 			job.Seat.Vacate()
 		}
 	}
-	record.Output, record.FrameworkXML = output.String(), verdict.Cases
+	secrets := secret.ValuesIn(given.Env, given.Args)
+	record.Output, record.Secrets = output.String(), secrets
 	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
-	if verdict.Cases == nil {
-		r.readFrameworkXML(job, &record)
-	}
+	unread := errors.Join(selection.TakeJUnit(job.JUnit), attachCases(job, verdict, &record))
 	if len(given.Devices) > 0 {
-		record.Shortfalls = coverage.Find(record.FrameworkXML, &skips, &errSkips)
+		record.Shortfalls = coverage.Find(record, &skips, &errSkips)
 	}
 	examine := judge(limited, job, verdict, &record)
+	if record.Hide(nil); unread != nil {
+		r.failUnread(job, &record, unread)
+	}
 
 	unknown := verdict.Selected == SelectedUnknown
 	if (record.Status == result.Passed || record.Status == result.Skipped) && (verdict.Selected == SelectedNone || unknown && selection.Empty(record.Output)) {
@@ -119,7 +121,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 			cause, line = result.CauseDevice, evidence
 		}
 		if record.Cause = cause; line != "" {
-			record.Message += ": " + line
+			record.Message += ": " + secrets.Hide(line)
 		}
 	}
 	return record, given.Devices
@@ -148,15 +150,5 @@ func untilStopped(ctx context.Context, job Job) (context.Context, context.Cancel
 	return ctx, func() {
 		forget()
 		cancel()
-	}
-}
-
-func (r *Runner) readFrameworkXML(job Job, record *result.Attempt) {
-	if job.JUnit == "" {
-		return
-	}
-	var err error
-	if record.FrameworkXML, err = junit.ReadFile(job.JUnit); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		r.console.Warnf("the test's own cases are left out of its JUnit file: %v", err)
 	}
 }

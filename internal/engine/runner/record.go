@@ -12,7 +12,7 @@ import (
 // NewRun starts the record of a run on this runner's pool.
 func (r *Runner) NewRun(tool string) result.Run {
 	host, _ := os.Hostname() // a report can do without
-	run := result.Run{Tool: tool, Host: host, Simulated: r.pool.Host.Simulated, JobsPerGPU: r.JobsPerGPU(), Start: time.Now()}
+	run := result.Run{Tool: tool, Host: host, HostID: hostID(), Simulated: r.pool.Host.Simulated, JobsPerGPU: r.JobsPerGPU(), Start: time.Now()}
 	for _, device := range r.pool.Devices {
 		run.Pool = append(run.Pool, device.Record())
 	}

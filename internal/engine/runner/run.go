@@ -54,6 +54,9 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		}
 	}
 	test = conclude(test, attempts)
+	if err := workaround.JoinJUnit(groups, test); err != nil {
+		r.console.Warnf("%v", err)
+	}
 	if onTrial {
 		if err := workaround.RecordTrial(ctx, r.leases, r.settings.Trial, test); err != nil {
 			r.console.Warnf("cannot record the trial: %v", err)

@@ -23,12 +23,14 @@ type Group struct {
 	// A case belongs to the group if it matches a pattern of each list in include, and none in exclude.
 	include [][]string
 	exclude []string
+	// files is shared by the groups of one test.
+	files junitFiles
 }
 
 // Plan returns the groups in which a test runs. Each of its cases is in exactly one.
 // In a trial it returns only those that the workaround on trial affects, without that workaround.
 func Plan(settings config.Settings, test string) ([]Group, error) {
-	groups := []Group{{}}
+	groups := []Group{{files: junitFiles{}}}
 	splitters, onTrial := 0, false
 	for _, w := range settings.Workarounds {
 		if !w.Matches(test) {

@@ -22,6 +22,9 @@ type Selection struct {
 	Args []string
 	// hooks is the folder of the Python hooks, and empty when all cases run.
 	hooks string
+	group Group
+	// junitBefore holds the framework's own JUnit files as they were before the execution.
+	junitBefore map[string]os.FileInfo
 }
 
 // Select prepares the environment and arguments of one execution. Call Close after it.
@@ -29,6 +32,7 @@ func (g Group) Select(env environ.Env, args []string) (s Selection, err error) {
 	if g.Name == "" {
 		return Selection{Env: env, Args: args}, nil
 	}
+	s.group, s.junitBefore = g, namedJUnitFiles(env, args)
 	if s.Env, s.Args, err = g.selectGoogleTest(env, args); err != nil {
 		return s, err
 	}

@@ -2,73 +2,75 @@ package junit
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"gpushard/internal/result"
 )
 
-const damagedXML = "the test's JUnit XML is damaged, so cases may be missing"
+const (
+	damagedXML  = "the test's JUnit XML is damaged, so cases may be missing"
+	typeDamaged = "damaged_xml"
+	// maxRetryText bounds what is kept of the failures of one earlier attempt.
+	maxRetryText = 16 << 20
+)
 
 // builder adds to the suites of one final attempt what their framework could not know.
 type builder struct {
-	test   result.Test
-	final  result.Attempt
-	suites []Suite
+	test     result.Test
+	final    result.Attempt
+	document Document
 	// damage says what is wrong with the framework's XML, if anything.
 	damage string
 }
 
-// ownCase returns the case that stands for the test as a whole, adding it if need be.
-func (b *builder) ownCase() *Case {
-	name := groupName(b.test.Name, b.final.Group)
-	for _, suite := range b.suites {
-		for i, c := range suite.Cases {
-			if c.Name == name && c.Classname == b.test.Name {
-				return &suite.Cases[i]
-			}
+func (b *builder) isOwn(c Case) bool {
+	return c.Classname == b.test.Name && c.Name == groupName(b.test.Name, b.final.Group)
+}
+
+// editOwn edits the case that stands for the test as a whole, adding it if need be.
+func (b *builder) editOwn(change func(*Case)) {
+	if b.document.editFirst(func(suite *Suite) bool {
+		i := slices.IndexFunc(suite.Cases, b.isOwn)
+		if i >= 0 {
+			change(&suite.Cases[i])
 		}
+		return i >= 0
+	}) {
+		return
 	}
 	// It takes only the time that the framework's suites leave, so that totals stay true.
-	seconds := b.final.Duration().Seconds()
-	for _, suite := range b.suites {
-		seconds -= suite.Seconds
-	}
-	seconds = saneSeconds(seconds)
-	cases := []Case{{Name: name, Classname: b.test.Name, Seconds: seconds}}
-	b.suites = append(b.suites, Suite{Name: b.test.Name, Seconds: seconds, Cases: cases})
-	return &cases[0]
+	seconds := saneSeconds(b.final.Duration().Seconds() - b.document.totals().seconds)
+	own := Case{Name: groupName(b.test.Name, b.final.Group), Classname: b.test.Name, Seconds: seconds}
+	change(&own)
+	suite := Suite{Name: b.test.Name, Seconds: seconds, Cases: []Case{own}}
+	stamp(&suite, b.test, b.final)
+	b.document.add(suite)
 }
 
 func (b *builder) add(outcome Outcome) {
-	c := b.ownCase()
-	c.Outcomes = append(c.Outcomes, outcome)
+	b.editOwn(func(c *Case) { c.Outcomes = append(c.Outcomes, outcome) })
 }
 
-func (b *builder) readCases(data []byte) {
-	if isBlank(data) {
-		return
-	}
-	var err error
-	b.suites, err = Parse(data)
-	for i := range b.suites {
-		b.suites[i].Name = cmp.Or(b.suites[i].Name, b.test.Name)
-	}
-	if err != nil {
+func (b *builder) takeCases(document Document, err error) {
+	if b.document = document; err != nil && !errors.Is(err, errBlank) {
 		b.damage = damagedXML + "; its complete cases were kept (" + err.Error() + ")"
 	}
 }
+
+func (b *builder) nameOf(suite *Suite) string { return cmp.Or(suite.Name, b.test.Name) }
 
 // showEnding adds how the attempt ended, unless the framework's cases already say all of it.
 func (b *builder) showEnding() {
 	switch status := b.final.Status; status {
 	case result.Passed, result.Flaky, result.Skipped, "":
 		if b.damage != "" {
-			b.add(Outcome{Kind: Error, Type: "damaged_xml", Message: damagedXML, Text: b.damage})
-		} else if status == result.Skipped && len(b.suites) == 0 {
+			b.add(Outcome{Kind: Error, Type: typeDamaged, Message: damagedXML, Text: b.damage})
+		} else if status == result.Skipped && b.document.Empty() {
 			b.add(b.ending(status))
 		}
 	case result.Failed:
-		if b.damage != "" || !Failed(b.suites) {
+		if b.damage != "" || !b.document.Failed() {
 			b.add(b.ending(status))
 		}
 	default:
@@ -108,6 +110,9 @@ func (b *builder) headline(attempt result.Attempt) string {
 // case. Its output goes with the first of them only.
 func (b *builder) showRetries(earlier []result.Attempt) {
 	for _, attempt := range earlier {
+		if attempt.Status == result.Passed || attempt.Status == result.Skipped {
+			continue // it was repeated for another reason than a failure
+		}
 		if attempt.TooNarrow {
 			continue // it did not fail
 		}
@@ -115,22 +120,25 @@ func (b *builder) showRetries(earlier []result.Attempt) {
 			Type: cmp.Or(string(attempt.Cause), string(attempt.Status)), Message: b.headline(attempt), Stdout: attempt.Output,
 		}
 		shown := false
-		failures := failuresIn(attempt.FrameworkXML)
-		for _, suite := range b.suites {
-			for i := 0; i < len(suite.Cases) && len(failures) > 0; i++ {
-				if text, ok := failures[suite.Cases[i].fullName()]; ok {
-					retry.Text = text
-					addRetry(&suite.Cases[i], retry)
-					shown, retry.Stdout = true, ""
+		if failures := failuresIn(attempt); len(failures) > 0 {
+			b.document.Edit(func(suite *Suite) {
+				for i := range suite.Cases {
+					if text, ok := failures[suite.Cases[i].fullName()]; ok {
+						retry.Text = text
+						addRetry(&suite.Cases[i], retry)
+						shown, retry.Stdout = true, ""
+					}
 				}
-			}
+			})
 		}
 		if !shown {
-			// A passing case of our own must not call a test flaky that went on to fail.
-			if own := b.ownCase(); b.final.Status.IsFailure() && !own.Failed() {
-				b.add(b.ending(b.final.Status))
-			}
-			addRetry(b.ownCase(), retry)
+			b.editOwn(func(own *Case) {
+				// A passing case of our own must not call a test flaky that went on to fail.
+				if b.final.Status.IsFailure() && !own.Failed() {
+					own.Outcomes = append(own.Outcomes, b.ending(b.final.Status))
+				}
+				addRetry(own, retry)
+			})
 		}
 	}
 }
@@ -142,15 +150,15 @@ func addRetry(c *Case, retry Outcome) {
 	c.Outcomes = append(c.Outcomes, retry)
 }
 
-// failuresIn maps the full name of each failed case to what its framework said.
-func failuresIn(data []byte) map[string]string {
-	suites, _ := Parse(data) // what an earlier attempt lost does not decide anything
-	failures := map[string]string{}
-	for _, suite := range suites {
+// failuresIn maps the full names of the first failed cases to what their framework said.
+func failuresIn(attempt result.Attempt) map[string]string {
+	failures, room := map[string]string{}, maxRetryText
+	for suite := range AttemptSuites(attempt) {
 		for _, c := range suite.Cases {
 			for _, outcome := range c.Outcomes {
-				if outcome.Kind == Failure || outcome.Kind == Error {
+				if (outcome.Kind == Failure || outcome.Kind == Error) && room > 0 {
 					failures[c.fullName()] = joinText(failures[c.fullName()], cmp.Or(outcome.Text, outcome.Message))
+					room -= outcome.size() + len(c.fullName())
 				}
 			}
 		}
@@ -161,11 +169,10 @@ func failuresIn(data []byte) map[string]string {
 // showOutput keeps the final attempt's output once: in the failure that ending made, in the only
 // case, or in the first suite that failed.
 func (b *builder) showOutput() {
-	if len(b.suites) == 0 {
-		b.ownCase()
+	if b.document.Empty() {
+		b.editOwn(func(*Case) {})
 	}
-	last := &b.suites[len(b.suites)-1]
-	if own := &last.Cases[0]; own.Classname == b.test.Name && own.Name == groupName(b.test.Name, b.final.Group) {
+	if own := &b.document.Suites[len(b.document.Suites)-1].Cases[0]; b.isOwn(*own) {
 		isEnding := func(o Outcome) bool {
 			return o.Type == string(b.final.Status) && (o.Kind == Failure || o.Kind == Error)
 		}
@@ -174,30 +181,34 @@ func (b *builder) showOutput() {
 		}
 		return
 	}
-	suite := &b.suites[max(0, slices.IndexFunc(b.suites, Suite.Failed))]
-	suite.Stdout = joinText(suite.Stdout, b.final.Output)
+	failed := b.document.Failed()
+	b.document.editFirst(func(suite *Suite) bool {
+		if failed && !suite.Failed() {
+			return false
+		}
+		suite.Stdout = joinText(suite.Stdout, b.final.Output)
+		return true
+	})
 }
 
 // finish makes sure that the test has a case, and that its cases are no greener than its verdict.
-func (b *builder) finish() []Suite {
-	before := len(b.suites)
-	status := b.test.Status
-	switch {
-	case status.IsFailure() && !Failed(b.suites),
-		status == result.Skipped && before == 0,
+func (b *builder) finish() Document {
+	switch status := b.test.Status; {
+	case status.IsFailure() && !b.document.Failed(),
+		status == result.Skipped && b.document.Empty(),
 		status == result.NotRun && !b.shows(status):
 		b.add(b.ending(status))
-	case before == 0:
-		b.ownCase()
+	case b.document.Empty():
+		b.editOwn(func(*Case) {})
 	}
-	for i := before; i < len(b.suites); i++ {
-		stamp(&b.suites[i], b.test, b.final)
-	}
-	return b.suites
+	return b.document
 }
 
 func (b *builder) shows(status result.Status) bool {
-	return slices.ContainsFunc(b.suites, func(s Suite) bool {
-		return slices.ContainsFunc(s.Cases[0].Outcomes, func(o Outcome) bool { return o.Type == string(status) })
-	})
+	for suite := range b.document.All() {
+		if slices.ContainsFunc(suite.Cases[0].Outcomes, func(o Outcome) bool { return o.Type == string(status) }) {
+			return true
+		}
+	}
+	return false
 }

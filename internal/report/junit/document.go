@@ -9,7 +9,13 @@ type Document struct {
 	Name string
 	// Comment is one line of our own, without "--", that is written before the root element.
 	Comment string
-	Suites  []Suite
+	// Suites is for making a document. One that was read may have packed its earlier suites away,
+	// so use All to see them.
+	Suites []Suite
+
+	blocks []block
+	// unpacked is the size of those Suites that were read.
+	unpacked int
 }
 
 // Suite is a flat list of cases. Readers skip nested suites, so there are none.

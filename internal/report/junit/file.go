@@ -1,25 +1,78 @@
 package junit
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"os"
+	"strings"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
+	"gpushard/internal/result"
 )
 
-// MaxFileSize is the largest JUnit file that is read.
+// MaxFileSize is the largest JUnit file of a framework that is read.
 const MaxFileSize = 512 << 20
 
-// ReadFile returns the bytes of a JUnit file, refusing one over MaxFileSize or that is not a plain file.
-func ReadFile(path string) ([]byte, error) {
+// maxInMemory is the largest file that an attempt holds as bytes.
+const maxInMemory = 1 << 20
+
+// open refuses what is not a plain file, and a file over MaxFileSize unless we wrote it: ours may
+// be larger than the one that it was made from.
+func open(path string) (*os.File, *io.SectionReader, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a plain file", path)
-	case info.Size() > MaxFileSize:
-		return nil, fmt.Errorf("%s is over the limit of %s for a JUnit file", path, console.Size(MaxFileSize))
+		return nil, nil, fmt.Errorf("%s is not a plain file", path)
+	case info.Size() > MaxFileSize && !strings.HasPrefix(ReadComment(path), "gpushard-"):
+		return nil, nil, fmt.Errorf("%s is over the limit of %s for a JUnit file", path, console.Size(MaxFileSize))
 	}
-	return os.ReadFile(path)
+	file, err := os.Open(path)
+	return file, io.NewSectionReader(file, 0, info.Size()), err
+}
+
+// Read reads a JUnit file of any framework. With an error it still returns the cases that are complete.
+func Read(path string) (Document, error) {
+	file, content, err := open(path)
+	if err != nil {
+		return Document{}, err
+	}
+	defer file.Close()
+	return parse(content, secret.ValuesIn())
+}
+
+// Attach makes the file the attempt's framework XML. A large one stays open for as long as the
+// attempt is in use, so afterwards the path may be removed or replaced, but not written to.
+func Attach(attempt *result.Attempt, path string) error {
+	attempt.FrameworkXML, attempt.FrameworkFile = nil, nil
+	file, content, err := open(path)
+	if err != nil {
+		return err
+	}
+	if content.Size() > maxInMemory {
+		attempt.FrameworkFile = content
+		return nil
+	}
+	defer file.Close()
+	attempt.FrameworkXML, err = io.ReadAll(content)
+	return err
+}
+
+func readAttempt(attempt result.Attempt) (Document, error) {
+	switch {
+	case attempt.FrameworkFile != nil:
+		return parse(attempt.FrameworkFile, secretsOf(attempt))
+	case len(attempt.FrameworkXML) > 0:
+		return parse(inMemory(attempt.FrameworkXML), secretsOf(attempt))
+	}
+	return Document{}, errBlank
+}
+
+func secretsOf(attempt result.Attempt) secret.Values { return secret.ValuesIn().With(attempt.Secrets) }
+
+func inMemory(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 }

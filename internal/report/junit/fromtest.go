@@ -1,7 +1,8 @@
 package junit
 
 import (
-	"bytes"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"gpushard/internal/result"
@@ -10,62 +11,80 @@ import (
 // FromTest makes a test's JUnit file from its attempts. It keeps the framework's own cases, adds
 // a case for whatever those do not show, and embeds the record for ReadRecord.
 func FromTest(test result.Test) Document {
-	return Document{Name: test.Name, Comment: encodeRecord(test), Suites: fromAttempts(test)}
+	test = test.Hidden(nil)
+	document := fromAttempts(test)
+	test.Cases = document.CountCases(test.Name)
+	document.Name, document.Comment = test.Name, encodeRecord(test)
+	return document
 }
 
 // ForShard returns the suites that stand for a test among others: those of its JUnitPath, brought
 // into line with its verdict and attempts, or else those that FromTest makes. Their names start
-// with the test's, since some readers collapse cases of the same name.
-func ForShard(test result.Test) []Suite {
-	var suites []Suite
-	if data, err := ReadFile(test.JUnitPath); err == nil && !isBlank(data) {
-		suites = fromFinished(test, data)
-	} else {
-		suites = fromAttempts(test)
-	}
-	for i := range suites {
-		if name := suites[i].Name; name != test.Name && name != groupName(test.Name, suites[i].Property(propertyGroup)) {
-			suites[i].Name = test.Name + ": " + name
+// with the test's, since some readers collapse cases of the same name. host, if set, is where it ran.
+func ForShard(test result.Test, host string) Document {
+	document := suitesOf(test)
+	document.Edit(func(suite *Suite) {
+		if suite.Name != test.Name && suite.Name != groupName(test.Name, suite.Property(propertyGroup)) {
+			suite.Name = test.Name + ": " + suite.Name
 		}
-	}
-	return suites
+		if host != "" {
+			suite.Hostname = host
+		}
+	})
+	return document
 }
 
-func fromAttempts(test result.Test) []Suite {
-	var suites []Suite
+func suitesOf(test result.Test) Document {
+	test = test.Hidden(nil)
+	file, content, err := open(test.JUnitPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fromAttempts(test)
+	}
+	var found Document
+	if err == nil {
+		defer file.Close()
+		if found, err = parse(content, secretsOf(test.Last())); errors.Is(err, errBlank) {
+			return fromAttempts(test)
+		}
+	}
+	return fromFinished(test, found, err)
+}
+
+func fromAttempts(test result.Test) Document {
+	var all Document
 	for _, attempts := range byGroup(test.Attempts) {
 		final := attempts[len(attempts)-1]
 		group := builder{test: test, final: final}
-		group.readCases(final.FrameworkXML)
+		group.takeCases(readAttempt(final))
 		group.showEnding()
 		group.showRetries(attempts[:len(attempts)-1])
 		group.showOutput()
-		for i := range group.suites {
-			group.suites[i].Name = groupName(group.suites[i].Name, final.Group)
-			stamp(&group.suites[i], test, final)
-		}
-		suites = append(suites, group.suites...)
+		group.document.Edit(func(suite *Suite) {
+			suite.Name = groupName(group.nameOf(suite), final.Group)
+			stamp(suite, test, final)
+		})
+		all.Append(group.document)
 	}
-	whole := builder{test: test, final: test.Last(), suites: suites}
+	whole := builder{test: test, final: test.Last(), document: all}
 	return whole.finish()
 }
 
 // fromFinished starts from a file that is either FromTest's or, if the wrapper was killed or not
 // used, the framework's or Bazel's. It covers the last attempts; Bazel's own retries come before.
-func fromFinished(test result.Test, data []byte) []Suite {
+func fromFinished(test result.Test, found Document, damage error) Document {
 	b := builder{test: test, final: test.Last()}
-	b.readCases(data)
+	b.takeCases(found, damage)
 	covered := 1
-	if record, ok := ParseRecord(data); ok && b.damage == "" {
+	if record, ok := ReadRecord(test.JUnitPath); ok && b.damage == "" {
 		covered = len(record.Attempts)
 	} else {
 		b.showEnding()
 	}
-	b.showRetries(slices.DeleteFunc(slices.Clone(test.Attempts[:max(0, len(test.Attempts)-covered)]),
-		func(a result.Attempt) bool { return a.Status == result.Passed || a.Status == result.Skipped }))
-	for i := range b.suites {
-		stamp(&b.suites[i], test, lastOfGroup(test, b.suites[i].Property(propertyGroup)))
-	}
+	b.showRetries(test.Attempts[:max(0, len(test.Attempts)-covered)])
+	b.document.Edit(func(suite *Suite) {
+		suite.Name = b.nameOf(suite)
+		stamp(suite, test, lastOfGroup(test, suite.Property(propertyGroup)))
+	})
 	return b.finish()
 }
 
@@ -96,5 +115,3 @@ func groupName(name, group string) string {
 	}
 	return name + " [" + group + "]"
 }
-
-func isBlank(data []byte) bool { return len(bytes.TrimSpace(data)) == 0 }

@@ -95,9 +95,9 @@ func TestFromTest(t *testing.T) {
 				}
 			}
 			// Whether a front end has the attempts or only the file, the shard gets the same.
-			want := junit.ForShard(c.test)
+			want := junit.ForShard(c.test, "")
 			record, _ := junit.ReadRecord(save(t, xml))
-			if diff := cmp.Diff(written(t, junit.Document{Suites: want}), written(t, junit.Document{Suites: junit.ForShard(record)})); diff != "" {
+			if diff := cmp.Diff(written(t, want), written(t, junit.ForShard(record, ""))); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -141,7 +141,7 @@ func TestReadRecord(t *testing.T) {
 	xml := written(t, junit.FromTest(test))
 	path := save(t, xml)
 	want := test.Brief()
-	want.JUnitPath = path
+	want.JUnitPath, want.Cases = path, &result.Cases{Total: 2}
 	got, ok := junit.ReadRecord(path)
 	if diff := cmp.Diff(want, got); !ok || diff != "" || got.Attempts[0].Output != outputOf(1) {
 		t.Errorf("ok = %v, %s", ok, diff)
@@ -177,7 +177,7 @@ func TestForShard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.test.JUnitPath = save(t, c.file)
-			if diff := cmp.Diff(c.want, outline(junit.ForShard(c.test))); diff != "" {
+			if diff := cmp.Diff(c.want, outline(junit.ForShard(c.test, "").Suites)); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -186,7 +186,7 @@ func TestForShard(t *testing.T) {
 	cached := testOf(result.Passed, on(2, result.Passed, ""))
 	cached.Cached, cached.JUnitPath = true, save(t, passed)
 	want := []junit.Property{{"gpushard.test", "//t"}, {"gpushard.status", "passed"}, {"gpushard.cached", "true"}}
-	if diff := cmp.Diff(want, junit.ForShard(cached)[0].Properties); diff != "" {
+	if diff := cmp.Diff(want, junit.ForShard(cached, "").Suites[0].Properties); diff != "" {
 		t.Errorf("a cached test: %s", diff)
 	}
 }

@@ -9,29 +9,40 @@ import (
 	"slices"
 	"strings"
 
+	"gpushard/internal/base/secret"
 	"gpushard/internal/result"
 )
 
-const maxNesting = 64
+const (
+	maxNesting = 64
+	// maxCase bounds what is kept of one case's failures and properties. A check in a loop over a
+	// tensor can fail millions of times.
+	maxCase = 4 << 20
+)
+
+var errBlank = errors.New("it is empty")
 
 // Parse reads any framework's JUnit XML. Nested suites are flattened and empty ones dropped.
-// With an error it still returns the cases that are complete.
+// With an error it still returns the cases that are complete. For a file of any size, use Read.
 func Parse(data []byte) ([]Suite, error) {
-	text := readable(data)
-	suites, err := parse(text, true)
-	if err != nil {
-		// A lax reading gets past a bare "&", but also past lost end tags, so it is still damage.
-		suites, _ = parse(text, false)
-	}
-	return suites, err
+	document, err := parse(inMemory(data), secret.ValuesIn())
+	return slices.Collect(document.All()), err
 }
 
-func parse(text string, strict bool) ([]Suite, error) {
-	p := parser{decoder: xml.NewDecoder(strings.NewReader(text))}
+func parse(file *io.SectionReader, secrets secret.Values) (Document, error) {
+	document, err := parseAs(file, secrets, true)
+	if err != nil && !errors.Is(err, errBlank) {
+		// A lax reading gets past a bare "&", but also past lost end tags, so it is still damage.
+		document, _ = parseAs(file, secrets, false)
+	}
+	return document, err
+}
+
+func parseAs(file *io.SectionReader, secrets secret.Values, strict bool) (Document, error) {
+	p := parser{decoder: xml.NewDecoder(newInput(file)), secrets: secrets}
 	p.decoder.Strict = strict
-	p.decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-	found := false
-	p.children(nil, func(root xml.StartElement) {
+	found, stray := false, result.NewCapture(chunkSize)
+	p.children(stray, func(root xml.StartElement) {
 		if name := root.Name.Local; name == "testsuites" || name == "testsuite" {
 			found = true
 			p.suite(root, nil, 0)
@@ -39,29 +50,31 @@ func parse(text string, strict bool) ([]Suite, error) {
 			p.err = fmt.Errorf("the root element is <%s>, not <testsuites> or <testsuite>", result.CutMiddle(name, 0))
 		}
 	})
-	if errors.Is(p.err, io.EOF) {
-		if p.err = nil; !found {
-			p.err = errors.New("it has no <testsuites> or <testsuite> element")
-		}
+	p.handOn()
+	switch {
+	case !errors.Is(p.err, io.EOF):
+		return p.document, p.err
+	case found:
+		return p.document, nil
+	case strings.TrimSpace(stray.String()) == "" && file.Size() == p.decoder.InputOffset():
+		return p.document, errBlank
 	}
-	var suites []Suite
-	for _, suite := range p.suites {
-		if len(suite.Cases) > 0 {
-			suites = append(suites, *suite)
-		}
-	}
-	return suites, p.err
+	return p.document, errors.New("it has no <testsuites> or <testsuite> element")
 }
 
 // parser stops at its first error, after which every method returns at once.
 type parser struct {
-	decoder *xml.Decoder
-	suites  []*Suite
-	err     error
+	decoder  *xml.Decoder
+	secrets  secret.Values
+	document Document
+	// pending is in the order of the suites' start tags, and gathered is how much was added since handOn.
+	pending  []*pendingSuite
+	gathered int
+	err      error
 }
 
 // children reads to the end of the current element. visit must read each child to its end.
-func (p *parser) children(text *strings.Builder, visit func(xml.StartElement)) {
+func (p *parser) children(text *result.Capture, visit func(xml.StartElement)) {
 	for p.err == nil {
 		var token xml.Token
 		token, p.err = p.decoder.Token()
@@ -70,7 +83,7 @@ func (p *parser) children(text *strings.Builder, visit func(xml.StartElement)) {
 			visit(token)
 		case xml.CharData:
 			if text != nil {
-				text.Write(token)
+				_, _ = text.Write(token)
 			}
 		case xml.EndElement:
 			return
@@ -80,39 +93,39 @@ func (p *parser) children(text *strings.Builder, visit func(xml.StartElement)) {
 
 // text reads the current element as text, whatever it holds.
 func (p *parser) text() string {
-	var text strings.Builder
+	text := result.NewCapture(maxText)
 	depth := 0
 	var descend func(xml.StartElement)
 	descend = func(xml.StartElement) {
 		if depth++; depth > maxNesting {
 			p.err = errTooDeep()
 		}
-		p.children(&text, descend)
+		p.children(text, descend)
 		depth--
 	}
-	p.children(&text, descend)
-	return result.CutMiddle(text.String(), maxText)
+	p.children(text, descend)
+	return p.hide(text.String())
 }
 
 func errTooDeep() error { return fmt.Errorf("elements are nested more than %d deep", maxNesting) }
 
 // suite reads a <testsuite>, or a <testsuites>, whose name is not passed on to those inside it.
-func (p *parser) suite(start xml.StartElement, parent *Suite, depth int) {
+func (p *parser) suite(start xml.StartElement, parent *pendingSuite, depth int) {
 	if depth > maxNesting {
 		p.err = errTooDeep()
 		return
 	}
-	suite := &Suite{
-		Name: attribute(start, "name"), Timestamp: attribute(start, "timestamp"),
-		Hostname: attribute(start, "hostname"), File: attribute(start, "file"),
-		Seconds:    parseSeconds(attribute(start, "time")),
-		Properties: otherAttributes(start, "", "hostname", "file", "tests", "failures", "errors", "skipped", "disabled"),
-	}
+	suite := &pendingSuite{Suite: Suite{
+		Name: p.attribute(start, "name"), Timestamp: p.attribute(start, "timestamp"),
+		Hostname: p.attribute(start, "hostname"), File: p.attribute(start, "file"),
+		Seconds:    parseSeconds(p.attribute(start, "time")),
+		Properties: p.otherAttributes(start, "", "hostname", "file", "tests", "failures", "errors", "skipped", "disabled"),
+	}}
 	if parent != nil && parent.Name != "" {
 		suite.Name = result.CutMiddle(parent.Name+"/"+suite.Name, maxAttribute)
 	}
-	p.suites = append(p.suites, suite)
-	firstInner := len(p.suites)
+	p.pending = append(p.pending, suite)
+	room := maxCase
 	named := suite
 	if start.Name.Local == "testsuites" {
 		named = parent
@@ -124,51 +137,43 @@ func (p *parser) suite(start xml.StartElement, parent *Suite, depth int) {
 		case "testcase":
 			p.testCase(child, suite)
 		case "properties":
-			suite.Properties = append(suite.Properties, p.properties("")...)
+			suite.Properties = append(suite.Properties, p.properties("", &room)...)
 		case "failure", "error": // of the suite's set-up
 			outcome := p.outcome(child, Kind(child.Name.Local))
-			suite.Cases = append(suite.Cases, Case{Name: "(suite)", Classname: suite.Name, Outcomes: []Outcome{outcome}})
+			p.addCase(suite, Case{Name: "(suite)", Classname: suite.Name, Outcomes: []Outcome{outcome}}, nil)
 		default:
 			p.output(child, &suite.Stdout, &suite.Stderr)
 		}
 	})
-	foldInner(suite, p.suites[firstInner:])
+	p.gathered += maxCase - room
+	p.close(suite)
 }
 
-// foldInner stops an outer suite from counting the time of those inside it, and hands the first of
-// them its properties and output if it has no case and so will be dropped.
-func foldInner(outer *Suite, inner []*Suite) {
-	first := slices.IndexFunc(inner, func(s *Suite) bool { return len(s.Cases) > 0 })
-	if first >= 0 || outer.Seconds == 0 {
-		outer.Seconds = 0
-		for _, c := range outer.Cases {
-			outer.Seconds += c.Seconds
-		}
-	}
-	if first >= 0 && len(outer.Cases) == 0 {
-		heir := inner[first]
-		heir.Properties = append(outer.Properties, heir.Properties...)
-		heir.Stdout, heir.Stderr = joinText(outer.Stdout, heir.Stdout), joinText(outer.Stderr, heir.Stderr)
-	}
-}
-
-func (p *parser) testCase(start xml.StartElement, suite *Suite) {
+func (p *parser) testCase(start xml.StartElement, suite *pendingSuite) {
 	c := Case{
-		Name: cmp.Or(attribute(start, "name"), "(unnamed)"), Classname: cmp.Or(attribute(start, "classname"), suite.Name),
-		Seconds: parseSeconds(attribute(start, "time")),
+		Name: cmp.Or(p.attribute(start, "name"), "(unnamed)"), Classname: cmp.Or(p.attribute(start, "classname"), suite.Name),
+		Seconds: parseSeconds(p.attribute(start, "time")),
 	}
 	prefix := c.fullName() + ":"
-	properties := otherAttributes(start, prefix, "classname", "duration", "status", "result")
+	properties := p.otherAttributes(start, prefix, "classname", "duration", "status", "result")
+	room, cut := maxCase, 0
+	keep := func(outcome Outcome) {
+		if room -= outcome.size(); room < 0 && c.Has(outcome.Kind) {
+			cut++
+		} else {
+			c.Outcomes = append(c.Outcomes, outcome)
+		}
+	}
 	p.children(nil, func(child xml.StartElement) {
 		switch child.Name.Local {
 		case "failure", "error", "skipped":
-			c.Outcomes = append(c.Outcomes, p.outcome(child, Kind(child.Name.Local)))
+			keep(p.outcome(child, Kind(child.Name.Local)))
 		case "flakyFailure", "flakyError":
-			c.Outcomes = append(c.Outcomes, p.outcome(child, FlakyFailure))
+			keep(p.outcome(child, FlakyFailure))
 		case "rerunFailure", "rerunError":
-			c.Outcomes = append(c.Outcomes, p.outcome(child, RerunFailure))
+			keep(p.outcome(child, RerunFailure))
 		case "properties":
-			properties = append(properties, p.properties(prefix)...)
+			properties = append(properties, p.properties(prefix, &room)...)
 		default:
 			p.output(child, &c.Stdout, &c.Stderr)
 		}
@@ -177,27 +182,29 @@ func (p *parser) testCase(start xml.StartElement, suite *Suite) {
 		return
 	}
 	if len(c.Outcomes) == 0 {
-		c.Outcomes = outcomeInAttributes(start)
+		c.Outcomes = p.outcomeInAttributes(start)
 	}
-	suite.Cases = append(suite.Cases, c)
-	suite.Properties = append(suite.Properties, properties...)
+	if cut > 0 {
+		c.Stderr = joinText(c.Stderr, fmt.Sprintf("[gpushard: %d more failures of this case are cut]", cut))
+	}
+	p.addCase(suite, c, properties)
 }
 
 func (p *parser) outcome(start xml.StartElement, kind Kind) Outcome {
-	outcome := Outcome{Kind: kind, Type: attribute(start, "type"), Message: attribute(start, "message")}
+	outcome := Outcome{Kind: kind, Type: p.attribute(start, "type"), Message: p.attribute(start, "message")}
 	if !kind.isRetry() {
 		outcome.Text = p.text()
 		return outcome
 	}
-	var loose strings.Builder
-	p.children(&loose, func(child xml.StartElement) {
+	loose := result.NewCapture(maxText)
+	p.children(loose, func(child xml.StartElement) {
 		if child.Name.Local == "stackTrace" {
 			outcome.Text = p.text()
 		} else {
 			p.output(child, &outcome.Stdout, &outcome.Stderr)
 		}
 	})
-	outcome.Text = joinText(strings.TrimSpace(loose.String()), outcome.Text)
+	outcome.Text = joinText(p.hide(strings.TrimSpace(loose.String())), outcome.Text)
 	return outcome
 }
 
@@ -211,10 +218,12 @@ func (p *parser) output(start xml.StartElement, stdout, stderr *string) {
 	}
 }
 
-func (p *parser) properties(prefix string) (properties []Property) {
+// properties drops those for which there is no room left.
+func (p *parser) properties(prefix string, room *int) (properties []Property) {
 	p.children(nil, func(child xml.StartElement) {
-		if text := p.text(); child.Name.Local == "property" {
-			properties = append(properties, Property{prefix + attribute(child, "name"), cmp.Or(attribute(child, "value"), text)})
+		if text := p.text(); child.Name.Local == "property" && *room > 0 {
+			properties = append(properties, p.property(prefix, p.attribute(child, "name"), cmp.Or(rawAttribute(child, "value"), text)))
+			*room -= sizeOfProperties(properties[len(properties)-1:])
 		}
 	})
 	return properties

@@ -2,7 +2,6 @@ package junit
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -39,7 +38,7 @@ func decodeRecord(comment string) (result.Test, bool) {
 	if !ok || err != nil || json.Unmarshal(data, &test) != nil {
 		return result.Test{}, false
 	}
-	return test, true
+	return test.Checked(), true
 }
 
 // ReadRecord returns the record that FromTest embedded in the file, as result.Test.Brief gives it,
@@ -50,11 +49,6 @@ func ReadRecord(path string) (result.Test, bool) {
 		test.JUnitPath = path
 	}
 	return test, ok
-}
-
-// ParseRecord is ReadRecord for a file that is already in memory. It leaves JUnitPath empty.
-func ParseRecord(data []byte) (result.Test, bool) {
-	return decodeRecord(readComment(bytes.NewReader(data)))
 }
 
 // ReadComment returns the Comment of the Document that was written to path, or "".

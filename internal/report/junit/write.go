@@ -31,18 +31,15 @@ func (d Document) Write(out io.Writer) error {
 	if d.Comment != "" {
 		w.raw(commentStart, d.Comment, commentEnd)
 	}
-	var total counts
-	var seconds float64
-	for _, suite := range d.Suites {
-		total.add(suite.Cases)
-		seconds += saneSeconds(suite.Seconds)
-	}
 	w.raw("<testsuites")
 	w.optional("name", d.Name)
-	w.counts(total, seconds)
+	w.totals(d.totals())
 	w.raw(">\n")
-	for _, suite := range d.Suites {
+	for suite := range d.All() {
 		w.suite(suite)
+		if _, err := w.out.Write(nil); err != nil {
+			return err
+		}
 	}
 	w.raw("</testsuites>\n")
 	return w.out.Flush()
@@ -53,19 +50,28 @@ func AsWritten(value string) string {
 	return result.CutMiddle(CleanText(result.CutMiddle(value, maxAttribute)), maxAttribute)
 }
 
-// counts puts each case under one heading at most.
-type counts struct{ tests, failures, errors, skipped int }
+// totals puts each case under one heading at most.
+type totals struct {
+	tests, failures, errors, skipped int
+	seconds                          float64
+}
 
-func (n *counts) add(cases []Case) {
-	for _, c := range cases {
-		n.tests++
-		switch {
-		case c.Has(Failure):
-			n.failures++
-		case c.Has(Error):
-			n.errors++
-		case c.Has(Skipped):
-			n.skipped++
+func (n *totals) add(other totals) {
+	*n = totals{n.tests + other.tests, n.failures + other.failures, n.errors + other.errors, n.skipped + other.skipped, n.seconds + other.seconds}
+}
+
+func (n *totals) addSuites(suites []Suite) {
+	for _, suite := range suites {
+		n.seconds += saneSeconds(suite.Seconds)
+		for _, c := range suite.Cases {
+			switch n.tests++; {
+			case c.Has(Failure):
+				n.failures++
+			case c.Has(Error):
+				n.errors++
+			case c.Has(Skipped):
+				n.skipped++
+			}
 		}
 	}
 }
@@ -74,11 +80,11 @@ func (n *counts) add(cases []Case) {
 type writer struct{ out *bufio.Writer }
 
 func (w writer) suite(suite Suite) {
-	var n counts
-	n.add(suite.Cases)
+	var n totals
+	n.addSuites([]Suite{suite})
 	w.raw("  <testsuite")
 	w.attribute("name", suite.Name)
-	w.counts(n, suite.Seconds)
+	w.totals(n)
 	w.attribute("skipped", strconv.Itoa(n.skipped))
 	w.optional("timestamp", suite.Timestamp)
 	w.optional("hostname", suite.Hostname)
@@ -149,11 +155,11 @@ func (w writer) element(indent, name, text string) {
 	}
 }
 
-func (w writer) counts(n counts, seconds float64) {
+func (w writer) totals(n totals) {
 	w.attribute("tests", strconv.Itoa(n.tests))
 	w.attribute("failures", strconv.Itoa(n.failures))
 	w.attribute("errors", strconv.Itoa(n.errors))
-	w.seconds(seconds)
+	w.seconds(n.seconds)
 }
 
 // seconds always has a point: Bazel reads a whole number as milliseconds.
