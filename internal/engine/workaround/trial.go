@@ -28,12 +28,13 @@ func trialRecord(trial config.Trial) lease.Record[trialResult] {
 
 // RecordTrial files the verdict of a test that the workaround on trial affects.
 func RecordTrial(ctx context.Context, leases lease.Dir, trial config.Trial, test result.Test) error {
+	skipped := test.Status == result.Skipped || test.Status == result.Passed && ranNoCase(test)
 	return trialRecord(trial).Edit(ctx, leases, func(r *trialResult) {
 		deciding := test.Deciding()
 		// A test that ran and blamed its setup counts as a failure, since that is what many workarounds mend.
 		unstarted := deciding.Cause == result.CauseSetup && (deciding.ExitCode == result.ExitNotFound || deciding.ExitCode == result.ExitCannotExecute)
 		switch {
-		case test.Status == result.Skipped:
+		case skipped:
 		case test.Status == result.NotRun, test.Status == result.Infrastructure, unstarted:
 			r.Unfinished++
 		default:

@@ -81,7 +81,7 @@ func (v Verifier) Verify(name string) (Verdict, error) {
 		case runErr != nil:
 			verdict.Obstacle = fmt.Sprintf("the command failed (%v), though no test that the workaround affects did; see the messages above", runErr)
 		case filed.Ran == 0:
-			verdict.Obstacle = "it matched nothing that the command ran; check its match and cases, and that the command runs its tests " +
+			verdict.Obstacle = "it matched nothing that the command ran, or only tests that skipped; check its match and cases, and that the command runs its tests " +
 				"through gpushard or litshim with the lease directory " + v.Leases.Path
 		default:
 			continue
