@@ -128,7 +128,7 @@ func TestCasesRunOnceEachInTheirGroup(t *testing.T) {
 func TestAnExpiredWorkaroundAppliesButWarns(t *testing.T) {
 	h := newHost(t, "1xgfx942")
 	h.write(map[string]string{"gpushard.toml": workarounds})
-	h.run(`echo "[$MODE]"`, "--name=whole", "--junit=t.xml", "--report-dir=report").Want(t, 0, "[safe]", "old expired on 2020-01-01", "scan-crash matched nothing")
+	h.run(`echo "[$MODE]"`, "--name=whole", "--junit=t.xml", "--report-dir=report").Want(t, 0, "[safe]", "old expired on 2020-01-01")
 	h.contains(h.read("t.xml"), `value="old"`)
 	h.contains(h.read("report/summary.json"), "driver bug")
 	h.equal("another test", h.run(`echo "[$MODE]"`, "--name=other"), harness.Result{Stdout: "[]\n"})

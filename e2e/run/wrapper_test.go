@@ -88,7 +88,7 @@ os.write(1, b"bye\n")
 	h.equal("SIGINT", three(), "heard 2,heard 2,heard 2")
 	j.signal(syscall.SIGTERM)
 	h.equal("SIGTERM", three(), "bye,bye,bye")
-	h.equal("exit code", j.wait(), 0)
+	h.equal("exit code of a command that exits 0 after it was asked to stop", j.wait(), 128+int(syscall.SIGINT))
 }
 
 func TestStragglersAreKilledAndReaped(t *testing.T) {

@@ -48,6 +48,8 @@ func parse(path string, source []byte, settings *Settings) error {
 	for _, option := range options() {
 		valid = append(valid, option.name)
 	}
+	// A refused file still says where the failed report goes.
+	_, _ = applyOptions(table{file: path, values: map[string]any{"report-dir": top.values["report-dir"]}}, settings)
 	if err := top.checkKeys(valid); err != nil {
 		return err
 	}
@@ -56,6 +58,9 @@ func parse(path string, source []byte, settings *Settings) error {
 	}
 	if settings.Tests, err = readEach(top, "test", readTestRule); err != nil {
 		return err
+	}
+	for i, line := range top.headerLines("test", len(settings.Tests)) {
+		settings.Tests[i].Line = line
 	}
 	if settings.Patterns, err = readEach(top, "pattern", readPattern); err != nil {
 		return err

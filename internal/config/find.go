@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"gpushard/internal/base/environ"
@@ -29,6 +30,33 @@ func findFile(dir string, env environ.Env) (string, error) {
 			return "", nil
 		}
 	}
+}
+
+// sourceTree returns the source folder of the CMake build folder that holds dir, or else that one
+// of the first words of a command names, as in "ninja -C build". It returns "" if there is none.
+func sourceTree(dir string, command []string) string {
+	const wordsTried = 32
+	paths := []string{dir}
+	for _, word := range command[min(1, len(command)):min(wordsTried, len(command))] {
+		if _, value, isFlag := strings.Cut(word, "="); isFlag {
+			word = value
+		}
+		if word = strings.TrimPrefix(word, "-C"); !filepath.IsAbs(word) {
+			word = filepath.Join(dir, word)
+		}
+		paths = append(paths, word)
+	}
+	for i, path := range paths {
+		path, _ = filepath.Abs(path)
+		for ; path != filepath.Dir(path) && (i == 0 || path != dir); path = filepath.Dir(path) {
+			cache, _ := os.ReadFile(filepath.Join(path, "CMakeCache.txt"))
+			if _, rest, found := strings.Cut(string(cache), "\nCMAKE_HOME_DIRECTORY:INTERNAL="); found {
+				source, _, _ := strings.Cut(rest, "\n")
+				return source
+			}
+		}
+	}
+	return ""
 }
 
 func isWorkspaceRoot(dir string) bool {

@@ -18,42 +18,25 @@ const (
 	settingsVariable = "GPUSHARD_SETTINGS"
 )
 
-// Spelling turns a setting's name into the name of its flag.
-type Spelling func(name string) string
-
-// Plain is gpushard's spelling.
-func Plain(name string) string { return name }
-
-// Lit is litshim's spelling, in which no flag collides with one of lit's.
-func Lit(name string) string {
-	switch name {
-	case "gpus":
-		return name
-	case "jobs-per-gpu":
-		return "gpu-jobs"
-	}
-	return "gpu-" + name
-}
-
 // Flags are the settings' flags on one command.
 type Flags struct {
-	spelling Spelling
+	Spelling Spelling
 	file     string
 	given    map[string]string
 }
 
 // AddFlags defines --settings and the flags of the groups on a flag set.
 func AddFlags(set *pflag.FlagSet, groups Group, spelling Spelling) *Flags {
-	flags := &Flags{spelling: spelling, given: map[string]string{}}
+	flags := &Flags{Spelling: spelling, given: map[string]string{}}
 	for _, option := range options() {
 		if option.group&groups != 0 {
-			flag := set.VarPF(flagValue{flags, option}, spelling(option.name), "", option.help)
+			flag := set.VarPF(flagValue{flags, option}, spelling.Flag(option.name), "", option.help)
 			if option.boolean {
 				flag.NoOptDefVal = "true"
 			}
 		}
 	}
-	set.StringVar(&flags.file, spelling("settings"), "", "the settings `FILE` (default gpushard.toml at the workspace root)")
+	set.StringVar(&flags.file, spelling.Flag("settings"), "", "the settings `FILE` (default gpushard.toml at the workspace root)")
 	return flags
 }
 
@@ -84,21 +67,37 @@ func (f *Flags) Given(name string) bool {
 }
 
 // Load returns the settings: a flag beats its variable, which beats the file, which beats the default.
-// Unless one is named, the file is sought from dir up to the workspace root.
-func (f *Flags) Load(env environ.Env, dir string) (Settings, error) {
-	settings := Defaults()
-	path := cmp.Or(f.file, env.Get(settingsVariable))
-	var err error
-	if path == "" {
-		path, err = findFile(dir, env)
-	}
-	if err == nil && path != "" {
-		err = ReadFile(path, &settings)
-	}
+// Unless one is named, the file is sought from dir up to the workspace root, and then in the source
+// tree of a CMake build folder that holds dir or that one of the command's words names.
+func (f *Flags) Load(env environ.Env, dir string, command ...string) (Settings, error) {
+	settings, err := f.readFile(env, dir, command)
 	if err != nil {
 		return Settings{}, err
 	}
 	return f.LoadOver(settings, env)
+}
+
+// ReportDir returns the report folder of a run whose settings were refused, as far as it can be told.
+func (f *Flags) ReportDir(env environ.Env, dir string) string {
+	settings, _ := f.readFile(env, dir, nil)
+	return cmp.Or(f.given["report-dir"], env.Get("GPUSHARD_REPORT_DIR"), settings.ReportDir)
+}
+
+func (f *Flags) readFile(env environ.Env, dir string, command []string) (settings Settings, err error) {
+	settings = Defaults()
+	path := cmp.Or(f.file, env.Get(settingsVariable))
+	if path == "" {
+		path, err = findFile(dir, env)
+	}
+	if err == nil && path == "" && env.Get("TEST_SRCDIR") == "" {
+		if source := sourceTree(dir, command); source != "" {
+			path, err = findFile(source, env)
+		}
+	}
+	if err == nil && path != "" {
+		err = ReadFile(path, &settings)
+	}
+	return settings, err
 }
 
 // LoadOver applies variables and flags to settings that came from elsewhere, and reads no file.
@@ -109,7 +108,7 @@ func (f *Flags) LoadOver(settings Settings, env environ.Env) (Settings, error) {
 	for _, option := range options() {
 		if text, ok := f.given[option.name]; ok {
 			if err := option.set(&settings, text); err != nil {
-				return Settings{}, fmt.Errorf("--%s: %w", f.spelling(option.name), err)
+				return Settings{}, fmt.Errorf("--%s: %w", f.Spelling.Flag(option.name), err)
 			}
 		} else if err := option.setFromVariable(&settings, env, option.variable()); err != nil {
 			return Settings{}, err

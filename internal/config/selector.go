@@ -6,12 +6,14 @@ import (
 	"strings"
 )
 
-// Selector picks tests by name, or by Bazel tag.
+// Selector picks tests by name or by tag.
 type Selector struct {
 	// Match holds Bazel target patterns and globs over test names.
 	Match []string `json:"match,omitempty"`
-	// Tags select nothing until the Bazel front end adds the labels that carry them to Match.
+	// Tags are Bazel's tags, pytest's markers, CTest's labels or lit's features.
 	Tags []string `json:"tags,omitempty"`
+	// Line is where a rule starts in the settings file.
+	Line int `json:"line,omitempty"`
 }
 
 func readSelector(t table) (selector Selector, err error) {
@@ -25,6 +27,11 @@ func readSelector(t table) (selector Selector, err error) {
 		return selector, t.errorf("match", `[[%s]] selects no test; add match = "PATTERN" or tags = ["TAG"]`, t.section)
 	}
 	return selector, nil
+}
+
+// Selects reports whether a test is selected by its name or by one of its tags.
+func (s Selector) Selects(name string, tags []string) bool {
+	return name != "" && s.Matches(name) || slices.ContainsFunc(s.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
 }
 
 // Matches reports whether a Bazel label, a lit test's name or a command line is selected. A lit

@@ -1,14 +1,7 @@
 // Package config gathers settings from flags, variables and gpushard.toml, and says what each test needs.
 package config
 
-import (
-	"fmt"
-	"maps"
-	"slices"
-	"time"
-
-	"gpushard/internal/base/environ"
-)
+import "time"
 
 // CountAll as a count means every GPU of the pool.
 const CountAll = -1
@@ -38,6 +31,8 @@ type Settings struct {
 	Needs
 	// File is the settings file that was read, if any.
 	File string `json:"file,omitempty"`
+	// Spelling is that of the tool that is running, for messages that name a flag.
+	Spelling Spelling `json:"-"`
 
 	GPUs string `json:"gpus,omitempty"`
 	// GPULimit keeps only the first GPUs of the pool, as TF_GPU_COUNT asks. 0 keeps all.
@@ -61,38 +56,4 @@ type Settings struct {
 // Defaults returns the settings of a user who has chosen nothing.
 func Defaults() Settings {
 	return Settings{Needs: Needs{Count: 1}, LeaseDir: "/dev/shm/gpushard", QuarantineFor: time.Hour}
-}
-
-// TestRule gives needs to the tests that it selects.
-type TestRule struct {
-	Selector
-	// Set maps the names of settings to valid values, spelled as their flags take them.
-	Set map[string]string `json:"set"`
-}
-
-// NeedsFor returns a test's needs. GPUSHARD_TEST_* in its environment beats the rules that
-// match it, of which the later beats the earlier.
-func (s Settings) NeedsFor(name string, env environ.Env) (Needs, error) {
-	for _, rule := range s.Tests {
-		if !rule.Matches(name) {
-			continue
-		}
-		for _, key := range slices.Sorted(maps.Keys(rule.Set)) {
-			option, ok := findOption(key)
-			if !ok {
-				return Needs{}, fmt.Errorf("a [[test]] rule has the unknown key %q", key)
-			}
-			if err := option.set(&s, rule.Set[key]); err != nil {
-				return Needs{}, fmt.Errorf("a [[test]] rule's %s: %w", key, err)
-			}
-		}
-	}
-	for _, option := range options() {
-		if option.perTest {
-			if err := option.setFromVariable(&s, env, option.testVariable()); err != nil {
-				return Needs{}, err
-			}
-		}
-	}
-	return s.Needs, nil
 }

@@ -80,6 +80,24 @@ func (t table) line(key string) int {
 	return fallback
 }
 
+// headerLines returns the line on which each of the count tables of an array starts.
+func (t table) headerLines(section string, count int) (lines []int) {
+	var parser unstable.Parser
+	parser.Reset(t.source)
+	for line, counted := 1, uint32(0); parser.NextExpression(); {
+		keys := parser.Expression().Key()
+		if keys.Next() && parser.Expression().Kind == unstable.ArrayTable && string(keys.Node().Data) == section {
+			offset := keys.Node().Raw.Offset
+			line, counted = line+bytes.Count(t.source[counted:offset], []byte("\n")), offset
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) != count { // written inline
+		return slices.Repeat([]int{t.line(section)}, count)
+	}
+	return lines
+}
+
 // checkKeys refuses the first key that is not among the valid ones.
 func (t table) checkKeys(valid []string) error {
 	for _, key := range t.keys() {

@@ -28,6 +28,15 @@ func (t Test) Brief() Test {
 	return t
 }
 
+// WithoutDetail returns the test without what only its front end reads.
+func (t Test) WithoutDetail() Test {
+	t.Attempts = slices.Clone(t.Attempts)
+	for i := range t.Attempts {
+		t.Attempts[i].Detail = nil
+	}
+	return t
+}
+
 // Describe says in one line how the attempt ended.
 func (a Attempt) Describe() string {
 	switch {

@@ -1,58 +1,53 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"gpushard/internal/config"
+	"gpushard/internal/engine/session"
 )
 
 // arguments are a command line, parted into litshim's flags and the words for lit or the command.
 type arguments struct {
 	flags    *pflag.FlagSet
-	settings *config.Flags
+	settings *session.Flags
 	// own holds each of litshim's flags as one word, in the order given.
 	own  []string
 	rest []string
 
-	lit, history, plan     string
-	cacheFlags             []string
-	cacheReadOnly          bool
-	heartbeat              time.Duration
+	lit                    string
 	exec, printStub        bool
 	printHelp, showVersion bool
 }
 
 func newArguments() *arguments {
 	a := &arguments{flags: pflag.NewFlagSet("litshim", pflag.ContinueOnError)}
-	a.settings = config.AddFlags(a.flags, config.RunFlags|config.CacheFlag, config.Lit)
+	a.settings = session.AddFlags(a.flags, config.RunFlags|config.CacheFlag, config.Lit).WithSuite()
 	a.flags.StringVar(&a.lit, "gpu-lit", "", "the `PATH` of the real lit (default the build tree's llvm-lit, else lit on PATH)")
 	a.flags.BoolVar(&a.exec, "gpu-exec", false, "run the command after --, and take over every lit that it starts")
 	a.flags.BoolVar(&a.printStub, "gpu-print-stub", false, "write a script for LLVM_EXTERNAL_LIT that has these flags, and print its path")
-	a.flags.StringVar(&a.history, "gpu-history", "", "the `FILE` of test timings (default lit-history.json in the user's cache)")
-	a.flags.StringVar(&a.plan, "gpu-plan", "", "balance --num-shards by this `FILE`, the same copy of a history for every shard")
-	a.flags.BoolVar(&a.cacheReadOnly, "gpu-cache-read-only", false, "read timings from --gpu-cache, and upload nothing")
-	a.flags.StringArrayVar(&a.cacheFlags, "gpu-cache-flag", nil, "a Bazel `FLAG` for reaching --gpu-cache, such as --credential_helper=PATH; repeatable")
-	a.flags.DurationVar(&a.heartbeat, "gpu-heartbeat", 30*time.Second, "name the running tests after each `DURATION`; 0 never does")
 	a.flags.BoolVar(&a.printHelp, "gpu-help", false, "print this help; --help prints lit's too")
 	a.flags.BoolVar(&a.showVersion, "gpu-version", false, "print litshim's version; --version prints lit's")
 	return a
 }
 
 // parse takes litshim's flags from anywhere before a --, since CMake puts its own words first.
+// It reads on past a fault, so that the refusal is reported in the folder that the command names.
 func (a *arguments) parse(words []string) error {
+	var faults []error
 	for i := 0; i < len(words); i++ {
 		word := words[i]
 		name, _, hasValue := strings.Cut(word, "=")
 		if word == "--" || a.exec && !strings.HasPrefix(word, "-") {
-			return a.finish(words[i:])
+			return cmp.Or(append(faults, a.finish(words[i:]))...)
 		}
 		if name != "--gpus" && !strings.HasPrefix(name, "--gpu-") {
 			a.rest = append(a.rest, word)
@@ -60,7 +55,8 @@ func (a *arguments) parse(words []string) error {
 		}
 		flag := a.flags.Lookup(name[2:])
 		if flag == nil {
-			return fmt.Errorf("unknown flag %s", name)
+			faults = append(faults, fmt.Errorf("unknown flag %s", name))
+			continue
 		}
 		if !hasValue && flag.NoOptDefVal == "" {
 			if i++; i == len(words) || words[i] == "--" || strings.HasPrefix(words[i], "--gpu") {
@@ -69,11 +65,11 @@ func (a *arguments) parse(words []string) error {
 			word += "=" + words[i]
 		}
 		if err := a.flags.Parse([]string{word}); err != nil {
-			return err
+			faults = append(faults, err)
 		}
 		a.own = append(a.own, word)
 	}
-	return a.finish(nil)
+	return cmp.Or(append(faults, a.finish(nil))...)
 }
 
 func (a *arguments) finish(tail []string) error {
@@ -86,7 +82,7 @@ func (a *arguments) finish(tail []string) error {
 	a.rest = append(a.rest, tail...)
 	switch {
 	case a.printHelp || a.showVersion:
-	case a.heartbeat < 0:
+	case a.settings.Heartbeat < 0:
 		return errors.New("--gpu-heartbeat cannot be negative")
 	case a.exec && a.printStub:
 		return errors.New("--gpu-exec and --gpu-print-stub are two ways to reach ninja's lit; choose one")

@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"syscall"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/base/version"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/frontend/lit"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
@@ -42,8 +40,17 @@ func main() {
 
 func run(words []string, env environ.Env, stdout io.Writer, messages *console.Console) (int, error) {
 	a := newArguments()
+	dir, err := os.Getwd()
+	if err != nil {
+		return result.ExitOwnFailure, err
+	}
+	options := session.Options{
+		Tool: "lit", Command: append([]string{"litshim"}, words...), Flags: a.settings,
+		Dir: dir, Env: env, Console: messages, Stdout: stdout, Table: os.Stderr,
+	}
 	if err := a.parse(words); err != nil {
-		return result.ExitBadInput, fmt.Errorf("%w; see 'litshim --gpu-help'", err)
+		options.NoReport = a.printStub
+		return session.Refuse(options, result.ExitBadInput, fmt.Errorf("%w; see 'litshim --gpu-help'", err))
 	}
 	if a.showVersion {
 		fmt.Fprintln(stdout, "litshim version", version.Number)
@@ -56,60 +63,35 @@ func run(words []string, env environ.Env, stdout io.Writer, messages *console.Co
 	if a.printHelp {
 		return 0, nil
 	}
-	options, err := a.options(env, messages)
-	if err != nil {
-		return result.ExitBadInput, err
-	}
 	if a.printStub {
-		return printStub(a, options, stdout)
+		return printStub(a, options)
 	}
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, proc.StopSignals()...)
-	options.Signals = signals
-	// Ctrl-C also ends the tee that reads our output, and the reports are still to be written.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	code, err := lit.Run(options)
+	code, err := lit.Run(options, lit.Options{
+		Args: a.rest, Exec: a.exec, Lit: cmp.Or(a.lit, env.Get("GPUSHARD_LIT")), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	})
 	if askedLit && code == result.ExitBadInput {
 		code = 0 // there is no lit to add its help to ours
 	}
 	return code, err
 }
 
-func (a *arguments) options(env environ.Env, messages *console.Console) (o lit.Options, err error) {
-	o = lit.Options{
-		Args: a.rest, Exec: a.exec, Env: env, Console: messages,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Lit:           cmp.Or(a.lit, env.Get("GPUSHARD_LIT")),
-		History:       cmp.Or(a.history, env.Get("GPUSHARD_HISTORY")),
-		Plan:          cmp.Or(a.plan, env.Get("GPUSHARD_PLAN")),
-		CacheFlags:    a.cacheFlags,
-		CacheReadOnly: a.cacheReadOnly,
-		Heartbeat:     a.heartbeat,
+func printStub(a *arguments, o session.Options) (int, error) {
+	settings, err := a.settings.Load(o.Env, o.Dir)
+	if err != nil {
+		return result.ExitBadInput, err
 	}
-	if text := env.Get("GPUSHARD_CACHE_READ_ONLY"); text != "" && !a.flags.Changed("gpu-cache-read-only") {
-		if o.CacheReadOnly, err = strconv.ParseBool(text); err != nil {
-			return o, fmt.Errorf("GPUSHARD_CACHE_READ_ONLY: %q is neither true nor false", text)
-		}
-	}
-	if o.Dir, err = os.Getwd(); err == nil {
-		o.Settings, err = a.settings.Load(env, o.Dir)
-	}
-	return o, err
-}
-
-func printStub(a *arguments, o lit.Options, stdout io.Writer) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
 	command := append([]string{self}, a.forStub(o.Dir)...)
-	if filepath.IsAbs(o.Settings.File) && !a.flags.Changed("gpu-settings") {
-		command = append(command, "--gpu-settings="+o.Settings.File) // the build tree may be outside the workspace
+	if filepath.IsAbs(settings.File) && !a.flags.Changed("gpu-settings") {
+		command = append(command, "--gpu-settings="+settings.File) // the build tree may be outside the workspace
 	}
 	path, err := lit.WriteStub(command, o.Env)
 	if err != nil {
 		return result.ExitBadInput, err
 	}
-	fmt.Fprintln(stdout, path)
+	fmt.Fprintln(o.Stdout, path)
 	return 0, nil
 }

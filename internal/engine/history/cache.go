@@ -7,18 +7,24 @@ import (
 	"gpushard/internal/cache/records"
 )
 
-// Share merges t into the cache's record of a tool's timings. A record from a later release is left alone.
+const recordSuffix = "-timings"
+
+func fromCache(ctx context.Context, client *records.Client, scope records.Scope, tool string) (Timings, error) {
+	record, found := client.Load(ctx, scope, tool+recordSuffix)
+	if !found {
+		return Timings{}, nil
+	}
+	return Decode(record.Data)
+}
+
+// Share merges t into the cache's record of a tool's timings, which it reads afresh for what other
+// machines have saved meanwhile. A record from a later release is left alone.
 func (t Timings) Share(ctx context.Context, client *records.Client, scope records.Scope, tool string) {
 	if len(t) == 0 {
 		return
 	}
-	merged := Timings{}
-	if record, found := client.Load(ctx, scope, tool+"-timings"); found {
-		var err error
-		if merged, err = Decode(record.Data); errors.As(err, &VersionError{}) {
-			return
-		}
+	if merged, err := fromCache(ctx, client, scope, tool); !errors.As(err, &VersionError{}) {
+		merged.Merge(t)
+		client.Save(ctx, scope, tool+recordSuffix, merged.Encode())
 	}
-	merged.Merge(t)
-	client.Save(ctx, scope, tool+"-timings", merged.Encode())
 }

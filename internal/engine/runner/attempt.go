@@ -26,7 +26,7 @@ const maxOutput = 512 << 10
 func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround.Group, retry int) (result.Attempt, []gpu.Device) {
 	queued := time.Now()
 	unstarted := func(err error) result.Attempt {
-		record := Unstarted(queued, err)
+		record := r.unstarted(queued, err)
 		record.Group = group.Name
 		if stop := cmp.Or(context.Cause(ctx), context.Cause(job.StopStarting)); stop != nil && !errors.Is(err, ErrOutOfTime) {
 			markNotRun(&record, "the run was stopped before the test started", stop)

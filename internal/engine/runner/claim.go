@@ -70,6 +70,18 @@ func (r *Runner) claimFor(name string, needs config.Needs) (claim, error) {
 	return c, nil
 }
 
+// Gets says what a test with these needs would be given, or why it could not run.
+func (r *Runner) Gets(needs config.Needs) string {
+	c, err := r.claimFor("it", needs)
+	switch {
+	case err != nil:
+		return "nothing: " + r.settings.Spelling.Respell(err.Error())
+	case c.request.Count == 0:
+		return "no GPU"
+	}
+	return describeRequest(c.request)
+}
+
 func (r *Runner) leasable(device gpu.Device) lease.GPU {
 	candidate := lease.GPU{ID: device.ID, VRAM: cmp.Or(r.outer.memory, device.VRAM), Hive: device.Hive, Node: device.NUMANode}
 	if device.Vendor == gpu.NVIDIA && r.pool.Host.Simulated == "" {

@@ -70,6 +70,14 @@ type Attempt struct {
 	Retry int
 }
 
+// Place says where the attempt runs, as in "on GPU 3".
+func (a Attempt) Place() string {
+	if len(a.Devices) == 0 {
+		return "on the CPU"
+	}
+	return "on GPU " + gpu.Indices(a.Devices)
+}
+
 // Command returns the attempt as a supervised command whose output is recorded and nothing more.
 func (a Attempt) Command() proc.Command {
 	return proc.Command{Args: a.Args, Env: a.Env, Hold: a.Lease, CPUs: a.CPUs, Stdout: a.Output, Stderr: a.Output, Supervised: true}

@@ -12,15 +12,18 @@ import (
 // NewRun starts the record of a run on this runner's pool.
 func (r *Runner) NewRun(tool string) result.Run {
 	host, _ := os.Hostname() // a report can do without
-	run := result.Run{Tool: tool, Host: host, HostID: hostID(), Simulated: r.pool.Host.Simulated, JobsPerGPU: r.JobsPerGPU(), Start: time.Now()}
+	return result.Run{Tool: tool, Host: host, Start: time.Now()}
+}
+
+// FinishRun is Describe, for a front end that has no session.
+func (r *Runner) FinishRun(run *result.Run) { r.Describe(run) }
+
+// Describe adds the pool, its quarantine and the use of each workaround to a record that has its tests.
+func (r *Runner) Describe(run *result.Run) {
+	run.HostID, run.Simulated, run.JobsPerGPU, run.Pool = hostID(), r.pool.Host.Simulated, r.JobsPerGPU(), nil
 	for _, device := range r.pool.Devices {
 		run.Pool = append(run.Pool, device.Record())
 	}
-	return run
-}
-
-// FinishRun completes a record that has its tests, and warns of workarounds that matched nothing.
-func (r *Runner) FinishRun(run *result.Run) {
 	run.End, run.Quarantined, run.Workarounds = time.Now(), r.Quarantined(), nil
 	for _, w := range r.settings.Workarounds {
 		entry := result.Workaround{Name: w.Name, Reason: w.Reason, Expires: w.Expires, Expired: w.Expired(run.End)}
@@ -32,9 +35,6 @@ func (r *Runner) FinishRun(run *result.Run) {
 		}
 		if entry.Uses == 0 && r.settings.Trial.ID != "" {
 			continue // a trial holds one workaround back and skips the others' tests, so no use means nothing
-		}
-		if entry.Uses == 0 && len(run.Tests) > 0 {
-			r.console.Warnf("workaround %s matched nothing in this run; if that is so of every run, correct its match and cases or remove it", console.Printable(w.Name))
 		}
 		run.Workarounds = append(run.Workarounds, entry)
 	}

@@ -77,7 +77,7 @@ func (r *Runner) nextClaim(c claim, cause result.Cause, devices []gpu.Device, bu
 	}
 	if budget.plain > 0 {
 		budget.plain--
-		return c, " as --retries asks"
+		return c, r.settings.Spelling.Respell(" as --retries asks")
 	}
 	return c, ""
 }

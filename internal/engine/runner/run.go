@@ -40,7 +40,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		c, err = r.claimFor(console.Printable(job.Name), job.Needs)
 	}
 	if err != nil {
-		return conclude(test, []result.Attempt{Unstarted(time.Now(), err)})
+		return conclude(test, []result.Attempt{r.unstarted(time.Now(), err)})
 	}
 
 	attempts := slices.Clone(job.Earlier)
@@ -72,6 +72,12 @@ func Unstarted(queued time.Time, reason error) result.Attempt {
 		Status: result.Infrastructure, Cause: result.CauseSetup, Message: reason.Error(), ExitCode: result.ExitOwnFailure,
 		Queued: queued, Start: now, End: now,
 	}
+}
+
+func (r *Runner) unstarted(queued time.Time, reason error) result.Attempt {
+	record := Unstarted(queued, reason)
+	record.Message = r.settings.Spelling.Respell(record.Message)
+	return record
 }
 
 func conclude(test result.Test, attempts []result.Attempt) result.Test {

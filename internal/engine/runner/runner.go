@@ -91,7 +91,7 @@ func discover(settings config.Settings, env environ.Env, messages *console.Conso
 	}
 	pool, err := gpu.SelectPool(host, env, settings.GPUs, settings.Arch)
 	for _, note := range pool.Notes {
-		messages.Printf("%s", note)
+		messages.Printf("%s", settings.Spelling.Respell(note))
 	}
 	return pool, err
 }

@@ -19,17 +19,18 @@ const (
 	signalPatience = 2 * time.Second
 )
 
-// runCommand runs lit or the --gpu-exec command, and returns the signal that stopped the run, if any.
-func (sh *shim) runCommand(lit script, env environ.Env, stopTests func(error)) (proc.Outcome, syscall.Signal) {
+// runCommand runs lit or the --gpu-exec command.
+func (sh *shim) runCommand(lit script, env environ.Env) proc.Outcome {
+	o := sh.options
 	command := proc.Command{
-		Args: sh.Args, Env: env, Stdout: sh.Stdout, Stderr: sh.Stderr, Grace: signalPatience, Supervised: true,
+		Args: o.Args, Env: env, Stdout: o.Stdout, Stderr: o.Stderr, Grace: signalPatience, Supervised: true,
 	}
-	if !sh.Exec {
-		command.Args, command.Env = lit.command(sh.Args, env)
+	if !o.Exec {
+		command.Args, command.Env = lit.command(o.Args, env)
 	}
 	// The command is not in the terminal's foreground group, where a read would stop it.
-	if !term.IsTerminal(int(sh.Stdin.Fd())) {
-		command.Stdin = sh.Stdin
+	if !term.IsTerminal(int(o.Stdin.Fd())) {
+		command.Stdin = o.Stdin
 	}
 	forward := make(chan os.Signal, 1)
 	command.Signals = forward
@@ -44,7 +45,7 @@ func (sh *shim) runCommand(lit script, env environ.Env, stopTests func(error)) (
 	for {
 		select {
 		case outcome := <-ended:
-			return outcome, stoppedBy
+			return outcome
 		case <-outOfPatience:
 			terminate()
 		case <-summariesDone:
@@ -54,7 +55,6 @@ func (sh *shim) runCommand(lit script, env environ.Env, stopTests func(error)) (
 			if stoppedBy == 0 {
 				// The signal waits for the lits. It would end the shell or ninja above them, and them with it.
 				stoppedBy, summariesDone = signal.(syscall.Signal), sh.litsFinished()
-				stopTests(errInterrupted)
 			}
 		}
 	}

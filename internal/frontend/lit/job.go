@@ -8,43 +8,34 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/runner"
-	"gpushard/internal/host/gpu"
+	"gpushard/internal/engine/suite"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
-// job takes one test from the queue to lit's display and the record.
+// job takes one test from the suite to lit's display.
 type job struct {
-	*session
-	test    *test
-	updates chan<- func(*queue)
-	// A job asks for its lease after turn closes, and calls passTurn once it has its place in line.
-	// Jobs that started together would otherwise get their GPUs in any order.
-	turn     <-chan struct{}
-	passTurn func()
-	waiting  bool
-
+	*conversation
+	test   *test
+	listed *suite.Test
+	env    environ.Env
 	worker *worker
 	// showPending prints the last failed attempt's output now, or with false never, unless it is out already.
 	showPending func(show bool)
 }
 
-func (j *job) run(ctx context.Context) {
-	j.showPending = func(bool) {}
+func (c *conversation) perform(ctx context.Context, listed *suite.Test, run func(runner.Job) result.Test) {
+	own := c.selection.Tests[listed.Index]
+	j := &job{conversation: c, test: own, listed: listed, env: c.selection.Environments[own.Environment], showPending: func(bool) {}}
 	var err error
-	j.worker, err = j.takeWorker(ctx) // now, so that forking costs no time under the lease
-	if j.turn != nil {
-		j.monitor.place(j.test, "waiting for a GPU")
-		<-j.turn
-	}
-	test := j.runner.Run(ctx, runner.Job{
-		Name: j.test.jobName, Env: j.test.env, Needs: j.test.needs, Quiet: true,
-		Waiting: func() { j.setWaiting(true) },
+	j.worker, err = c.takeWorker(ctx) // now, so that forking costs no time under the lease
+	test := run(runner.Job{
+		Name: c.jobName(own), Env: j.env,
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-			j.setWaiting(false)
 			if err == nil && j.worker.spent {
-				j.worker, err = j.takeWorker(ctx)
+				j.worker, err = c.takeWorker(ctx)
 			}
 			if err != nil {
 				return runner.Verdict{Outcome: proc.Outcome{Err: err, Stopped: ctx.Err() != nil}}
@@ -52,42 +43,18 @@ func (j *job) run(ctx context.Context) {
 			return j.execute(ctx, attempt)
 		},
 	})
-	j.setWaiting(false)
 	j.showPending(false)
 	if j.worker != nil {
-		j.putWorker(j.worker)
+		c.putWorker(j.worker)
 	}
-	test.Name = j.test.Name
-	j.finish(ctx, test)
-	j.updates <- func(q *queue) { q.finish(j.test) }
-}
-
-// setWaiting lends out the job's core while it is in line for a GPU. In line or past it, the job has
-// its place, so the next may go.
-func (j *job) setWaiting(waiting bool) {
-	j.passTurn()
-	if waiting == j.waiting {
-		return
-	}
-	change := -1
-	if j.waiting = waiting; waiting {
-		change = 1
-	}
-	j.updates <- func(q *queue) { q.blocked += change }
+	j.tellLit(test)
 }
 
 // execute runs one attempt in the worker. None of its processes is left when it returns.
 func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 	var outcome proc.Outcome
 	j.showPending(true)
-	place := "on the CPU"
-	if len(attempt.Devices) > 0 {
-		place = "on GPU " + gpu.Indices(attempt.Devices)
-	}
-	j.monitor.place(j.test, place)
-	defer j.monitor.place(j.test, "waiting for a GPU")
-
-	ran, err := j.worker.run(ctx, request{j.test.index, changesBetween(j.test.env, attempt.Env), attempt.CPUs}, attempt.Lease)
+	ran, err := j.worker.run(ctx, request{j.listed.Index, changesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
 	stopped := j.worker.spent
 	switch {
 	case err != nil:
@@ -112,7 +79,7 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 		kept = result.CutMiddle(kept, maxPassOutput)
 	}
 	_, _ = attempt.Output.Write([]byte(kept))
-	ran.label = fmt.Sprintf("%s failed %s", console.Printable(j.test.Name), place)
+	ran.label = fmt.Sprintf("%s failed %s", console.Printable(j.listed.Name), attempt.Place())
 	if stopped && errors.Is(context.Cause(ctx), runner.ErrOutOfTime) || !stopped && outcome.ExitCode != 0 {
 		j.showFailure(ran)
 	}

@@ -1,169 +1,99 @@
 // Package lit runs the user's own lit with a GPU lease for each test.
 //
 // A hook on PYTHONPATH connects each lit to this process. lit still finds, runs and displays its
-// tests; this side decides when each starts and takes it through the runner. docs/lit.md has the reasons.
+// tests; this side hands them to a suite, which decides when each starts. docs/lit.md has the reasons.
 package lit
 
 import (
-	"cmp"
-	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"gpushard/internal/base/console"
-	"gpushard/internal/base/environ"
-	"gpushard/internal/config"
-	"gpushard/internal/engine/history"
-	"gpushard/internal/engine/runner"
-	"gpushard/internal/host/gpu"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/result"
 )
+
+// listingFlags make lit exit without running a test.
+var listingFlags = []string{"-h", "--help", "--version", "--show-suites", "--show-tests", "--show-used-features"}
 
 // Options describe one run of litshim.
 type Options struct {
 	// Args are lit's arguments, or with Exec a command that starts any number of lits.
 	Args []string
 	Exec bool
-	// Lit, History and Plan are paths. Each may be empty.
-	Lit, History, Plan string
-	Settings           config.Settings
-	// CacheFlags are Bazel's flags for reaching Settings.Cache.
-	CacheFlags    []string
-	CacheReadOnly bool
-	// Heartbeat is the time between lines that name the running tests, or 0 for none.
-	Heartbeat time.Duration
-
-	// Dir is the working directory.
-	Dir                   string
-	Env                   environ.Env
+	// Lit is the path of lit's script, or empty.
+	Lit                   string
 	Stdin, Stdout, Stderr *os.File
-	Console               *console.Console
-	// Signals are those that ask the run to stop.
-	Signals <-chan os.Signal
 }
 
 // shim is what the lits of one run share.
 type shim struct {
-	Options
-	runner *runner.Runner
-	runID  string
-	// noPool says why no test can have a GPU. It matters only once a test needs one.
-	noPool  error
-	timings *timings
-	plan    history.Timings
-	monitor monitor
-	record  record
-	// reportDir readies the folder when the first tests are selected. It is "" if there is none.
-	reportDir func() (string, error)
-	// testing counts the lits that have started their tests and not yet hung up.
-	testing atomic.Int32
+	*session.Session
+	options Options
+	// lits counts those that called in, discovered those that went on to find tests, and testing
+	// those that have started their tests and not yet hung up.
+	lits, discovered, testing atomic.Int32
+	// verbose is set unless every lit was told to be quiet.
+	verbose atomic.Bool
 }
 
-// Run runs lit or the command, writes the reports and returns the exit code. An error is for the
-// user to read, and comes with a code other than 0.
-func Run(o Options) (code int, err error) {
-	var lit script
-	if !o.Exec {
-		if lit, err = findLit(o.Lit, o.Args, o.Dir, o.Env); err != nil {
+// Run runs lit or the command in a session, and returns as session.Run does.
+func Run(run session.Options, o Options) (int, error) {
+	nested := underHook(run.Env)
+	run.NoReport = nested || !o.Exec && slices.ContainsFunc(o.Args, func(arg string) bool { return slices.Contains(listingFlags, arg) })
+	run.Quiet = run.NoReport
+	return session.Run(run, func(s *session.Session) (code int, err error) {
+		sh := &shim{Session: s, options: o}
+		var lit script
+		if !o.Exec {
+			if lit, err = findLit(o.Lit, o.Args, s.Dir, s.Env); err != nil {
+				return result.ExitBadInput, err
+			}
+		}
+		if nested {
+			s.Console.Printf("another litshim started this one, and its flags are the ones that apply")
+			outcome := sh.runCommand(lit, s.Env)
+			return outcome.ExitCode, outcome.Err
+		}
+		if err := s.OpenHistory(); err != nil {
 			return result.ExitBadInput, err
 		}
-	}
-	sh := &shim{Options: o, runID: rand.Text()}
-	sh.monitor = monitor{console: o.Console, underWay: map[*test]activity{}}
-	sh.record = record{taken: map[string]bool{}, parts: map[[2]int]bool{}}
-	sh.reportDir = sync.OnceValues(sh.prepareReportDir)
-	if underHook(o.Env) {
-		o.Console.Printf("another litshim started this one, and its flags are the ones that apply")
-		outcome, _ := sh.runCommand(lit, o.Env, func(error) {})
-		return outcome.ExitCode, outcome.Err
-	}
-
-	ctx, stop := context.WithCancelCause(context.Background())
-	defer stop(nil)
-	if sh.timings, err = openTimings(ctx, o); err != nil {
-		return result.ExitBadInput, err
-	}
-	defer sh.timings.close()
-	if sh.plan, err = loadPlan(o.Plan, sh.timings.path); err != nil {
-		return result.ExitBadInput, err
-	}
-	if err := sh.openRunner(); err != nil {
-		return result.ExitOwnFailure, err
-	}
-	return sh.run(ctx, stop, lit)
+		if err := s.OpenPool(); err != nil {
+			return result.ExitOwnFailure, err
+		}
+		if s.NoPool != nil && o.Exec && s.Settings.Count != 0 && len(s.Settings.Tests) == 0 && !s.Flags.DryRun {
+			return result.ExitOwnFailure, s.NoPool // better now than after the build
+		}
+		return sh.run(lit)
+	})
 }
 
-func (sh *shim) run(ctx context.Context, stop context.CancelCauseFunc, lit script) (int, error) {
+func (sh *shim) run(lit script) (int, error) {
 	hook, err := installHook(sh.Env)
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
-	var sessions sync.WaitGroup
-	sessions.Go(func() {
+	var conversations sync.WaitGroup
+	conversations.Go(func() {
 		for conn, err := hook.listener.AcceptUnix(); err == nil; conn, err = hook.listener.AcceptUnix() {
-			sessions.Go(func() { sh.serve(ctx, conn) })
+			conversations.Go(func() { sh.serve(conn) })
 		}
 	})
-	go sh.monitor.watch(ctx, sh.Heartbeat)
-
-	run := sh.runner.NewRun("lit")
-	outcome, signal := sh.runCommand(lit, hook.in(sh.Env), stop)
+	outcome := sh.runCommand(lit, hook.in(sh.Env))
 	hook.remove()
-	sessions.Wait()
-
-	code := outcome.ExitCode
-	if signal != 0 {
-		code = result.ExitSignalBase + int(signal)
+	conversations.Wait()
+	if !sh.verbose.Load() {
+		sh.Table = io.Discard
 	}
-	err = cmp.Or(outcome.Err, sh.record.problem)
-	if err == nil && signal == 0 {
-		err = sh.checkThatLitRan(lit, code)
-	}
-	run.Interrupted = signal != 0 || sh.record.interrupted
-	err = errors.Join(err, sh.writeReports(run, code != 0))
-	if !sh.record.dryRun {
-		sh.timings.save(context.WithoutCancel(ctx), history.FromTests(sh.record.tests))
-	}
-	if err != nil && code == 0 {
-		code = result.ExitOwnFailure
-	}
-	return code, err
-}
-
-func (sh *shim) checkThatLitRan(lit script, code int) error {
 	switch {
-	case sh.Exec && code == 0 && sh.record.discovered == 0:
-		return fmt.Errorf("no lit ran under %s, so no test had a GPU lease; check that it starts lit 14 or later and keeps PYTHONPATH", sh.Args[0])
-	case !sh.Exec && sh.record.lits == 0:
-		return fmt.Errorf("%s ended without asking for GPU leases; use --gpu-lit to name the Python script of lit 14 to 22", lit.path)
+	case outcome.Err != nil || sh.Signal() != 0:
+	case sh.options.Exec && outcome.ExitCode == 0 && sh.discovered.Load() == 0:
+		sh.Record.Fail(fmt.Errorf("no lit ran under %s, so no test had a GPU lease; check that it starts lit 14 or later and keeps PYTHONPATH", sh.options.Args[0]))
+	case !sh.options.Exec && sh.lits.Load() == 0:
+		sh.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; use --gpu-lit to name the Python script of lit 14 to 22", lit.path))
 	}
-	return nil
-}
-
-// openRunner lets a host with no usable GPU get as far as listing tests, or running those that need none.
-func (sh *shim) openRunner() (err error) {
-	options := runner.Options{Settings: sh.Settings, Env: sh.Env, Console: sh.Console, RunID: sh.runID}
-	sh.runner, err = runner.Open(options)
-	switch {
-	case errors.Is(err, gpu.ErrNoGPU) || errors.Is(err, gpu.ErrMasked) || errors.Is(err, gpu.ErrPermission):
-		sh.noPool, options.Pool = err, &gpu.Pool{}
-		sh.runner, err = runner.Open(options)
-	case err == nil:
-		sh.noPool = sh.runner.Check()
-	}
-	if err == nil && sh.Exec && sh.Settings.Count != 0 && len(sh.Settings.Tests) == 0 {
-		return sh.noPool // better now than after the build
-	}
-	return err
-}
-
-// pinToPool returns env for a process that may use any GPU of the pool.
-func (sh *shim) pinToPool(env environ.Env) environ.Env {
-	pool := sh.runner.Pool()
-	return pool.Host.Pin(env, pool.Devices)
+	return outcome.ExitCode, outcome.Err
 }

@@ -1,7 +1,6 @@
 package lit
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -16,23 +15,8 @@ import (
 // there, and a suite can have 100,000 tests.
 const maxPassOutput = 4 << 10
 
-// finish brings the runner's record and lit's result into agreement, and hands each its own.
-func (j *job) finish(ctx context.Context, test result.Test) {
-	if test.Status.IsFailure() && !j.countFailure() {
-		// As in lit, the run has as many failures as --max-failures says.
-		test.Status = result.NotRun
-		for i := range test.Attempts {
-			test.Attempts[i].Status, test.Attempts[i].Cause, test.Attempts[i].FrameworkXML = result.NotRun, "", nil
-		}
-	}
-	if test.Status == result.NotRun {
-		test.Message = whyStopped(ctx)
-	}
-	j.record.update(func() {
-		j.record.tests = append(j.record.tests, test)
-		j.cutShort = j.cutShort || test.Status == result.NotRun
-	})
-	j.monitor.finish(j.test, test.Status.IsFailure())
+// tellLit gives lit the result to display.
+func (j *job) tellLit(test result.Test) {
 	if test.Status == result.NotRun {
 		return // lit calls a test with no result skipped
 	}
@@ -40,23 +24,12 @@ func (j *job) finish(ctx context.Context, test result.Test) {
 		j.Console.Printf("%s could not run: %s", console.Printable(test.Name), test.Message)
 	}
 	body, blobs := resultMessage(test)
-	body["test"] = j.test.index
+	body["test"] = j.listed.Index
 	if j.progress {
 		j.Console.Above(func() { j.call("result", body, blobs...) })
 	} else {
-		_ = j.channel.send("result", body, nil, blobs...) // if lit has gone, its session says so
+		_ = j.channel.send("result", body, nil, blobs...) // if lit has gone, its conversation says so
 	}
-}
-
-// countFailure stops the tests at the failure limit, and reports whether this failure is within it.
-func (s *session) countFailure() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	limit := s.selection.MaxFailures
-	if s.failures++; s.failures == limit {
-		s.stop(errMaxFailures)
-	}
-	return limit == 0 || s.failures <= limit
 }
 
 // verdictOf turns lit's result for one attempt into the runner's terms.

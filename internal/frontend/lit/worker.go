@@ -40,26 +40,26 @@ type execution struct {
 }
 
 // takeWorker returns an idle worker, or has lit fork one.
-func (s *session) takeWorker(ctx context.Context) (*worker, error) {
-	s.mu.Lock()
-	if n := len(s.idle); n > 0 {
-		w := s.idle[n-1]
-		s.idle = s.idle[:n-1]
-		s.mu.Unlock()
+func (c *conversation) takeWorker(ctx context.Context) (*worker, error) {
+	c.mu.Lock()
+	if n := len(c.idle); n > 0 {
+		w := c.idle[n-1]
+		c.idle = c.idle[:n-1]
+		c.mu.Unlock()
 		if w.channel.hungUp() { // killed while it was idle, which is no test's fault
-			s.bury(w)
-			return s.takeWorker(ctx)
+			c.bury(w)
+			return c.takeWorker(ctx)
 		}
 		return w, nil
 	}
-	s.mu.Unlock()
+	c.mu.Unlock()
 
 	channel, theirs, err := newChannelPair()
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{id: int(s.serial.Add(1)), channel: channel}
-	err = errors.Join(s.channel.send("fork", map[string]int{"worker": w.id}, theirs), theirs.Close())
+	w := &worker{id: int(c.serial.Add(1)), channel: channel}
+	err = errors.Join(c.channel.send("fork", map[string]int{"worker": w.id}, theirs), theirs.Close())
 	if err == nil {
 		stop := context.AfterFunc(ctx, func() { _ = channel.Close() })
 		_, err = channel.receive()
@@ -72,20 +72,20 @@ func (s *session) takeWorker(ctx context.Context) (*worker, error) {
 	return w, nil
 }
 
-func (s *session) putWorker(w *worker) {
+func (c *conversation) putWorker(w *worker) {
 	if w.spent {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = append(s.idle, w)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(c.idle, w)
 }
 
 // bury has lit kill a worker and all that its test started, and returns the signal it died of.
-func (s *session) bury(w *worker) syscall.Signal {
+func (c *conversation) bury(w *worker) syscall.Signal {
 	w.spent = true
 	_ = w.channel.Close()
-	return syscall.Signal(s.call("bury", map[string]any{"worker": w.id}))
+	return syscall.Signal(c.call("bury", map[string]any{"worker": w.id}))
 }
 
 // run has the worker run an attempt, and hangs up to stop it when ctx ends. The worker and the

@@ -1,8 +1,8 @@
-package lit
+package suite
 
 import "slices"
 
-// limits say how many of one lit's tests may be under way.
+// limits say how many of a suite's tests may be under way.
 type limits struct {
 	slots   int // tests that hold or await a lease
 	cores   int
@@ -13,11 +13,11 @@ type limits struct {
 type lane struct {
 	needsGPU bool
 	group    string
-	tests    []*test
+	tests    []*Test
 }
 
 // queue decides which test starts next: the first in order that has room. A test that waits for its
-// parallelism group or for a GPU holds back no test that needs neither.
+// group or for a GPU holds back no test that needs neither.
 type queue struct {
 	limits
 	lanes []*lane
@@ -29,7 +29,7 @@ type queue struct {
 	blocked int
 }
 
-func newQueue(tests []*test, l limits) *queue {
+func newQueue(tests []*Test, l limits) *queue {
 	q := &queue{limits: l, inGroup: map[string]int{}}
 	for rank, t := range tests {
 		t.rank = rank
@@ -45,7 +45,7 @@ func newQueue(tests []*test, l limits) *queue {
 	return q
 }
 
-// width is the number of workers that lit announces: the most tests that can be under way.
+// width is the most tests that can be under way.
 func (q *queue) width() int {
 	width := min(q.slots, q.gpuTestsLeft)
 	if slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.needsGPU }) {
@@ -58,7 +58,7 @@ func (q *queue) width() int {
 }
 
 // next starts a test and returns it, or returns nil if none can start now.
-func (q *queue) next() *test {
+func (q *queue) next() *Test {
 	var first *lane
 	for _, l := range q.lanes {
 		if len(l.tests) > 0 && q.hasRoom(l.tests[0]) && (first == nil || l.tests[0].rank < first.tests[0].rank) {
@@ -74,7 +74,7 @@ func (q *queue) next() *test {
 	return t
 }
 
-func (q *queue) hasRoom(t *test) bool {
+func (q *queue) hasRoom(t *Test) bool {
 	switch {
 	case q.workers > 0 && q.underWay() >= q.workers:
 		return false
@@ -88,14 +88,14 @@ func (q *queue) hasRoom(t *test) bool {
 	return q.onCPU < max(spare, 1)
 }
 
-func (q *queue) finish(t *test) {
+func (q *queue) finish(t *Test) {
 	q.count(t, -1)
 	if t.needsGPU() {
 		q.gpuTestsLeft--
 	}
 }
 
-func (q *queue) count(t *test, change int) {
+func (q *queue) count(t *Test, change int) {
 	q.inGroup[t.Group] += change
 	if t.needsGPU() {
 		q.onGPU += change

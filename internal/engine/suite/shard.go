@@ -1,11 +1,30 @@
-package lit
+package suite
 
 import (
 	"cmp"
 	"slices"
 
 	"gpushard/internal/engine/history"
+	"gpushard/internal/engine/session"
 )
+
+// Shard returns the tests, with only Name and Index set, that belong to shard number of of, counting
+// from 1. With of 0 that is all. Every shard must give the same names in the same order.
+func Shard(s *session.Session, names []string, number, of int) []*Test {
+	var members []int
+	if of > 0 && s.Plan != nil {
+		members = plannedShard(names, s.Plan, number, of)
+	} else {
+		for i := max(number-1, 0); i < len(names); i += max(of, 1) {
+			members = append(members, i)
+		}
+	}
+	unique, tests := s.Record.Name(names, number, of), make([]*Test, len(members))
+	for at, i := range members {
+		tests[at] = &Test{Name: unique[i], Index: i}
+	}
+	return tests
+}
 
 // plannedShard returns the indices of the names that belong to shard number of of, counting from 1.
 // It gives each test, longest first, to the shard with the least work. The answer depends on

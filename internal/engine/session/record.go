@@ -1,0 +1,93 @@
+package session
+
+import (
+	"fmt"
+	"sync"
+
+	"gpushard/internal/result"
+)
+
+// Record gathers what a run did, for its report. It is safe for concurrent use.
+type Record struct {
+	mu  sync.Mutex
+	run result.Run
+	// problem is the first reason why the run cannot be trusted, whatever its command exits with.
+	problem error
+	// unmeasured marks a run whose times mean nothing, and wholeSuite one that left no test out.
+	unmeasured, wholeSuite bool
+
+	taken map[string]bool
+	// suite names the tests of every shard, and shards holds each {number, of} that ran. A list
+	// that was not sharded counts as {}.
+	suite  []string
+	shards map[[2]int]bool
+}
+
+func (r *Record) locked(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+// Update changes the fields of the report that are the front end's to fill, such as Rerun and Cache.
+func (r *Record) Update(change func(*result.Run)) { r.locked(func() { change(&r.run) }) }
+
+// Add records finished tests.
+func (r *Record) Add(tests ...result.Test) {
+	r.locked(func() {
+		for _, test := range tests {
+			r.run.Tests = append(r.run.Tests, test)
+			r.run.Interrupted = r.run.Interrupted || test.Status == result.NotRun
+		}
+	})
+}
+
+// Fail makes the run fail, whatever its command exits with.
+func (r *Record) Fail(problem error) {
+	r.locked(func() {
+		if r.problem == nil {
+			r.problem = problem
+		}
+	})
+}
+
+// KeepOutOfHistory is for a run whose tool only pretended to run its tests.
+func (r *Record) KeepOutOfHistory() { r.locked(func() { r.unmeasured = true }) }
+
+// RanWholeSuite says that no filter, shard or list of files narrowed the run, so that a rule which
+// matched nothing is worth a warning.
+func (r *Record) RanWholeSuite() { r.locked(func() { r.wholeSuite = true }) }
+
+// Name returns the names that a list of tests has in the report: a name that the run has had before
+// is numbered. For a sharded list, names are those of all shards, so that every shard agrees.
+func (r *Record) Name(names []string, shard, of int) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.taken == nil {
+		r.taken, r.shards = map[string]bool{}, map[[2]int]bool{}
+	}
+	unique := make([]string, len(names))
+	for i, name := range names {
+		unique[i] = name
+		for n := 2; r.taken[unique[i]]; n++ {
+			unique[i] = fmt.Sprintf("%s (%d)", name, n)
+		}
+		r.taken[unique[i]] = true
+	}
+	if r.shards[[2]int{shard, of}] = true; of > 0 {
+		r.suite = append(r.suite, unique...)
+	}
+	return unique
+}
+
+// part places the run among its shards. It reports false unless every list was the same shard.
+func (r *Record) part() (*result.Part, bool) {
+	if len(r.suite) == 0 || len(r.shards) > 1 {
+		return r.run.Part, len(r.suite) == 0
+	}
+	part := &result.Part{SuiteSize: len(r.suite), SuiteDigest: result.SuiteDigest(r.suite)}
+	for shard := range r.shards {
+		part.Number, part.Of = shard[0], shard[1]
+	}
+	return part, true
+}

@@ -1,0 +1,160 @@
+// Package suite runs a list of tests: it orders and shards them, starts each when there is room,
+// stops at a limit on failures, and records those that did not run.
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"gpushard/internal/config"
+	"gpushard/internal/engine/history"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/session"
+	"gpushard/internal/result"
+)
+
+// ErrMaxFailures is the cause of a stop at Options.MaxFailures.
+var ErrMaxFailures = errors.New("max-failures")
+
+// Test is one entry of the list.
+type Test struct {
+	// Name is the test's name in the report, from session.Record.Name or Shard.
+	Name string
+	// Index is the front end's own, for finding the test in its list.
+	Index int
+	// Needs and Why are from session.Needs.
+	Needs config.Needs
+	Why   []config.Declaration
+	// At most GroupLimit tests of one Group run at once.
+	Group      string
+	GroupLimit int
+	// Seconds is the tool's own estimate, for a test that the history lacks. 0 is unknown.
+	Seconds float64
+
+	rank  int // in the order of starting
+	usual time.Duration
+}
+
+func (t *Test) needsGPU() bool { return t.Needs.Count != 0 }
+
+// Options say how a list is run.
+type Options struct {
+	// Workers caps the tests under way, as a tool's -j does. 0 is no cap.
+	Workers int
+	// KeepOrder starts the tests in the list's order, and not the longest first.
+	KeepOrder bool
+	// MaxFailures stops the list at that many failures. 0 never does.
+	MaxFailures int
+	// Draw shows a progress line on a terminal.
+	Draw bool
+}
+
+// Perform takes one test through its turn: it prepares, calls run once, and tells the tool the
+// result. The suite fills in the job's needs, and its name if that is empty. run returns the test
+// as it was recorded.
+type Perform func(ctx context.Context, test *Test, run func(runner.Job) result.Test)
+
+// Suite is a list of tests that is ready to run.
+type Suite struct {
+	session *session.Session
+	options Options
+	tests   []*Test
+	queue   *queue
+
+	mu       sync.Mutex
+	failures int
+	cutShort bool
+}
+
+// New puts the tests in order. It fails if one of them needs a GPU and the host has none to give.
+// In a dry run it lists them, and the suite is empty.
+func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
+	if s.Flags.DryRun {
+		for _, t := range tests {
+			s.List(t.Name, t.Needs, t.Why)
+		}
+		tests = nil
+	}
+	room := limits{slots: s.Runner.Slots(), cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), workers: options.Workers}
+	var known history.Timings
+	if s.History != nil {
+		known = s.History.Known(s.Context)
+	}
+	for _, t := range tests {
+		if t.needsGPU() && s.NoPool != nil {
+			return nil, s.NoPool
+		}
+		// A rule may let some tests take a smaller share than the default.
+		room.slots = max(room.slots, t.Needs.JobsPerGPU*len(s.Runner.Pool().Devices))
+		if timing := known[t.Name]; !timing.Partial {
+			t.usual = time.Duration(timing.Seconds * float64(time.Second))
+		}
+	}
+	room.slots = min(room.slots, cmp.Or(s.Settings.MaxJobs, room.slots))
+	if tests = slices.Clone(tests); !options.KeepOrder {
+		longestFirst(tests, known, s.Plan)
+	}
+	return &Suite{session: s, options: options, tests: tests, queue: newQueue(tests, room)}, nil
+}
+
+// longestFirst orders tests by the first source that knows each, and then by the tool's estimate.
+// A test that nobody has timed goes first, since it could be the longest.
+func longestFirst(tests []*Test, sources ...history.Timings) {
+	for _, t := range tests {
+		t.Seconds = cmp.Or(t.Seconds, math.Inf(1))
+		for _, source := range slices.Backward(sources) {
+			if timing, known := source[t.Name]; known {
+				t.Seconds = timing.Seconds
+			}
+		}
+	}
+	slices.SortStableFunc(tests, func(a, b *Test) int { return cmp.Compare(b.Seconds, a.Seconds) })
+}
+
+// Width is the most tests that can be under way.
+func (s *Suite) Width() int { return s.queue.width() }
+
+// Run starts each test when the queue has room for it, and returns when all are in the session's
+// record. It returns why the list was cut short, or nil. With ctx already ended it runs nothing.
+func (s *Suite) Run(ctx context.Context, perform Perform) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer s.session.Begin(len(s.tests), s.options.Draw)()
+	// Turns change the queue only through these, so that it needs no lock.
+	updates := make(chan func(*queue))
+	lastInLine := make(chan struct{})
+	close(lastInLine)
+	for {
+		for ctx.Err() == nil {
+			test := s.queue.next()
+			if test == nil {
+				break
+			}
+			t := &turn{Suite: s, test: test, updates: updates, stop: stop, letNextAsk: func() {}}
+			if test.needsGPU() {
+				inLine := make(chan struct{})
+				t.mayAsk, t.letNextAsk, lastInLine = lastInLine, sync.OnceFunc(func() { close(inLine) }), inLine
+			}
+			go t.take(ctx, perform)
+		}
+		if s.queue.underWay() == 0 {
+			break
+		}
+		(<-updates)(s.queue)
+	}
+	for _, l := range s.queue.lanes {
+		for _, test := range l.tests {
+			s.record(ctx, stop, result.Test{Name: test.Name, Status: result.NotRun, Simulated: s.session.Runner.Pool().Host.Simulated})
+		}
+	}
+	if cause := context.Cause(ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
+		return cause
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/result"
+)
+
+const waitingPlace = "waiting for a GPU"
+
+// turn takes one test from the queue to the record.
+type turn struct {
+	*Suite
+	test    *Test
+	updates chan<- func(*queue)
+	stop    context.CancelCauseFunc
+	// Tests that started together would get their GPUs in any order. So each asks for its lease only
+	// after mayAsk closes, and calls letNextAsk once it has joined the lease queue.
+	mayAsk     <-chan struct{}
+	letNextAsk func()
+	waiting    bool
+}
+
+func (t *turn) take(ctx context.Context, perform Perform) {
+	perform(ctx, t.test, func(job runner.Job) result.Test { return t.run(ctx, job) })
+	t.letNextAsk()
+	t.updates <- func(q *queue) { q.finish(t.test) }
+}
+
+func (t *turn) run(ctx context.Context, job runner.Job) result.Test {
+	name, progress, execute := t.test.Name, &t.session.Progress, job.Execute
+	if t.mayAsk != nil {
+		progress.Place(name, waitingPlace)
+		<-t.mayAsk
+	}
+	job.Name, job.Needs, job.Usual, job.Quiet = cmp.Or(job.Name, name), t.test.Needs, t.test.usual, true
+	job.Waiting = func() { t.setWaiting(true) }
+	job.Execute = func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
+		t.setWaiting(false)
+		progress.Place(name, attempt.Place())
+		defer progress.Place(name, waitingPlace)
+		return execute(ctx, attempt)
+	}
+	test := t.session.Runner.Run(ctx, job)
+	t.setWaiting(false)
+	test.Name = name
+	test = t.record(ctx, t.stop, test)
+	progress.Done(name, test.Status.IsFailure())
+	return test
+}
+
+// setWaiting tells the queue whether the test is waiting for a lease, and so leaves its core free.
+// Either way it has joined the lease queue, so the next test can ask without overtaking it.
+func (t *turn) setWaiting(waiting bool) {
+	t.letNextAsk()
+	if waiting == t.waiting {
+		return
+	}
+	change := -1
+	if t.waiting = waiting; waiting {
+		change = 1
+	}
+	t.updates <- func(q *queue) { q.blocked += change }
+}
+
+// record applies the limit on failures, and adds the test to the session's record.
+func (s *Suite) record(ctx context.Context, stop context.CancelCauseFunc, test result.Test) result.Test {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if limit := s.options.MaxFailures; limit > 0 && test.Status.IsFailure() {
+		if s.failures++; s.failures == limit {
+			stop(ErrMaxFailures)
+		} else if s.failures > limit { // as in lit and pytest, the run has as many failures as the limit says
+			test.Status = result.NotRun
+			for i := range test.Attempts {
+				test.Attempts[i].Status, test.Attempts[i].Cause, test.Attempts[i].FrameworkXML = result.NotRun, "", nil
+			}
+		}
+	}
+	if test.Status == result.NotRun {
+		s.cutShort, test.Message = true, fmt.Sprintf("the run was stopped (%v)", context.Cause(ctx))
+	}
+	s.session.Record.Add(test.WithoutDetail())
+	return test
+}

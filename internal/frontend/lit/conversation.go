@@ -1,0 +1,172 @@
+package lit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/suite"
+	"gpushard/internal/result"
+)
+
+// callPatience bounds the wait for lit's main process, which may be stuck writing to a full pipe.
+const callPatience = 5 * time.Second
+
+// Why a lit's tests were stopped. pool.py turns each, and suite.ErrMaxFailures, into the exception that lit expects.
+var (
+	errInterrupted = errors.New("interrupted")
+	errMaxTime     = errors.New("max-time")
+	errLitGone     = errors.New("lit exited")
+)
+
+// conversation is what passes between litshim and one lit:
+//
+//	hello -> setup      lit has started, and is told how to change its environment
+//	shard -> members    only with --num-shards
+//	plan  -> screen     the tests that lit has selected, and those of them that litshim has doubts about
+//	unsupported -> ready
+//	start               litshim now sends fork, result and bury as it sees fit, and then end
+type conversation struct {
+	*shim
+	channel *channel
+	closed  chan struct{}
+	stop    context.CancelCauseFunc
+	serial  atomic.Int64
+
+	// inShard holds this shard's tests by lit's names for them. It is nil unless lit was sharded.
+	inShard   map[string][]*suite.Test
+	selection selection
+	// tests are in the selection's order.
+	tests    []*suite.Test
+	suite    *suite.Suite
+	progress bool
+	started  bool
+
+	mu    sync.Mutex
+	idle  []*worker
+	calls map[int64]chan int
+}
+
+// serve returns when lit has hung up and all its tests are in the record.
+func (sh *shim) serve(conn *net.UnixConn) {
+	c := &conversation{shim: sh, channel: newChannel(conn), closed: make(chan struct{}), calls: map[int64]chan int{}}
+	var ctx context.Context
+	ctx, c.stop = context.WithCancelCause(sh.Context)
+	var scheduler sync.WaitGroup
+	err := c.converse(ctx, &scheduler)
+	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+		sh.Record.Fail(err)
+		_ = c.channel.send("refused", map[string]int{"code": result.ExitOwnFailure}, nil)
+	}
+	c.stop(errLitGone)
+	close(c.closed)
+	_ = conn.Close()
+	scheduler.Wait()
+	if c.started {
+		c.testing.Add(-1)
+	} else if c.suite != nil {
+		_ = c.suite.Run(ctx, c.perform) // which now only records the tests as not run
+	}
+}
+
+func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) error {
+	for {
+		m, err := c.channel.receive()
+		if err != nil {
+			return err
+		}
+		var note struct {
+			Text   string
+			Ack    int64
+			Answer int
+		}
+		if m.Kind == "ack" || m.Kind == "warning" || m.Kind == "unleased" {
+			err = m.decode(&note)
+		}
+		switch {
+		case err != nil:
+		case m.Kind == "hello":
+			err = c.setUp(m)
+		case m.Kind == "discovered":
+			c.discovered.Add(1)
+		case m.Kind == "shard":
+			err = c.shard(m)
+		case m.Kind == "plan":
+			err = c.findNeeds(m)
+		case m.Kind == "unsupported":
+			err = c.prepare(m)
+		case m.Kind == "start" && c.suite != nil && !c.started:
+			c.started = true
+			c.testing.Add(1)
+			scheduler.Go(func() { c.runTests(ctx) })
+		case m.Kind == "interrupt":
+			c.stop(errInterrupted)
+		case m.Kind == "ack":
+			c.answer(note.Ack, note.Answer)
+		case m.Kind == "warning":
+			c.Console.Warnf("%s", note.Text)
+		case m.Kind == "unleased":
+			err = fmt.Errorf("this lit would run tests without asking for GPU leases (%s); use lit 14 to 22", note.Text)
+		default:
+			err = fmt.Errorf("lit sent an unexpected %q message", m.Kind)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// setUp shows lit the pool, so that what a config finds out at load time holds for its tests.
+func (c *conversation) setUp(m message) error {
+	var hello struct {
+		Version     int
+		Environment environ.Env
+	}
+	if err := m.decode(&hello); err != nil {
+		return err
+	}
+	if hello.Version != protocolVersion {
+		return fmt.Errorf("lit's hook speaks version %d of the protocol, and this litshim version %d", hello.Version, protocolVersion)
+	}
+	c.lits.Add(1)
+	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
+	return c.channel.send("setup", struct {
+		changes
+		Pass []string `json:"pass"`
+	}{changesBetween(hello.Environment, env), passedNames(env)}, nil)
+}
+
+// call sends lit a message, waits until lit has acted on it, and returns its answer or 0.
+func (c *conversation) call(kind string, body map[string]any, blobs ...[]byte) int {
+	id, answered := c.serial.Add(1), make(chan int, 1)
+	c.mu.Lock()
+	c.calls[id] = answered
+	c.mu.Unlock()
+	body["ack"] = id
+	if c.channel.send(kind, body, nil, blobs...) != nil {
+		return 0
+	}
+	select {
+	case answer := <-answered:
+		return answer
+	case <-c.closed:
+	case <-time.After(callPatience):
+	}
+	return 0
+}
+
+func (c *conversation) answer(id int64, answer int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if answered, ok := c.calls[id]; ok {
+		answered <- answer
+		delete(c.calls, id)
+	}
+}
