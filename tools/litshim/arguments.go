@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -40,14 +39,12 @@ func newArguments() *arguments {
 }
 
 // parse takes litshim's flags from anywhere before a --, since CMake puts its own words first.
-// It reads on past a fault, so that the refusal is reported in the folder that the command names.
 func (a *arguments) parse(words []string) error {
-	var faults []error
 	for i := 0; i < len(words); i++ {
 		word := words[i]
 		name, _, hasValue := strings.Cut(word, "=")
 		if word == "--" || a.exec && !strings.HasPrefix(word, "-") {
-			return cmp.Or(append(faults, a.finish(words[i:]))...)
+			return a.finish(words[i:])
 		}
 		if name != "--gpus" && !strings.HasPrefix(name, "--gpu-") {
 			a.rest = append(a.rest, word)
@@ -55,8 +52,7 @@ func (a *arguments) parse(words []string) error {
 		}
 		flag := a.flags.Lookup(name[2:])
 		if flag == nil {
-			faults = append(faults, fmt.Errorf("unknown flag %s", name))
-			continue
+			return fmt.Errorf("unknown flag %s", name)
 		}
 		if !hasValue && flag.NoOptDefVal == "" {
 			if i++; i == len(words) || words[i] == "--" || strings.HasPrefix(words[i], "--gpu") {
@@ -65,11 +61,11 @@ func (a *arguments) parse(words []string) error {
 			word += "=" + words[i]
 		}
 		if err := a.flags.Parse([]string{word}); err != nil {
-			faults = append(faults, err)
+			return err
 		}
 		a.own = append(a.own, word)
 	}
-	return cmp.Or(append(faults, a.finish(nil))...)
+	return a.finish(nil)
 }
 
 func (a *arguments) finish(tail []string) error {

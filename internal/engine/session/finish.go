@@ -48,7 +48,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 		return code, err
 	}
 	run := s.completeRecord()
-	measured, hasTests := history.FromTests(run.Tests), len(run.Tests) > 0
+	tests, hasTests := run.Tests, len(run.Tests) > 0
 	if hasTests && s.Record.wholeSuite && !run.Interrupted {
 		s.warnOfUnusedSettings(run)
 	}
@@ -60,7 +60,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 		code, err = cmp.Or(code, result.ExitOwnFailure), errors.Join(err, s.respell(writeErr))
 	}
 	if s.History != nil && !s.Record.unmeasured {
-		s.History.Save(context.WithoutCancel(s.Context), measured)
+		s.History.Save(context.WithoutCancel(s.Context), history.FromTests(tests))
 	}
 	return code, err
 }

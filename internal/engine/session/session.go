@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -100,6 +101,18 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 // Refuse leaves the failed report of a run that cannot start, such as one with a mistyped flag.
 func Refuse(options Options, code int, reason error) (int, error) {
 	options.Quiet = true
+	// Parsing stopped at the fault, perhaps before it reached the folder.
+	flag := options.Flags.Spelling.Flag("report-dir")
+	for i, word := range options.Command {
+		if word == "--" {
+			break
+		} else if dir, found := strings.CutPrefix(word, "--"+flag+"="); found {
+			_ = options.Flags.set.Set(flag, dir)
+		} else if word == "--"+flag && i+1 < len(options.Command) && !strings.HasPrefix(options.Command[i+1], "-") {
+			_ = options.Flags.set.Set(flag, options.Command[i+1])
+		}
+	}
+	options.NoReport = options.NoReport && !options.Flags.Given("report-dir")
 	_, _ = Run(options, func(*Session) (int, error) { return code, reason }) // a second fault would hide the first
 	return code, reason
 }
