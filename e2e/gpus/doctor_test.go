@@ -44,8 +44,8 @@ func TestDoctorOnASoundHost(t *testing.T) {
 	examine(t, host, "", env, 0)
 	host.Run(t, "", env, "gpushard", "doctor").Want(t, 0, "8 GPUs found", "ROCm 6.3.3-74", "readings come from sysfs", "0 errors, 0 warnings")
 
-	library := buildLibrary(t, harness.Dir(t), "smi.so", "amdsmi.c", "-DMAJOR=27")
-	host.Run(t, "", with(env, "GPUSHARD_AMDSMI_LIBRARY="+library), "gpushard", "doctor").Want(t, 0, "AMD SMI 27 is outside 24 to 26")
+	library := buildLibrary(t, harness.Dir(t), "smi.so", "amdsmi.c", "-DMAJOR=28")
+	host.Run(t, "", with(env, "GPUSHARD_AMDSMI_LIBRARY="+library), "gpushard", "doctor").Want(t, 0, "AMD SMI 28 is outside 24 to 27")
 }
 
 func TestDoctorShowsEveryFaultAtOnce(t *testing.T) {

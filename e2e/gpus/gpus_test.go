@@ -130,7 +130,15 @@ func TestUserWithoutPermission(t *testing.T) {
 
 	// One closed node stops the runtime even when the mask leaves it out.
 	host.RestrictDevice(t, "/dev/dri/renderD133")
-	asNobody("gpus").Want(t, 1, "no permission to open /dev/dri/renderD133", "usermod -aG render")
+	asNobody("gpus").Want(t, 1, "no permission to open /dev/dri/renderD133", "has mode 0600 and group root")
+	host.Run(t, "", env, "sh", "-c", "chgrp video /dev/dri/renderD133 && chmod 660 /dev/dri/renderD133").Want(t, 0)
+	asNobody("gpus").Want(t, 1, "usermod -aG video $USER", "--group-add 44")
 	host.RestrictDevice(t, "/dev/kfd")
-	asNobody("doctor").Want(t, 1, "error    permissions: no permission to open /dev/kfd and 1 other device", "fix: join the group")
+	asNobody("doctor").Want(t, 1, "error    permissions: no permission to open /dev/kfd and 1 other device", "fix: /dev/kfd has mode")
+
+	// What counts is the effective user, which access(2) does not ask about.
+	host.Run(t, "", env, "chgrp", "4242", "/dev/kfd").Want(t, 0)
+	host.Run(t, dir, env, "setpriv", "--ruid=65534", "./gpushard", "gpus").Want(t, 0, "Pool: 8 of 8")
+	host.Run(t, "", env, "sh", "-c", "chmod 666 /dev/dri/renderD133 && chmod 660 /dev/kfd").Want(t, 0)
+	host.Run(t, dir, env, "setpriv", "--euid=65534", "--regid=65534", "--clear-groups", "./gpushard", "gpus").Want(t, 1, "open /dev/kfd", "--group-add 4242")
 }

@@ -122,3 +122,22 @@ func TestNVIDIAPinning(t *testing.T) {
 	same(t, "MIG has no index", "MIG-dddddddd-0000-0000-0000-000000000004|unset||unset",
 		masks(host.as(t, "mig", "GPUSHARD_CUDA_MASK=index"), "--gpus", "MIG-dddd"))
 }
+
+func TestJetson(t *testing.T) {
+	host := startNVIDIA(t, amdhost.Topology{})
+	env := host.as(t, "jetson")
+	same(t, "GPUs", []string{"0 GPU-bbbbbbbb  sm_90 132 CUs 80 GiB true"}, summarize(list(t, host.Host, env)))
+	host.Run(t, "", env, "gpushard", "run", "--", "sh", "-c", `test "$CUDA_VISIBLE_DEVICES" = 0`).Want(t, 0)
+	same(t, "source of readings", "nvml", examine(t, host.Host, "", env, 0).Readings[0].Source)
+}
+
+func TestWSL(t *testing.T) {
+	host := startNVIDIA(t, amdhost.Topology{})
+	host.shell(t, "rm /dev/nvidia*; touch /dev/dxg")
+	host.Run(t, "", host.env, "gpushard", "gpus").Want(t, 0, "Pool: 2 of 2")
+	host.Run(t, "", host.as(t, "mismatch"), "gpushard", "gpus").Want(t, 1, "different versions")
+	if _, err := os.Stat("/dev/nvidiactl"); err == nil {
+		t.Skip("this machine has a real NVML")
+	}
+	host.Run(t, "", host.as(t, "").Without("LD_LIBRARY_PATH"), "gpushard", "gpus").Want(t, 1, "this is WSL", "AMD GPU")
+}

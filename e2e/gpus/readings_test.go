@@ -11,6 +11,14 @@ import (
 	"gpushard/internal/host/health"
 )
 
+// totals drops the parts of each ECC count.
+func totals(readings []health.Reading) []health.Reading {
+	for i := range readings {
+		readings[i].ECCCounters = nil
+	}
+	return readings
+}
+
 func TestAMDSMIReadings(t *testing.T) {
 	// They are not in the library's order. No render node has the minor, so sysfs adds nothing.
 	devices := []gpu.Device{
@@ -19,29 +27,31 @@ func TestAMDSMIReadings(t *testing.T) {
 		{Vendor: gpu.AMD, RenderMinor: -1, Card: "0000:11:00.0"},
 		{Vendor: gpu.AMD, RenderMinor: -1, Card: "0000:77:00.0"},
 	}
-	for _, major := range []int{23, 24, 25, 26, 27} {
+	for _, major := range []int{23, 24, 25, 26, 27, 28} {
 		t.Run(fmt.Sprint(major), func(t *testing.T) {
 			rocm := t.TempDir()
 			if err := os.Mkdir(filepath.Join(rocm, "lib"), 0o755); err != nil {
 				t.Fatal(err)
 			}
-			host := gpu.Host{Libraries: gpu.Libraries{ROCm: rocm}}
+			host := gpu.Host{Libraries: gpu.Libraries{Runtimes: []gpu.Runtime{{Folder: rocm + "/lib"}}}}
 			library := buildLibrary(t, rocm, fmt.Sprint("lib/libamd_smi.so.", major), "amdsmi.c", fmt.Sprint("-DMAJOR=", major))
 			if major == 23 {
 				host.Libraries.AMDSMI = library // too old to be looked for
 			}
 			want := []health.Reading{
-				{MemoryUsed: new(uint64(1<<36 | 0x11<<24 | 1)), BusyPercent: new(18), UncorrectableECC: new(uint64(171)), Source: "amdsmi"},
+				{BusyPercent: new(18), UncorrectableECC: new(uint64(171)), Source: "amdsmi"},
 				{MemoryUsed: new(uint64(0x31 << 24)), UncorrectableECC: new(uint64(490)), Source: "amdsmi"},
 				{MemoryUsed: new(uint64(0x11 << 24)), BusyPercent: new(17), UncorrectableECC: new(uint64(170)), Source: "amdsmi"},
 				{},
 			}
-			if major < 24 || major > 26 {
+			if major < 24 || major > 27 {
+				want[0].Source = ""
 				for i := range want {
 					want[i].BusyPercent, want[i].UncorrectableECC = nil, nil
 				}
 			}
-			same(t, "readings", want, health.Read(host, devices))
+			same(t, "readings", want, totals(health.Read(host, devices)))
+			same(t, "what tests inherit", "", os.Getenv("RSMI_MUTEX_THREAD_ONLY"))
 		})
 	}
 }
@@ -62,7 +72,7 @@ func TestNVMLReadings(t *testing.T) {
 	} {
 		t.Run(words, func(t *testing.T) {
 			host := gpu.Host{Libraries: gpu.Libraries{NVML: buildLibrary(t, harness.Dir(t), "nvml.so", "nvml.c", `-DWORDS="`+words+`"`)}}
-			same(t, "readings", []health.Reading{healthy, test.want}, health.Read(host, []gpu.Device{first, test.device}))
+			same(t, "readings", []health.Reading{healthy, test.want}, totals(health.Read(host, []gpu.Device{first, test.device})))
 		})
 	}
 }

@@ -33,7 +33,7 @@ func TestWhatIsRetried(t *testing.T) {
 		"a hang, elsewhere":         {`[ $GPUSHARD_LEASED_GPUS = 1 ] || ` + hang, "--retries=0", "0 1", 0},
 		"a hang, only once":         {hang, "--retries=0", "0 1", 1},
 		"a hang with nowhere to go": {hang, "--gpus=1", "1", 1},
-		"crowding, alone":           {`[ -z "$XLA_PYTHON_CLIENT_MEM_FRACTION" ] || ` + oom, "--jobs-per-gpu=4", "0 1", 0},
+		"crowding, alone":           {`[ -z "$XLA_PYTHON_CLIENT_PREALLOCATE" ] || ` + oom, "--jobs-per-gpu=4", "0 1", 0},
 		"crowding, only once":       {oom, "--jobs-per-gpu=4", "0 1", 1},
 		"out of memory when alone":  {oom, "--exclusive", "0", 1},
 		"its own failure":           {"echo an illegal memory access was encountered; exit 3", "--retries=0", "0", 3},
@@ -200,7 +200,7 @@ func TestANewBaselineDoesNotHideARise(t *testing.T) {
 	h = h.with("GPUSHARD_LEASE_DIR=" + h.dir + "/leases")
 	amd.WriteSys(t, map[string]string{counts: "ue: 2\nce: 0\n"})
 	amd.Run(t, h.dir, h.env, "gpushard", "run", "--gpus=0", "--", "true").Want(t, 0)
-	const record = "leases/gpushard.ecc.v1"
+	const record = "leases/gpushard.ecc.v2"
 	aged := regexp.MustCompile(`"read":"[^"]*"`).ReplaceAllString(h.read(record), `"read":"`+time.Now().Add(-2*time.Minute).Format(time.RFC3339)+`"`)
 	h.must(os.WriteFile(h.dir+"/"+record, []byte(aged), 0))
 	amd.WriteSys(t, map[string]string{counts: "ue: 3\nce: 0\n"})

@@ -28,7 +28,7 @@ func TestASkipForWantOfGPUsIsRunAgainWithTheWholePool(t *testing.T) {
 
 func TestASkipForWantOfMemoryIsRunAgainUnshared(t *testing.T) {
 	h := newHost(t, "1xgfx942").with("GPUSHARD_JOBS_PER_GPU=4")
-	h.run(`[ -z "$XLA_PYTHON_CLIENT_MEM_FRACTION" ] && exit 7; echo "skipped: not enough memory"`).Want(t, 7)
+	h.run(`[ -z "$XLA_PYTHON_CLIENT_PREALLOCATE" ] && exit 7; echo "skipped: not enough memory"`).Want(t, 7)
 }
 
 func TestANarrowPassThatCannotBeWidenedFails(t *testing.T) {

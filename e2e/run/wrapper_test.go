@@ -137,12 +137,15 @@ func TestNUMABindsWithinTheAffinityItHas(t *testing.T) {
 
 func TestFrameworksAreToldTheirShare(t *testing.T) {
 	h := newHost(t, "1xgfx942:10GiB")
-	const show = `echo "$XLA_PYTHON_CLIENT_MEM_FRACTION/$TF_PER_DEVICE_MEMORY_LIMIT_MB"`
-	h.equal("a quarter", h.run(show, "--jobs-per-gpu=4").Stdout, "0.2/2048\n")
-	h.equal("declared", h.run(show, "--jobs-per-gpu=4", "--memory=5GiB").Stdout, "0.5/5120\n")
-	h.equal("half of a half", h.run("gpushard run --jobs-per-gpu=2 -- sh -c '"+show+"'", "--jobs-per-gpu=2").Stdout, "0.2/2048\n")
-	h.equal("alone", h.run(show, "--jobs-per-gpu=4", "--exclusive").Stdout, "/\n")
-	h.equal("the user's", h.with("XLA_CLIENT_MEM_FRACTION=.1", "TF_PER_DEVICE_MEMORY_LIMIT_MB=7").run(show, "--jobs-per-gpu=4").Stdout, "/7\n")
+	const show = `echo "$XLA_PYTHON_CLIENT_PREALLOCATE/$TF_FORCE_GPU_ALLOW_GROWTH/$TF_PER_DEVICE_MEMORY_LIMIT_MB"`
+	h.equal("a quarter", h.run(show, "--jobs-per-gpu=4").Stdout, "false/true/2048\n")
+	h.equal("declared", h.run(show, "--jobs-per-gpu=4", "--memory=5GiB").Stdout, "false/true/5120\n")
+	h.equal("half of a half", h.run("gpushard run --jobs-per-gpu=2 -- sh -c '"+show+"'", "--jobs-per-gpu=2").Stdout, "false/true/2048\n")
+	h.equal("alone", h.run(show, "--jobs-per-gpu=4", "--exclusive").Stdout, "//\n")
+	own := h.with("XLA_CLIENT_MEM_FRACTION=.1", "TF_FORCE_GPU_ALLOW_GROWTH=false", "TF_PER_DEVICE_MEMORY_LIMIT_MB=7")
+	h.equal("the user's", own.run(show, "--jobs-per-gpu=4").Stdout, "/false/7\n")
+	// JAX refuses to start if a test sets one spelling of its fraction and finds the other.
+	h.run("! env | grep MEM_FRACTION", "--jobs-per-gpu=4", "--memory=5GiB").Want(t, 0)
 }
 
 func TestAsBazelStartsIt(t *testing.T) {

@@ -48,6 +48,9 @@ func (a *app) listGPUs(settings config.Settings, asJSON bool) error {
 	for _, note := range pool.Notes {
 		a.console.Printf("%s", note)
 	}
+	if warning := pool.UnkeyedROCm(); warning != "" {
+		a.console.Warnf("%s", warning)
+	}
 	switch {
 	case errors.Is(poolErr, gpu.ErrMasked):
 		// The hardware is sound and the listing is the answer.

@@ -43,7 +43,7 @@ func newQuarantineListCommand(a *app) *cobra.Command {
 		case err != nil:
 			return exitError{result.ExitFindings, err}
 		case *asJSON:
-			return a.printJSON(map[string]any{"version": 1, "quarantine": entries})
+			return a.printJSON(map[string]any{"format_version": 1, "version": 1, "quarantine": entries})
 		case len(entries) == 0:
 			_, err = fmt.Fprintln(a.stdout, "No GPU is in quarantine.")
 		default:

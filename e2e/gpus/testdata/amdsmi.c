@@ -1,12 +1,12 @@
 // A stand-in for libamd_smi, built with -DMAJOR=N for that version's layouts. It lists devices in PCI order,
 // as the real one does, and derives each reading from the address, so that a wrong join shows.
-// Outside 24 to 26 its structures are made up, and a call that fills one aborts.
+// Outside 24 to 27 its structures are made up, and a call that fills one aborts.
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OK = 0, UNSUPPORTED = 2, NOT_STARTED = 32 };
-#define KNOWN (MAJOR >= 24 && MAJOR <= 26)
+enum { OK = 0, UNSUPPORTED = 2, BUSY = 30, NOT_STARTED = 32 };
+#define KNOWN (MAJOR >= 24 && MAJOR <= 27)
 
 typedef struct { uint64_t domain, bus, partition; } device;
 
@@ -14,7 +14,12 @@ typedef struct { uint64_t domain, bus, partition; } device;
 static device devices[] = {{0, 0x11, 0}, {0, 0x31, 0}, {1, 0x11, 0}, {1, 0x11, 1}};
 static int started;
 
-int amdsmi_init(uint64_t flags) { return flags == 2 ? (started++, OK) : UNSUPPORTED; }
+// Another process always has the mutexes in /dev/shm.
+int amdsmi_init(uint64_t flags) {
+  if (!getenv("RSMI_MUTEX_THREAD_ONLY")) return BUSY;
+  return flags == 2 ? (started++, OK) : UNSUPPORTED;
+}
+
 int amdsmi_shut_down(void) { return started--, OK; }
 
 #if MAJOR <= 25
@@ -41,8 +46,9 @@ int amdsmi_get_gpu_device_bdf(device *d, uint64_t *out) { return *out = d->domai
 int amdsmi_get_gpu_bdf_id(device *d, uint64_t *out) { return *out = d->domain << 32 | d->partition << 28 | d->bus << 8, OK; }
 #endif
 
+// A partition gives its whole card's.
 int amdsmi_get_gpu_memory_usage(device *d, int kind, uint64_t *out) {
-  return kind == 0 ? (*out = d->domain << 36 | d->bus << 24 | d->partition, OK) : UNSUPPORTED;
+  return kind == 0 ? (*out = d->domain << 36 | d->bus << 24, OK) : UNSUPPORTED;
 }
 
 typedef struct { uint32_t gfx, umc, mm, reserved[13]; } activity;

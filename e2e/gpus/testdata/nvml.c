@@ -1,5 +1,5 @@
 // A stand-in for libnvidia-ml with NVML's layouts. It has two H100s, which it lists against PCI order.
-// FAKE_NVML or -DWORDS holds words that change it: mig, mixed, lost, denied, alldenied, exclusive, mismatch, hog.
+// FAKE_NVML or -DWORDS holds words that change it: mig, mixed, lost, denied, alldenied, exclusive, mismatch, hog, jetson.
 // Each start adds a line to the file that FAKE_NVML_LOG names. -DOLD leaves out the newer calls.
 #include <stdint.h>
 #include <stdio.h>
@@ -53,7 +53,7 @@ int nvmlInit_v2(void) {
 int nvmlShutdown(void) { return OK; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { return copy(out, size, "580.65.06"); }
 int nvmlSystemGetCudaDriverVersion_v2(int *out) { return *out = 12080, OK; }
-int nvmlDeviceGetCount_v2(unsigned *out) { return *out = 2, OK; }
+int nvmlDeviceGetCount_v2(unsigned *out) { return *out = has("jetson") ? 1 : 2, OK; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, device **out) { return index < 2 ? hand(devices + index, out) : INVALID; }
 
 int nvmlDeviceGetHandleByPciBusId_v2(const char *address, device **out) {
@@ -78,7 +78,10 @@ int nvmlDeviceGetComputeMode(device *d, int *out) { return *out = d == odd && ha
 
 typedef struct { char legacy[16]; unsigned domain, bus, device, id, subsystem; char address[32]; } pci;
 _Static_assert(sizeof(pci) == 68, "nvmlPciInfo_t");
-int nvmlDeviceGetPciInfo_v3(device *d, pci *out) { return *out = (pci){"x", d->domain, d->bus, 0, ~0u, ~0u, "x"}, OK; }
+int nvmlDeviceGetPciInfo_v3(device *d, pci *out) {
+  if (has("jetson")) return UNSUPPORTED;
+  return *out = (pci){"x", d->domain, d->bus, 0, ~0u, ~0u, "x"}, OK;
+}
 
 typedef struct { uint64_t total, free, used; } memory;
 int nvmlDeviceGetMemoryInfo(device *d, memory *out) { return *out = (memory){d->total, d->total - d->used - 512, d->used + 512}, OK; }
@@ -94,6 +97,17 @@ int nvmlDeviceGetTotalEccErrors(device *d, int uncorrected, int aggregate, uint6
 }
 
 #ifndef OLD
+// The file that FAKE_NVML_PROCESSES names has a line of "PID BYTES" for each process on the second card.
+typedef struct { unsigned pid; uint64_t memory; unsigned instances[2]; } process;
+_Static_assert(sizeof(process) == 24, "nvmlProcessInfo_t");
+int nvmlDeviceGetComputeRunningProcesses_v3(device *d, unsigned *count, process *out) {
+  FILE *file = d == odd && getenv("FAKE_NVML_PROCESSES") ? fopen(getenv("FAKE_NVML_PROCESSES"), "r") : NULL;
+  unsigned room = *count;
+  for (*count = 0; file && *count < room && fscanf(file, "%u %lu", &out->pid, &out->memory) == 2; out++) ++*count;
+  if (file) fclose(file);
+  return OK;
+}
+
 int nvmlDeviceGetNumGpuCores(device *d, unsigned *out) { return *out = is_older_model(d) ? 6912 : 16896, OK; }
 
 typedef struct { unsigned version; uint64_t total, reserved, free, used; } memory_v2;

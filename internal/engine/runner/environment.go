@@ -2,7 +2,6 @@ package runner
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,9 @@ import (
 
 // WrappedVariable is set for every test, so that a wrapper inside it knows that it is not the test's own.
 const WrappedVariable = "GPUSHARD_WRAPPED"
+
+// allocationLimit caps each single allocation of XLA's and TensorFlow's, which their own test scripts rely on.
+const allocationLimit = "TF_PER_DEVICE_MEMORY_LIMIT_MB"
 
 // frameworkPart is how much of its share a framework's allocator is told to take. The rest is for
 // the context and the libraries, which allocate on their own.
@@ -61,44 +63,42 @@ func (r *Runner) testEnv(env environ.Env, c claim, held *lease.Lease, devices []
 		if memory = c.request.Memory; memory == 0 {
 			memory = r.leasable(devices[0]).VRAM / uint64(c.request.Slots)
 		}
-		env = tellFrameworks(r.withoutOuterLimits(env, devices[0].VRAM), c.request, memory, devices[0].VRAM)
+		env = tellFrameworks(r.withoutOuterLimit(env), c.request.Memory > 0, memory)
 	}
 	return env.With(config.LeaseDirVariable, r.leases.Path).With(config.LeaseVariable,
 		fmt.Sprintf("v1 %s %t %d %s", held.ID(), c.shared() || r.outer.shared, memory, strings.Join(held.GPUs(), ",")))
 }
 
-// tellFrameworks keeps JAX and TensorFlow, which take most of a GPU at their first operation,
-// to the test's share. What the user has set stands.
-func tellFrameworks(env environ.Env, request lease.Request, memory, vram uint64) environ.Env {
-	bytes, fraction := float64(memory), frameworkPart/float64(request.Slots)
-	if request.Memory == 0 {
-		bytes *= frameworkPart
+// tellFrameworks keeps JAX and TensorFlow from taking most of a GPU at their first operation. What
+// the user has set stands.
+func tellFrameworks(env environ.Env, declared bool, memory uint64) environ.Env {
+	// JAX is given no fraction: it refuses to start when both spellings of that are set, and a test may set either.
+	if !env.Has("XLA_PYTHON_CLIENT_PREALLOCATE") && !env.Has("XLA_PYTHON_CLIENT_MEM_FRACTION") && !env.Has("XLA_CLIENT_MEM_FRACTION") {
+		env = env.With("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 	}
-	if vram > 0 {
-		fraction = bytes / float64(vram)
+	if !env.Has("TF_FORCE_GPU_ALLOW_GROWTH") {
+		env = env.With("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 	}
-	// JAX refuses to start when both of its spellings are set. Every release reads the older one.
-	if !env.Has("XLA_PYTHON_CLIENT_MEM_FRACTION") && !env.Has("XLA_CLIENT_MEM_FRACTION") {
-		env = env.With("XLA_PYTHON_CLIENT_MEM_FRACTION", strconv.FormatFloat(max(math.Floor(fraction*1e4+1e-3), 1)/1e4, 'f', -1, 64))
-	}
-	if !env.Has("TF_PER_DEVICE_MEMORY_LIMIT_MB") && bytes > 0 {
-		env = env.With("TF_PER_DEVICE_MEMORY_LIMIT_MB", strconv.Itoa(max(int(bytes/(1<<20)), 1)))
+	if !env.Has(allocationLimit) && memory > 0 {
+		env = env.With(allocationLimit, allocationLimitFor(declared, memory))
 	}
 	return env
 }
 
-// withoutOuterLimits drops what tellFrameworks set for a shared outer lease, which would let each
-// test inside it take all of it. A value that it could not have set is the user's.
-func (r *Runner) withoutOuterLimits(env environ.Env, vram uint64) environ.Env {
-	if r.outer.memory == 0 {
-		return env
+func allocationLimitFor(declared bool, memory uint64) string {
+	bytes := float64(memory)
+	if !declared {
+		bytes *= frameworkPart
 	}
-	for _, declared := range []uint64{0, r.outer.memory} {
-		for _, entry := range tellFrameworks(nil, lease.Request{Slots: 1, Memory: declared}, r.outer.memory, vram) {
-			if name, value, _ := strings.Cut(entry, "="); env.Get(name) == value {
-				env = env.Without(name)
-			}
-		}
+	return strconv.Itoa(max(int(bytes/(1<<20)), 1))
+}
+
+// withoutOuterLimit drops the limit that was set for a shared outer lease, which would let each
+// test inside it take all of it. A value that tellFrameworks could not have set is the user's.
+func (r *Runner) withoutOuterLimit(env environ.Env) environ.Env {
+	limit, memory := env.Get(allocationLimit), r.outer.memory
+	if memory > 0 && (limit == allocationLimitFor(true, memory) || limit == allocationLimitFor(false, memory)) {
+		return env.Without(allocationLimit)
 	}
 	return env
 }

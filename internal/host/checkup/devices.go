@@ -129,11 +129,11 @@ func (e *examination) checkVersions() {
 		return
 	}
 	e.pass(Versions, "amdgpu driver %s", cmp.Or(versions.AMDDriver, "unknown"))
-	if versions.ROCm != "" {
-		e.pass(Versions, "ROCm %s in %s", versions.ROCm, e.Host.Libraries.ROCm)
-	} else {
-		e.add(Versions, Warning, "no ROCm was found in "+e.Host.Libraries.ROCm+", so its version is not in the tests' cache key",
-			"set ROCM_PATH if tests use an installed ROCm; one that the build brings needs nothing")
+	for _, runtime := range e.Host.Libraries.Runtimes {
+		e.pass(Versions, "ROCm %s in %s", runtime.Version, runtime.Folder)
+	}
+	if warning := e.pool.UnkeyedROCm(); warning != "" {
+		e.addExplained(Versions, Warning, warning, "")
 	}
 	library, err := health.OpenAMDSMI(e.Host)
 	if err != nil {

@@ -30,7 +30,7 @@ type examination struct {
 
 // Examine runs every check. A fault never stops the checks that can go on without it.
 func Examine(ctx context.Context, subject Subject) Report {
-	e := examination{Subject: subject, Report: Report{Format: reportFormat, Findings: []Finding{}, Readings: []Reading{}}}
+	e := examination{Subject: subject, Report: Report{FormatVersion: reportFormat, Format: reportFormat, Findings: []Finding{}, Readings: []Reading{}}}
 	e.checkSettings()
 	e.checkPool()
 	e.checkDevices()

@@ -48,6 +48,8 @@ type Finding struct {
 
 // Report is what `gpushard doctor` prints.
 type Report struct {
+	FormatVersion int `json:"format_version"`
+	// Format is the released name of FormatVersion.
 	Format int `json:"format"`
 	// Findings are the warnings and errors, and Passed the checks that found nothing wrong.
 	Findings []Finding `json:"findings"`

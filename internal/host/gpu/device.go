@@ -31,6 +31,7 @@ type Device struct {
 	// VRAM is in bytes, and 0 when unknown.
 	VRAM uint64 `json:"vram_bytes"`
 	// PCI is the address that the runtime reports. Card is the physical device, which partitions share.
+	// Both are empty for a GPU that is on no bus.
 	PCI  string `json:"pci"`
 	Card string `json:"pci_physical"`
 	UUID string `json:"uuid,omitempty"`

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"fmt"
 
 	"gpushard/internal/base/environ"
@@ -25,13 +24,22 @@ type Libraries struct {
 	// NVML and AMDSMI are the user's choice, and empty for the installed ones.
 	NVML   string `json:"nvml,omitempty"`
 	AMDSMI string `json:"amdsmi,omitempty"`
-	// ROCm is the folder where ROCm is, if it is installed.
-	ROCm string `json:"rocm,omitempty"`
+	// Runtimes are the installations of ROCm that tests may load.
+	Runtimes []Runtime `json:"rocm_runtimes,omitempty"`
+}
+
+// ROCmFolders returns the folders in which to look for one of ROCm's libraries.
+func (l Libraries) ROCmFolders() (folders []string) {
+	for _, runtime := range l.Runtimes {
+		folders = append(folders, runtime.Folder)
+	}
+	return append(folders, defaultROCm+"/lib")
 }
 
 // Versions are those of the installed drivers and runtimes. An unknown one is empty.
 type Versions struct {
-	AMDDriver    string `json:"amd_driver,omitempty"`
+	AMDDriver string `json:"amd_driver,omitempty"`
+	// ROCm names every runtime that tests may load.
 	ROCm         string `json:"rocm,omitempty"`
 	NVIDIADriver string `json:"nvidia_driver,omitempty"`
 	// CUDA is the newest CUDA that the driver supports.
@@ -91,12 +99,12 @@ func (s system) discover(env environ.Env) Host {
 	host := Host{Libraries: Libraries{
 		NVML:   env.Get(nvmlVariable),
 		AMDSMI: env.Get(amdSMIVariable),
-		ROCm:   cmp.Or(env.Get("ROCM_PATH"), "/opt/rocm"),
 	}}
 	host.Devices, host.Faults = s.amdDevices()
 	if len(host.Devices) > 0 {
 		host.Versions.AMDDriver = s.amdDriverVersion()
-		host.Versions.ROCm, _ = s.read(host.Libraries.ROCm + "/.info/version")
+		host.Libraries.Runtimes = s.rocmRuntimes(env)
+		host.Versions.ROCm = describeRuntimes(host.Libraries.Runtimes)
 	}
 	nvidia := s.nvidiaDevices(host.Libraries.NVML)
 	host.Devices = append(host.Devices, nvidia.Devices...)

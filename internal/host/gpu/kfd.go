@@ -73,14 +73,13 @@ func (s system) amdDevices() (devices []Device, faults []Fault) {
 			continue
 		}
 		device := amdDevice(node, props)
-		if fd, err := s.open(renderPath(device), unix.O_RDWR); err == nil {
-			_ = unix.Close(fd)
-		} else if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EPERM) {
+		switch err := s.tryDevice(renderPath(device)); {
+		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.EPERM):
 			withheld++
 			continue
-		} else if errors.Is(err, unix.EACCES) {
+		case errors.Is(err, unix.EACCES):
 			denied = append(denied, renderPath(device))
-		} else {
+		case err != nil:
 			faults = append(faults, Fault{
 				FaultDriver, AMD, fmt.Sprintf("cannot open %s: %v", renderPath(device), err),
 				"look for amdgpu errors in the kernel log",
@@ -110,8 +109,8 @@ func (s system) amdDevices() (devices []Device, faults []Fault) {
 func renderPath(device Device) string { return "/dev/dri/renderD" + strconv.Itoa(device.RenderMinor) }
 
 func (s system) amdAccessFaults(denied []string) (faults []Fault) {
-	// Opening /dev/kfd would make the driver set up and tear down a whole process.
-	switch err := unix.Access(string(s)+kfdDevice, unix.R_OK|unix.W_OK); {
+	// Any other error may be a reset in progress, which is over by the time a test starts.
+	switch err := s.tryDevice(kfdDevice); {
 	case errors.Is(err, unix.ENOENT):
 		faults = append(faults, Fault{
 			FaultDriver, AMD, kfdDevice + " is missing, so ROCm cannot start",
@@ -129,7 +128,7 @@ func (s system) amdAccessFaults(denied []string) (faults []Fault) {
 	}
 	return append(faults, Fault{
 		FaultPermission, AMD, "no permission to open " + what + ", which stops ROCm from using any GPU",
-		"join the group that owns it (usually: sudo usermod -aG render,video $USER) and log in again, or give docker run --group-add",
+		s.permissionFix(denied),
 	})
 }
 

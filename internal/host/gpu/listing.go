@@ -15,6 +15,8 @@ const listingFormat = 1
 
 // Listing is what `gpushard gpus` prints.
 type Listing struct {
+	FormatVersion int `json:"format_version"`
+	// Format is the released name of FormatVersion.
 	Format    int      `json:"format"`
 	Count     int      `json:"count"`
 	GPUs      []Listed `json:"gpus"`
@@ -51,7 +53,7 @@ type Listed struct {
 // List describes a host and the pool chosen from it, which may be empty.
 func List(host Host, pool Pool, env environ.Env) Listing {
 	listing := Listing{
-		Format: listingFormat, Count: len(host.Devices), GPUs: []Listed{},
+		FormatVersion: listingFormat, Format: listingFormat, Count: len(host.Devices), GPUs: []Listed{},
 		Simulated: host.Simulated, Versions: host.Versions, Faults: host.Faults,
 		Class: when(len(pool.Devices) > 0, pool.Class(env)),
 	}
@@ -103,7 +105,7 @@ func (l Listing) WriteTable(w io.Writer) error {
 			inPool++
 		}
 		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", g.Index, g.Arch, g.CUs, g.Chiplets,
-			cell(g.VRAM, console.Size), g.PCI, cell(g.Partition, strconv.Itoa), cell(g.NUMANode, strconv.Itoa),
+			cell(g.VRAM, console.Size), cmp.Or(g.PCI, "-"), cell(g.Partition, strconv.Itoa), cell(g.NUMANode, strconv.Itoa),
 			cell(g.Hive, hiveNumber), cell(g.UUID, console.Printable), member)
 	}
 	if l.Class != nil {

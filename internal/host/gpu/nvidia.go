@@ -17,6 +17,8 @@ const (
 	nvidiaProc    = "/proc/driver/nvidia"
 	// wslDevice is how WSL shows a GPU of any vendor.
 	wslDevice = "/dev/dxg"
+	// jetsonDevices is the folder of a Jetson's built-in GPU.
+	jetsonDevices = "/dev/nvgpu"
 )
 
 // nvidiaHost is the part of a Host that NVML tells.
@@ -29,7 +31,7 @@ type nvidiaHost struct {
 
 // nvidiaDevices loads NVML only on a host with its driver, and only when the cache cannot answer.
 func (s system) nvidiaDevices(library string) nvidiaHost {
-	if library == "" && !slices.ContainsFunc([]string{nvidiaControl, nvidiaProc, wslDevice}, s.exists) {
+	if library == "" && !slices.ContainsFunc([]string{nvidiaControl, nvidiaProc, wslDevice, jetsonDevices}, s.exists) {
 		return nvidiaHost{}
 	}
 	cache := s.nvidiaCache(library)
@@ -43,6 +45,11 @@ func (s system) nvidiaDevices(library string) nvidiaHost {
 	for i, device := range found.Devices {
 		found.Devices[i].NUMANode = s.cardNUMANode(device.Card)
 	}
+	for i, fault := range found.Faults {
+		if fault.Kind == FaultPermission {
+			found.Faults[i].Fix = s.permissionFix(s.nvidiaCardNodes()) + ", or " + giveNVIDIADevices
+		}
+	}
 	// A lost GPU is looked for afresh each time, so that it is back as soon as it has been reset.
 	if !slices.ContainsFunc(found.Faults, func(f Fault) bool { return f.Kind == FaultLost }) {
 		cache.store(found)
@@ -50,15 +57,27 @@ func (s system) nvidiaDevices(library string) nvidiaHost {
 	return found
 }
 
+// nvidiaCardNodes returns the device nodes that stand for cards.
+func (s system) nvidiaCardNodes() []string {
+	return slices.DeleteFunc(s.entries("/dev", "nvidia"), func(path string) bool {
+		return strings.TrimRight(path, "0123456789") != "/dev/nvidia"
+	})
+}
+
 const giveNVIDIADevices = "start the container with its GPUs (docker run --gpus all), or ask the scheduler for some"
 
 func (s system) nvmlFault(err error, library string) Fault {
 	fault := Fault{FaultDriver, NVIDIA, err.Error(), "check that nvidia-smi works, and look for NVRM errors in the kernel log"}
 	switch {
-	case errors.Is(err, nvml.NoPermission), errors.Is(unix.Access(string(s)+nvidiaControl, unix.R_OK|unix.W_OK), unix.EACCES):
+	case library == "" && s.exists(wslDevice) && errors.Is(err, nvml.ErrNotInstalled):
+		fault = Fault{
+			FaultDriver, AMD, "this is WSL (" + wslDevice + ") with no NVIDIA driver, and an AMD GPU under WSL has none of the KFD files that gpushard reads",
+			"for an AMD GPU run on native Linux, or try gpushard with GPUSHARD_SIMULATE=1xgfx1100",
+		}
+	case errors.Is(err, nvml.NoPermission), errors.Is(s.tryDevice(nvidiaControl), unix.EACCES):
 		fault.Kind, fault.Message = FaultPermission, "no permission to open "+nvidiaControl
-		fault.Fix = "join the group that owns /dev/nvidia* (usually: sudo usermod -aG video $USER) and log in again"
-	case errors.Is(err, nvml.Blocked), library == "" && !s.exists(nvidiaControl):
+		fault.Fix = s.permissionFix([]string{nvidiaControl})
+	case errors.Is(err, nvml.Blocked), library == "" && !slices.ContainsFunc([]string{nvidiaControl, wslDevice, jetsonDevices}, s.exists):
 		fault = Fault{FaultWithheld, NVIDIA, "this process was not given the host's NVIDIA devices (" + err.Error() + ")", giveNVIDIADevices}
 	case errors.Is(err, nvml.ErrNotInstalled):
 		fault.Fix = "install the driver's utilities (in a container: NVIDIA_DRIVER_CAPABILITIES=compute,utility), or name libnvidia-ml.so.1 in " + nvmlVariable
@@ -142,7 +161,8 @@ func queryCard(library nvml.Library, index int) ([]Device, error) {
 	if err := identify(&card, handle); err != nil {
 		return nil, err
 	}
-	if card.PCI, err = handle.PCI(); err != nil {
+	// A Jetson's GPU is on no bus.
+	if card.PCI, err = handle.PCI(); err != nil && !errors.Is(err, nvml.NotSupported) {
 		return nil, err
 	}
 	major, minor, err := handle.Capability()

@@ -53,7 +53,7 @@ func (s system) nvidiaKey(library string) string {
 		for _, path := range s.glob(pattern) {
 			var stat unix.Stat_t
 			_ = unix.Stat(path, &stat)
-			// The kernel applies the device cgroup to access as well as to open.
+			// The kernel applies the device cgroup to access too, and opening a card can wake it. NVML does the opening.
 			parts = append(parts, fmt.Sprint(path, " ", stat.Rdev, " ", unix.Access(path, unix.R_OK) == nil, " ", unix.Access(path, unix.W_OK) == nil))
 		}
 	}

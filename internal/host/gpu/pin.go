@@ -70,7 +70,9 @@ func (h Host) pinNVIDIA(env environ.Env, devices []Device) environ.Env {
 	}
 	// MIG instances have no numbers, and they upset those of the other cards.
 	hasMIG := slices.ContainsFunc(h.Devices, func(d Device) bool { return d.MIGPath != "" })
-	if h.Simulated != "" || !hasMIG && (h.CUDAIndices || env.Get(cudaMaskVariable) == "index") {
+	// CUDA does not know a GPU that is on no bus by the UUID that NVML gives it.
+	offBus := slices.ContainsFunc(devices, func(d Device) bool { return d.PCI == "" })
+	if h.Simulated != "" || !hasMIG && (offBus || h.CUDAIndices || env.Get(cudaMaskVariable) == "index") {
 		cards := join(devices, func(d Device) string { return strconv.Itoa(d.CardIndex) })
 		return append(env.With(cudaOrder, "PCI_BUS_ID"), cudaMask+"="+cards)
 	}

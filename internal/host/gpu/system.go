@@ -3,6 +3,7 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -38,6 +39,17 @@ func (s system) open(path string, flags int) (int, error) {
 }
 
 func (s system) exists(path string) bool { return unix.Access(string(s)+path, unix.F_OK) == nil }
+
+// entries returns the paths of those entries of a folder whose names have a prefix, in order.
+func (s system) entries(folder, prefix string) (paths []string) {
+	all, _ := os.ReadDir(string(s) + folder)
+	for _, entry := range all {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			paths = append(paths, folder+"/"+entry.Name())
+		}
+	}
+	return paths
+}
 
 // cardNUMANode returns the NUMA node of a PCI device, or -1.
 func (s system) cardNUMANode(card string) int {

@@ -53,6 +53,12 @@ func (s system) amdChange(p Pool) string {
 	if checked == 0 {
 		return "none of them is here"
 	}
+	for _, runtime := range p.Host.Libraries.Runtimes {
+		// A sandbox may hide the folder, and then its tests do not load that runtime.
+		if now := s.rocmVersion(runtime.Folder); now != "" && now != runtime.Version {
+			return fmt.Sprintf("ROCm in %s was %q and is now %q", runtime.Folder, runtime.Version, now)
+		}
+	}
 	return driverChange(p.Host.Versions.AMDDriver, s.amdDriverVersion())
 }
 

@@ -29,27 +29,8 @@ const (
 	checkTimeout = time.Minute
 )
 
-// baseline is a card's count of uncorrectable errors when it was last read.
-type baseline struct {
-	ECC *uint64 `json:"ecc"`
-	// Source matters because a vendor library and sysfs need not count the same errors.
-	Source string    `json:"source"`
-	Read   time.Time `json:"read"`
-}
-
-// rise describes how the count has risen since the baseline, and is empty if it has not.
-func (b baseline) rise(now Reading) string {
-	if b.ECC == nil || now.UncorrectableECC == nil || b.Source != now.Source || *now.UncorrectableECC <= *b.ECC {
-		return ""
-	}
-	return fmt.Sprintf("uncorrectable ECC errors rose from %d to %d", *b.ECC, *now.UncorrectableECC)
-}
-
-var (
-	baselineRecord = lease.Record[map[string]baseline]{Name: "ecc", Version: 1}
-	// strikeRecord maps a GPU to the tests that faulted on it and passed elsewhere, and when.
-	strikeRecord = lease.Record[map[string]map[string]time.Time]{Name: "strikes", Version: 1}
-)
+// strikeRecord maps a GPU to the tests that faulted on it and passed elsewhere, and when.
+var strikeRecord = lease.Record[map[string]map[string]time.Time]{Name: "strikes", Version: 1}
 
 // Monitor gathers evidence on a host's GPUs, together with every other process that shares its
 // lease directory. Its own failures are warnings: they never fail a test.
@@ -87,7 +68,7 @@ func (m Monitor) saveBaselines(ctx context.Context, devices []gpu.Device, readin
 			*known = map[string]baseline{}
 		}
 		for i, device := range devices {
-			(*known)[device.Card] = baseline{readings[i].UncorrectableECC, readings[i].Source, time.Now()}
+			(*known)[device.Card] = (*known)[device.Card].updated(readings[i])
 		}
 	}))
 }

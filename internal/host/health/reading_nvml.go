@@ -34,7 +34,7 @@ func readNVIDIADevice(library nvml.Library, device gpu.Device) (reading Reading)
 		return reading
 	}
 	if count, err := handle.UncorrectableECC(); answered(err) {
-		reading.UncorrectableECC = &count
+		reading.countECC("nvml", count)
 	}
 	if busy, err := handle.BusyPercent(); answered(err) {
 		reading.BusyPercent = &busy

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,18 +23,35 @@ func readAllSysfs(sys string, host gpu.Host, devices []gpu.Device) []Reading {
 	return readings
 }
 
-// readSysfs reads an AMD device from the driver's own files.
-func readSysfs(sys string, device gpu.Device) Reading {
+// CardFolder returns the folder under sys that has the files of an AMD device's card.
+func CardFolder(sys string, device gpu.Device) string {
 	card := filepath.Join(sys, "bus/pci/devices", device.Card)
 	if _, err := os.Stat(card); err != nil {
-		card = filepath.Join(sys, fmt.Sprintf("class/drm/renderD%d/device", device.RenderMinor))
+		return filepath.Join(sys, fmt.Sprintf("class/drm/renderD%d/device", device.RenderMinor))
 	}
-	reading := Reading{UncorrectableECC: sysfsUncorrectable(card), Lost: sysfsLost(sys, card, device)}
+	return card
+}
+
+// UsesHostMemory reports whether an AMD device is an APU whose allocations go to the host's memory
+// (GTT). The driver then gives the runtime the size of that memory, which is more than its VRAM.
+func UsesHostMemory(sys string, device gpu.Device) bool {
+	carveOut := readNumber(filepath.Join(CardFolder(sys, device), "mem_info_vram_total"))
+	return carveOut != nil && *carveOut < device.VRAM
+}
+
+// readSysfs reads an AMD device from the driver's own files.
+func readSysfs(sys string, device gpu.Device) Reading {
+	card := CardFolder(sys, device)
+	reading := Reading{Lost: sysfsLost(sys, card, device)}
+	readECCFiles(card, &reading)
 	if device.Partitioned {
 		// The card's figure would charge each partition with its neighbours' memory.
-		reading.MemoryUsed = processMemory(sys, device)
+		reading.MemoryUsed = ProcessMemory(sys, device)
 	} else {
 		reading.MemoryUsed = readNumber(filepath.Join(card, "mem_info_vram_used"))
+		if shared := readNumber(filepath.Join(card, "mem_info_gtt_used")); shared != nil && UsesHostMemory(sys, device) {
+			reading.MemoryUsed = new(*shared + *cmp.Or(reading.MemoryUsed, new(uint64)))
+		}
 	}
 	if busy := readNumber(filepath.Join(card, "gpu_busy_percent")); busy != nil && *busy <= 100 {
 		reading.BusyPercent = new(int(*busy))
@@ -60,25 +78,30 @@ func sysfsLost(sys, card string, device gpu.Device) bool {
 	return string(header[:n]) == strings.Repeat("\xff", len(header))
 }
 
-func sysfsUncorrectable(card string) *uint64 {
-	var total *uint64
-	files, _ := filepath.Glob(filepath.Join(card, "ras", "*_err_count"))
-	for _, file := range files {
-		text, _ := os.ReadFile(file)
-		var count uint64
-		if _, err := fmt.Sscanf(string(text), "ue: %d", &count); err != nil {
-			continue
-		}
-		if total == nil {
-			total = new(uint64)
-		}
-		*total += count
-	}
-	return total
+// ECCFiles lists a card's error counters: <block>_err_count, or aca_<block> on MI300 and later.
+func ECCFiles(card string) []string {
+	older, _ := filepath.Glob(filepath.Join(card, "ras", "*_err_count"))
+	newer, _ := filepath.Glob(filepath.Join(card, "ras", "aca_*"))
+	return append(older, newer...)
 }
 
-// processMemory adds up what each process holds on the device.
-func processMemory(sys string, device gpu.Device) *uint64 {
+// readECCFiles leaves out a block that cannot be read, as happens during a reset.
+func readECCFiles(card string, reading *Reading) {
+	for _, file := range ECCFiles(card) {
+		block := strings.TrimPrefix(strings.TrimSuffix(filepath.Base(file), "_err_count"), "aca_")
+		if _, counted := reading.ECCCounters[block]; counted {
+			continue
+		}
+		text, _ := os.ReadFile(file)
+		var count uint64
+		if _, err := fmt.Sscanf(string(text), "ue: %d", &count); err == nil {
+			reading.countECC(block, count)
+		}
+	}
+}
+
+// ProcessMemory adds up what each process holds on an AMD device.
+func ProcessMemory(sys string, device gpu.Device) *uint64 {
 	folder := filepath.Join(sys, "class/kfd/kfd/proc")
 	processes, err := os.ReadDir(folder)
 	if err != nil || device.KFDID == 0 {

@@ -15,6 +15,8 @@ const formatVersion = 1
 
 // Status is the host at one moment.
 type Status struct {
+	FormatVersion int `json:"format_version"`
+	// Version is the released name of FormatVersion.
 	Version   int       `json:"version"`
 	Time      time.Time `json:"time"`
 	LeaseDir  string    `json:"lease_dir"`
@@ -76,7 +78,7 @@ func Read(ctx context.Context, host gpu.Host, leases lease.Dir) (Status, error) 
 		return Status{}, err
 	}
 	s := Status{
-		Version: formatVersion, Time: time.Now(), LeaseDir: leases.Path, Simulated: host.Simulated,
+		FormatVersion: formatVersion, Version: formatVersion, Time: time.Now(), LeaseDir: leases.Path, Simulated: host.Simulated,
 		GPUs: []GPU{}, Holders: []Caller{}, Waiters: []Caller{},
 	}
 	if s.Quarantine, err = Quarantined(host, leases); err != nil {
