@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	remote "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/store"
@@ -14,13 +16,15 @@ import (
 
 const password = "hunter2-x7"
 
+var blake3First = []remote.DigestFunction_Value{remote.DigestFunction_BLAKE3, remote.DigestFunction_SHA256}
+
 // probe runs the command in a workspace of the given files, which is also the home folder.
 func probe(t *testing.T, files map[string]string, args ...string) harness.Result {
 	t.Helper()
 	dir := harness.Dir(t)
 	harness.WriteFiles(t, dir, map[string]string{"MODULE.bazel": ""})
 	harness.WriteFiles(t, dir, files)
-	env := harness.Env(t).With("HOME", dir).Without("NETRC")
+	env := harness.Env(t).With("HOME", dir).Without("NETRC", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG")
 	got := harness.Run(t, dir, env, append([]string{"gpushard", "cache", "probe", "--upload-mib=4"}, args...)...)
 	if strings.Contains(got.Stdout+got.Stderr, "hunter2") {
 		t.Errorf("a secret was printed:\n%s%s", got.Stdout, got.Stderr)
@@ -39,12 +43,14 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 	https, grpcs := startNginx(nginx{TLS: tls}), startGRPC(grpc{TLS: tls})
 	keyed := startGRPC(grpc{Instance: "team/gpu", Headers: map[string]string{"x-api-key": password}})
 	readOnly := startNginx(nginx{ReadOnly: true})
+	plain, blake3Only := startGRPC(grpc{}), startGRPC(grpc{Functions: blake3First[:1]})
 	socket := filepath.Join(harness.Dir(t), "socket")
 	startGRPC(grpc{Socket: socket})
 	key, instance := "--remote_header=x-api-key="+password, "--remote_instance_name=team/gpu"
 	files := map[string]string{
-		"helper": "#!/bin/sh\n[ $1 = get ] && grep -q '\"uri\":\"https://127.0.0.1:' && echo '{\"headers\": {\"x-api-key\": [\"" + password + "\"]}}'\n",
-		"broken": "#!/bin/sh\necho " + password + "; echo " + password + " >&2\n",
+		"helper":    "#!/bin/sh\n[ $1 = get ] && grep -q '\"uri\":\"https://127.0.0.1:' && echo '{\"headers\": {\"x-api-key\": [\"" + password + "\"]}}'\n",
+		"blake3.rc": "startup --digest_function=blake3",
+		"broken":    "#!/bin/sh\necho " + password + "; echo " + password + " >&2\n",
 	}
 	for _, test := range []struct {
 		name       string
@@ -62,6 +68,14 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 		{name: "header", args: []string{keyed, key, instance}},
 		{name: "helper", args: []string{keyed, instance, "--credential_helper", "127.0.0.1=%workspace%/helper"}},
 		{name: "uploads off", args: []string{readOnly, "--noremote_upload_local_results"}},
+		{name: "blake3", args: []string{blake3Only, "--digest_function=blake3"}},
+		{name: "blake3 by default", args: []string{startGRPC(grpc{Functions: blake3First}), "--digest_function=BLAKE3"}},
+		{name: "compression", args: []string{startGRPC(grpc{Zstd: true}), "--remote_cache_compression"}},
+		{"no sha256", []string{blake3Only}, "capabilities", "startup --digest_function=BLAKE3"},
+		{"no blake3", []string{plain, "--digest_function=blake3"}, "capabilities", "--digest_function=SHA256"},
+		{"no blake3 for the rc file", []string{plain, "--bazelrc=blake3.rc"}, "capabilities", "--digest_function=SHA256"},
+		{"no compression", []string{plain, "--remote_cache_compression"}, "capabilities", "--noremote_cache_compression"},
+		{"no capabilities", []string{startGRPC(grpc{NoCapabilities: true})}, "capabilities", "GetCapabilities"},
 		{"no parent", []string{filepath.Join(harness.Dir(t), "a", "b")}, "reach", "mount"},
 		{"a file", []string{"./helper"}, "reach", "directory"},
 		{"refused", []string{"http://ci:" + password + "@" + cacheserver.Refusing(t)}, "reach", "start the server"},
@@ -87,7 +101,7 @@ func TestProbeFindsTheFaultAndItsFix(t *testing.T) {
 			t.Parallel()
 			got := probe(t, files, append(test.args, "--json")...).Want(t, min(len(test.fails), 1))
 			var report store.Report
-			if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil || len(report.Checks) != 6 {
+			if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil || len(report.Checks) != 7 {
 				t.Fatalf("%v\n%s", err, got.Stdout)
 			}
 			for _, check := range report.Checks {
@@ -107,7 +121,7 @@ func TestProbeUsesNetrc(t *testing.T) {
 	t.Parallel()
 	cache := cacheserver.StartNginx(t, cacheserver.NginxOptions{User: "ci", Password: password})
 	probe(t, map[string]string{".netrc": "machine 127.0.0.1 login ci password " + password}, cache.URL).Want(t, 0, "netrc", "none up to 4 MiB")
-	probe(t, map[string]string{".netrc": "machine other login ci password " + password}, cache.URL).Want(t, 1, "HTTP 401", "sent no credentials", "fix: ")
+	probe(t, map[string]string{".netrc": "machine other login ci password " + password}, cache.URL).Want(t, 1, "authentication failed: HTTP 401", "sent no credentials", "fix: ")
 }
 
 func TestRCCredentialsGoOnlyToTheirCache(t *testing.T) {

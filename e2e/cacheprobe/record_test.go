@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	remote "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/records"
@@ -101,6 +103,7 @@ func TestBadCacheCostsOneWarningAndBoundedTime(t *testing.T) {
 	for _, test := range [][2]string{
 		{"too slow", "http://ci:" + password + "@" + cacheserver.Silent(t)},
 		{"too slow", cacheserver.StartNginx(t, cacheserver.NginxOptions{Directives: "limit_rate 10; return 404;"}).URL},
+		{"authentication failed", cacheserver.StartNginx(t, cacheserver.NginxOptions{User: "ci", Password: password}).URL},
 		{"connection refused", "grpc://" + cacheserver.Refusing(t)},
 		{"HTTP 503", cacheserver.StartNginx(t, cacheserver.NginxOptions{Directives: "return 503;"}).URL},
 		{"corrupt entry", cacheserver.StartNginx(t, cacheserver.NginxOptions{Directives: "return 200 garbage;"}).URL},
@@ -137,5 +140,49 @@ func TestReadOnlyClientWritesNothing(t *testing.T) {
 	}
 	if records.Open(endpoints[0], nil).Save(t.Context(), mainBranch, "timings", []byte("x")) || len(cache.Blobs()) > 0 {
 		t.Error("a record was saved with uploads off")
+	}
+}
+
+func TestRecordsFollowTheServersDigestFunction(t *testing.T) {
+	t.Parallel()
+	open := func(flags ...string) *records.Client {
+		endpoints, err := store.FromFlags(flags, "", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		client := records.Open(endpoints[0], func(err error) { t.Error(err) })
+		t.Cleanup(client.Close)
+		return client
+	}
+	start := func(functions ...remote.DigestFunction_Value) string {
+		return "--remote_cache=" + cacheserver.StartGRPC(t, cacheserver.GRPCOptions{Functions: functions}).URL
+	}
+	const useBLAKE3 = "--digest_function=blake3"
+	only, byDefault, both := start(blake3First[0]), start(blake3First...), start(blake3First[1], blake3First[0])
+	for name, clients := range map[string][2]*records.Client{
+		"only BLAKE3":                         {open(only), open(only)},
+		"BLAKE3 by default":                   {open(byDefault, useBLAKE3), open(byDefault, useBLAKE3)},
+		"saved before Bazel turned to BLAKE3": {open(both), open(both, useBLAKE3)},
+	} {
+		clients[0].Save(t.Context(), mainBranch, "timings", []byte(name))
+		if got, _ := clients[1].Load(t.Context(), mainBranch, "timings"); string(got.Data) != name {
+			t.Errorf("%s: got %q", name, got.Data)
+		}
+	}
+}
+
+func TestHungCacheIsPointedOut(t *testing.T) {
+	t.Parallel()
+	endpoint, err := store.FromURL("grpc://"+cacheserver.Silent(t), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if store.WatchForHang(endpoint, func(err error) { t.Error(err) })() {
+		t.Error("a watch that was stopped at once found a hang")
+	}
+	warnings := make(chan error, 1)
+	stop := store.WatchForHang(endpoint, func(err error) { warnings <- err })
+	if warning := <-warnings; !strings.Contains(warning.Error(), "--remote_timeout") || !stop() {
+		t.Errorf("got %v", warning)
 	}
 }

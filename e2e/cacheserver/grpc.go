@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -25,6 +26,15 @@ type GRPCOptions struct {
 	Instance string
 	// Headers are demanded of every call. Names are in lower case.
 	Headers map[string]string
+	// Authorize, if set, is asked about the Authorization header of every call.
+	Authorize func(header string) bool
+	// Functions are the digest functions that are served: SHA256, BLAKE3 or both. Nil means SHA256.
+	// The first is assumed wherever a request names none, as NativeLink does.
+	Functions []remote.DigestFunction_Value
+	// Zstd is advertised, though not served.
+	Zstd bool
+	// NoCapabilities leaves that service out.
+	NoCapabilities bool
 	// MaxBlobSize is in bytes, and 0 means no limit.
 	MaxBlobSize int64
 	// ReadOnly refuses uploads with PERMISSION_DENIED.
@@ -50,6 +60,9 @@ type GRPC struct {
 func StartGRPC(t testing.TB, options GRPCOptions) *GRPC {
 	t.Helper()
 	listener := listen(t)
+	if options.Functions == nil {
+		options.Functions = []remote.DigestFunction_Value{remote.DigestFunction_SHA256}
+	}
 	cache := &GRPC{
 		URL: "grpc://" + listener.Addr().String(), options: options,
 		blobs: map[string][]byte{}, results: map[string]*remote.ActionResult{},
@@ -60,7 +73,9 @@ func StartGRPC(t testing.TB, options GRPCOptions) *GRPC {
 		serverOptions = append(serverOptions, grpc.Creds(credentials.NewTLS(options.TLS.serverConfig(t))))
 	}
 	server := grpc.NewServer(serverOptions...)
-	remote.RegisterCapabilitiesServer(server, capabilities{cache: cache})
+	if !options.NoCapabilities {
+		remote.RegisterCapabilitiesServer(server, capabilities{cache: cache})
+	}
 	remote.RegisterActionCacheServer(server, actionCache{cache: cache})
 	remote.RegisterContentAddressableStorageServer(server, storage{cache: cache})
 	bytestream.RegisterByteStreamServer(server, &byteStream{cache: cache})
@@ -124,6 +139,9 @@ func (c *GRPC) admit(ctx context.Context, instance string, writes bool) error {
 			return status.Errorf(codes.Unauthenticated, "bad key %v", got) // real servers quote it too
 		}
 	}
+	if authorize := c.options.Authorize; authorize != nil && !authorize(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")) {
+		return status.Error(codes.Unauthenticated, "bad token")
+	}
 	if instance != c.options.Instance {
 		return status.Errorf(codes.InvalidArgument, "unknown instance name %q", instance)
 	}
@@ -139,9 +157,14 @@ type capabilities struct {
 }
 
 func (s capabilities) GetCapabilities(ctx context.Context, request *remote.GetCapabilitiesRequest) (*remote.ServerCapabilities, error) {
+	var compressors []remote.Compressor_Value
+	if s.cache.options.Zstd {
+		compressors = append(compressors, remote.Compressor_ZSTD)
+	}
 	return &remote.ServerCapabilities{
 		CacheCapabilities: &remote.CacheCapabilities{
-			DigestFunctions:               []remote.DigestFunction_Value{remote.DigestFunction_SHA256},
+			DigestFunctions:               s.cache.options.Functions,
+			SupportedCompressors:          compressors,
 			ActionCacheUpdateCapabilities: &remote.ActionCacheUpdateCapabilities{UpdateEnabled: !s.cache.options.ReadOnly},
 			SymlinkAbsolutePathStrategy:   remote.SymlinkAbsolutePathStrategy_ALLOWED,
 		},
@@ -169,6 +192,10 @@ func (s actionCache) GetActionResult(ctx context.Context, request *remote.GetAct
 func (s actionCache) UpdateActionResult(ctx context.Context, request *remote.UpdateActionResultRequest) (*remote.ActionResult, error) {
 	if err := s.cache.admit(ctx, request.InstanceName, true); err != nil {
 		return nil, err
+	}
+	encoded, _ := s.cache.blob(request.ActionDigest)
+	if !s.cache.matches(request.DigestFunction, request.ActionDigest, encoded) {
+		return nil, status.Error(codes.FailedPrecondition, "the action is missing under this digest function")
 	}
 	var action remote.Action
 	var command remote.Command

@@ -1,14 +1,17 @@
 package cacheserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	remote "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"github.com/zeebo/blake3"
 	"google.golang.org/genproto/googleapis/bytestream"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -32,7 +35,7 @@ type byteStream struct {
 	cache *GRPC
 }
 
-var resourceName = regexp.MustCompile(`^(?:(.+?)/)??(uploads/[0-9a-f-]{36}/)?blobs/([0-9a-f]{64})/(\d+)$`)
+var resourceName = regexp.MustCompile(`^(?:(.+?)/)??(uploads/[0-9a-f-]{36}/)?blobs/(?:blake3/)?([0-9a-f]{64})/(\d+)$`)
 
 func (s *byteStream) admit(ctx context.Context, resource string, writes bool) (*remote.Digest, error) {
 	parts := resourceName.FindStringSubmatch(resource)
@@ -72,6 +75,10 @@ func (s *byteStream) Write(stream bytestream.ByteStream_WriteServer) error {
 	if limit := s.cache.options.MaxBlobSize; limit > 0 && digest.SizeBytes > limit {
 		return status.Errorf(codes.InvalidArgument, "blob is over %d bytes", limit)
 	}
+	function := remote.DigestFunction_UNKNOWN
+	if strings.Contains(request.ResourceName, "/blake3/") {
+		function = remote.DigestFunction_BLAKE3
+	}
 	var data []byte
 	for {
 		if request.WriteOffset != int64(len(data)) {
@@ -84,9 +91,18 @@ func (s *byteStream) Write(stream bytestream.ByteStream_WriteServer) error {
 			return err
 		}
 	}
-	if fmt.Sprintf("%x", sha256.Sum256(data)) != digest.Hash || int64(len(data)) != digest.SizeBytes {
+	if !s.cache.matches(function, digest, data) {
 		return status.Error(codes.InvalidArgument, "the data does not match its digest")
 	}
 	s.cache.SetBlob(digest.Hash, data)
 	return stream.SendAndClose(&bytestream.WriteResponse{CommittedSize: digest.SizeBytes})
+}
+
+func (c *GRPC) matches(function remote.DigestFunction_Value, digest *remote.Digest, data []byte) bool {
+	function = cmp.Or(function, c.options.Functions[0])
+	sum := sha256.Sum256(data)
+	if function == remote.DigestFunction_BLAKE3 {
+		sum = blake3.Sum256(data)
+	}
+	return slices.Contains(c.options.Functions, function) && fmt.Sprintf("%x", sum) == digest.GetHash() && int64(len(data)) == digest.GetSizeBytes()
 }

@@ -23,8 +23,8 @@ const maxProbeUploadMiB = 1024
 func newCacheProbeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "probe [flags] [URL]",
-		Short: "Check a cache's reach, credentials, read, write, size limit and latency",
-		Long: `Check a cache's reach, credentials, read, write, size limit and latency, with a fix for each fault.
+		Short: "Check a cache's reach, credentials, read, write, size limit, latency and capabilities",
+		Long: `Check a cache's reach, credentials, read, write, size limit, latency and capabilities, with a fix for each fault.
 
 URL is http(s)://, grpc(s)://, unix: or a directory; without one, the workspace's cache is probed.
 Credentials in rc files are used only for the cache that they are set for.
@@ -94,15 +94,23 @@ func addCacheAccessFlags(flags *pflag.FlagSet) *[]string {
 		{"remote_instance_name", "the gRPC instance `NAME`"},
 		{"remote_proxy", "connect through `unix:PATH`"},
 		{"credential_helper", "get headers from the program `[HOST=]PATH`"},
+		{"google_credentials", "get a token with this Google key `FILE`"},
+		{"google_auth_scopes", "the `SCOPES` of a Google token, separated by commas"},
+		{"digest_function", "the `NAME` of the digest function that Bazel uses (default SHA256)"},
 		{"tls_certificate", "trust the authorities in this `FILE`"},
 		{"tls_client_certificate", "present the certificate in this `FILE`"},
 		{"tls_client_key", "the `FILE` with that certificate's key"},
 	} {
 		flags.Func(flag[0], flag[1], collect(flag[0]))
 	}
-	const upload = "remote_upload_local_results"
-	flags.BoolFunc(upload, "write even when the rc files turn uploads off", collect(upload))
-	flags.BoolFunc("no"+upload, "write nothing", func(string) error { return collect(upload)("false") })
+	for _, flag := range [][3]string{
+		{"remote_upload_local_results", "write even when the rc files turn uploads off", "write nothing"},
+		{"google_default_credentials", "get a token with Google's default credentials", "do not use Google's default credentials"},
+		{"remote_cache_compression", "check that the server has zstd compression", "do not check for compression"},
+	} {
+		flags.BoolFunc(flag[0], flag[1], collect(flag[0]))
+		flags.BoolFunc("no"+flag[0], flag[2], func(string) error { return collect(flag[0])("false") })
+	}
 	return &words
 }
 

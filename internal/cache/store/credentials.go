@@ -1,38 +1,102 @@
 package store
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
+	"sync/atomic"
 	"time"
+
+	"gpushard/internal/base/console"
 )
 
-const (
-	maxHelperOutput = 1 << 20
-	// helperPatience is the default of --credential_helper_timeout. Only a probe waits so long.
-	helperPatience = 10 * time.Second
-)
+// renewAhead keeps a token from expiring on its way to the server.
+const renewAhead = 30 * time.Second
 
-// requestHeaders returns the headers of every request. As in Bazel, a password in the URL beats a
-// credential helper, which beats netrc, and --remote_header comes on top.
-func (e Endpoint) requestHeaders(ctx context.Context) (http.Header, error) {
-	headers := http.Header{}
+// credentials holds the headers of every request, and fetches them again when they expire.
+type credentials struct {
+	endpoint Endpoint
+	// lock guards grant. It is a channel so that a caller can stop waiting for another's helper.
+	lock  chan struct{}
+	grant *grant
+}
+
+// grant is one fetch of the headers.
+type grant struct {
+	headers http.Header
+	// renewAt is zero for headers that never change.
+	renewAt time.Time
+	// accepted is set once the server has taken them, after which a refusal means that they lapsed.
+	accepted, lapsed atomic.Bool
+}
+
+func newCredentials(endpoint Endpoint) *credentials {
+	return &credentials{endpoint: endpoint, lock: make(chan struct{}, 1)}
+}
+
+// use calls send with the headers, and once more with new ones if they lapsed before their time.
+// Headers that the server never took are not fetched again, since a helper may prompt.
+func (c *credentials) use(ctx context.Context, send func(http.Header) error) error {
+	for retried := false; ; retried = true {
+		used, err := c.current(ctx)
+		if err != nil {
+			return err
+		}
+		err = send(used.headers)
+		if used.renewAt.IsZero() {
+			return err
+		}
+		switch {
+		case err == nil || errors.Is(err, ErrNotFound):
+			used.accepted.Store(true)
+		case errors.Is(err, errUnauthenticated) && used.accepted.Load() && !retried:
+			used.lapsed.Store(true)
+			continue
+		}
+		return err
+	}
+}
+
+func (c *credentials) current(ctx context.Context) (*grant, error) {
+	select {
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if g := c.grant; g != nil && !g.lapsed.Load() && (g.renewAt.IsZero() || time.Now().Before(g.renewAt)) {
+		return g, nil
+	}
+	headers, expires, err := c.endpoint.requestHeaders(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errCredentials, err)
+	}
+	c.grant = &grant{headers: headers}
+	if !expires.IsZero() {
+		// Round(0) compares by the wall clock, which runs on while a machine sleeps.
+		c.grant.renewAt = expires.Add(-min(renewAhead, time.Until(expires)/2)).Round(0)
+	}
+	return c.grant, nil
+}
+
+// requestHeaders returns the headers of every request, and when they expire, if ever. As in Bazel, a
+// password in the URL comes first, then a credential helper, Google's credentials and netrc, and
+// --remote_header goes on top.
+func (e Endpoint) requestHeaders(ctx context.Context) (headers http.Header, expires time.Time, err error) {
+	headers = http.Header{}
 	if user := e.url.User; user != nil {
 		password, _ := user.Password()
 		headers.Set("Authorization", basicAuthorization(user.Username(), password))
 	} else if helper := chooseHelper(e.helpers, e.url.Hostname()); helper != "" {
-		if err := e.askHelper(ctx, helper, headers); err != nil {
-			return nil, fmt.Errorf("credential helper %s: %w", helper, err)
+		if expires, err = e.askHelper(ctx, helper, headers); err != nil {
+			return nil, expires, fmt.Errorf("credential helper %s: %w", helper, err)
+		}
+	} else if e.google.wanted() {
+		if expires, err = e.askGoogle(ctx, headers); err != nil {
+			return nil, expires, fmt.Errorf("%w: %w", errGoogle, err)
 		}
 	} else if login, password, ok := readNetrc(e.env, e.url.Hostname()); ok {
 		headers.Set("Authorization", basicAuthorization(login, password))
@@ -40,97 +104,43 @@ func (e Endpoint) requestHeaders(ctx context.Context) (http.Header, error) {
 	for _, header := range e.headers {
 		name, value, ok := strings.Cut(header, "=")
 		if !ok || name == "" || strings.ContainsAny(name, ": \t\r\n") || strings.ContainsAny(value, "\r\n") {
-			return nil, errors.New("a --remote_header is not NAME=VALUE on one line")
+			return nil, expires, errors.New("a --remote_header is not NAME=VALUE on one line")
 		}
 		if strings.EqualFold(name, "Authorization") {
 			headers.Del(name) // servers refuse two of these
 		}
 		headers.Add(name, value)
 	}
-	return headers, nil
+	return headers, expires, nil
 }
 
 func basicAuthorization(user, password string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
-// chooseHelper prefers the helper for this very host, then the longest *.DOMAIN, then one with no
-// scope. Of equals the last wins.
-func chooseHelper(helpers []string, host string) string {
-	host = strings.ToLower(host)
-	chosen, best := "", 0
-	for _, helper := range helpers {
-		scope, path, scoped := strings.Cut(helper, "=")
-		scope = strings.ToLower(scope)
-		domain, isWildcard := strings.CutPrefix(scope, "*.")
-		rank := -1
-		switch {
-		case !scoped:
-			path, rank = helper, 0
-		case scope == host:
-			rank = len(host) + 1
-		case isWildcard && (host == domain || strings.HasSuffix(host, "."+domain)):
-			rank = len(domain)
-		}
-		if rank >= best {
-			chosen, best = path, rank
-		}
+// credentialsUsed names the sources of a request's credentials, and nothing that they hold.
+func (e Endpoint) credentialsUsed() string {
+	if e.url == nil {
+		return "no credentials"
 	}
-	return chosen
-}
-
-// askHelper adds the headers that a credential helper gives. What it prints is never quoted in an error.
-func (e Endpoint) askHelper(ctx context.Context, helper string, headers http.Header) error {
-	path, err := e.findHelper(helper)
-	if err != nil {
-		return err
+	var used []string
+	if e.url.User != nil {
+		used = append(used, "the URL's password")
+	} else if helper := chooseHelper(e.helpers, e.url.Hostname()); helper != "" {
+		used = append(used, "the headers from "+helper)
+	} else if e.google.wanted() {
+		used = append(used, "a token from Google credentials")
+	} else if _, _, ok := readNetrc(e.env, e.url.Hostname()); ok {
+		used = append(used, "the login from netrc")
 	}
-	uri := e.url.String()
-	if e.isGRPC() {
-		uri = "https://" + strings.TrimSuffix(e.url.Host, ":443") + "/" + actionCacheService // as grpc-java forms it
+	if len(e.headers) > 0 {
+		used = append(used, console.Count(len(e.headers), "header"))
 	}
-	request, _ := json.Marshal(map[string]string{"uri": uri})
-	output := &cappedBuffer{}
-	command := exec.CommandContext(ctx, path, "get")
-	command.Dir, command.Env = e.workspace, e.env
-	command.Stdin, command.Stdout = bytes.NewReader(request), output
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	command.WaitDelay = 100 * time.Millisecond // it may leave an agent running that keeps the pipe
-	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return cmp.Or(context.Cause(ctx), err)
+	if e.certificate != "" && e.usesTLS() {
+		used = append(used, "a client certificate")
 	}
-	var response struct{ Headers map[string][]string }
-	if json.Unmarshal(output.data, &response) != nil {
-		return errors.New(`it did not print JSON of the form {"headers": {"NAME": ["VALUE"]}}`)
+	if len(used) == 0 {
+		return "no credentials"
 	}
-	for name, values := range response.Headers {
-		for _, value := range values {
-			headers.Add(name, value)
-		}
-	}
-	return nil
-}
-
-func (e Endpoint) findHelper(helper string) (string, error) {
-	if strings.Contains(helper, "/") {
-		return e.resolve(helper), nil
-	}
-	for _, dir := range filepath.SplitList(e.env.Get("PATH")) {
-		path := filepath.Join(dir, helper)
-		if info, err := os.Stat(path); err == nil && filepath.IsAbs(dir) && !info.IsDir() && info.Mode()&0o111 != 0 {
-			return path, nil
-		}
-	}
-	return "", errors.New("it is not on PATH")
-}
-
-type cappedBuffer struct{ data []byte }
-
-func (b *cappedBuffer) Write(data []byte) (int, error) {
-	if len(b.data)+len(data) > maxHelperOutput {
-		return 0, errors.New("it printed more than 1 MiB")
-	}
-	b.data = append(b.data, data...)
-	return len(data), nil
+	return strings.Join(used, " and ")
 }

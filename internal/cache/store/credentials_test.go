@@ -73,7 +73,7 @@ func TestPrecedenceOfCredentials(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		headers, err := endpoints[0].requestHeaders(t.Context())
+		headers, _, err := endpoints[0].requestHeaders(t.Context())
 		if got := strings.Join(headers["Authorization"], ","); got != step[1] {
 			t.Errorf("%v: got %q (%v), want %q", flags, got, err, step[1])
 		}

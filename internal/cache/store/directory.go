@@ -4,43 +4,65 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
+	remote "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"google.golang.org/protobuf/proto"
+
 	"gpushard/internal/base/atomicfile"
 )
 
-// directoryStore is a folder laid out as Bazel's --disk_cache.
-type directoryStore string
+// directoryBackend is a folder laid out as Bazel's --disk_cache.
+type directoryBackend string
 
-func (s directoryStore) path(area string, digest Digest) string {
+func (d directoryBackend) path(area string, digest Digest) string {
 	if digest.isBLAKE3() {
 		area = filepath.Join("blake3", area)
 	}
-	return filepath.Join(string(s), area, digest.Hash[:2], digest.Hash)
+	return filepath.Join(string(d), area, digest.Hash[:2], digest.Hash)
 }
 
-func (s directoryStore) getResult(_ context.Context, action Digest) ([]byte, error) {
-	return readEntry(s.path("ac", action), maxResultSize)
+func (d directoryBackend) getResult(_ context.Context, action Digest) (*remote.ActionResult, error) {
+	file, err := openEntry(d.path("ac", action))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readResult(file)
 }
 
-func (s directoryStore) putResult(_ context.Context, action Digest, result []byte) error {
-	return writeEntry(s.path("ac", action), result)
+func (d directoryBackend) putResult(_ context.Context, action Digest, result *remote.ActionResult) error {
+	return writeEntry(d.path("ac", action), func(out io.Writer) error {
+		data, err := proto.Marshal(result)
+		_, _ = out.Write(data) // atomicfile reports a failed write
+		return err
+	})
 }
 
-func (s directoryStore) getBlob(_ context.Context, blob Digest) ([]byte, error) {
-	return readEntry(s.path("cas", blob), blob.Size)
+func (d directoryBackend) readBlob(_ context.Context, blob Digest, out io.Writer) error {
+	file, err := openEntry(d.path("cas", blob))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(out, file)
+	return err
 }
 
-func (s directoryStore) putBlob(_ context.Context, blob Digest, data []byte) error {
-	return writeEntry(s.path("cas", blob), data)
+func (d directoryBackend) writeBlob(_ context.Context, blob Digest, content io.ReaderAt) error {
+	return writeEntry(d.path("cas", blob), func(out io.Writer) error {
+		_, err := io.Copy(out, io.NewSectionReader(content, 0, blob.Size))
+		return err
+	})
 }
 
-func (s directoryStore) hasBlobs(_ context.Context, blobs []Digest) (bool, error) {
+func (d directoryBackend) hasBlobs(_ context.Context, blobs []Digest) (bool, error) {
 	for _, blob := range blobs {
-		if _, err := os.Stat(s.path("cas", blob)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(d.path("cas", blob)); errors.Is(err, fs.ErrNotExist) {
 			return false, nil
 		} else if err != nil {
 			return false, classifyFileError(err)
@@ -49,26 +71,29 @@ func (s directoryStore) hasBlobs(_ context.Context, blobs []Digest) (bool, error
 	return true, nil
 }
 
-func (directoryStore) close() {}
+func (directoryBackend) capabilities(context.Context) (*remote.CacheCapabilities, error) {
+	return nil, nil
+}
 
-func readEntry(path string, limit int64) ([]byte, error) {
+func (directoryBackend) close() {}
+
+func openEntry(path string) (*os.File, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNotFound
+		return nil, ErrNotFound
 	} else if err != nil {
 		return nil, classifyFileError(err)
 	}
-	defer file.Close()
 	// Garbage collectors, Bazel's among them, take the modification time as the last use.
 	_ = os.Chtimes(path, time.Time{}, time.Now())
-	return readAtMost(file, limit)
+	return file, nil
 }
 
-func writeEntry(path string, data []byte) error {
+func writeEntry(path string, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return classifyFileError(err)
 	}
-	return classifyFileError(atomicfile.WriteFile(path, data, 0o666))
+	return classifyFileError(atomicfile.Write(path, 0o666, fill))
 }
 
 func classifyFileError(err error) error {

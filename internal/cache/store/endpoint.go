@@ -27,6 +27,10 @@ type Endpoint struct {
 	instance string
 	headers  []string // NAME=VALUE
 	helpers  []string // [HOST=]PATH
+	google   googleOptions
+	// digestFunction and compression are what Bazel asks of the server.
+	digestFunction string
+	compression    bool
 	// The files of --tls_certificate, --tls_client_certificate and --tls_client_key.
 	authorities, certificate, key string
 	// workspace is where credential helpers run, and what relative paths start from.

@@ -2,102 +2,126 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
 	"path"
+	"slices"
+	"strconv"
+
+	remote "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"github.com/google/uuid"
+	"google.golang.org/genproto/googleapis/bytestream"
 )
 
+// Servers refuse messages over 4 MiB, and some over less.
 const (
-	actionCacheService = "build.bazel.remote.execution.v2.ActionCache"
-	storageService     = "build.bazel.remote.execution.v2.ContentAddressableStorage"
-	byteStreamService  = "google.bytestream.ByteStream"
-
-	// Servers refuse messages over 4 MiB, and some over less.
 	writeChunkSize  = 256 << 10
 	digestsPerQuery = 10000
 )
 
-// grpcStore speaks the cache half of the Remote Execution API, with the calls that Bazel makes.
-// The numbers are those of each request's fields.
-type grpcStore struct{ *connection }
-
-// digestFunction is the value of DigestFunction to send. Servers infer all others from the hash's length.
-func digestFunction(digest Digest) int64 {
-	const blake3 = 9
-	if digest.isBLAKE3() {
-		return blake3
-	}
-	return 0
+// grpcBackend speaks the cache half of the Remote Execution API, with the calls that Bazel makes.
+// Every request names its digest function, since a server left to guess may use its own default.
+type grpcBackend struct {
+	*grpcChannel
+	instance string
 }
 
-func (s grpcStore) getResult(ctx context.Context, action Digest) ([]byte, error) {
-	request := message{}.text(1, s.endpoint.instance).digest(2, action).number(6, digestFunction(action))
-	return s.callOnce(ctx, actionCacheService+"/GetActionResult", request)
-}
-
-func (s grpcStore) putResult(ctx context.Context, action Digest, result []byte) error {
-	request := message{}.text(1, s.endpoint.instance).digest(2, action).bytes(3, result)
-	_, err := s.callOnce(ctx, actionCacheService+"/UpdateActionResult", request)
-	return err
-}
-
-func (s grpcStore) getBlob(ctx context.Context, blob Digest) ([]byte, error) {
-	var data []byte
-	request := message{}.text(1, s.resource("blobs", blob))
-	err := s.call(ctx, byteStreamService+"/Read", []message{request}, func(response []byte) error {
-		parsed, err := parseFields(response)
-		if data = append(data, parsed.last(10)...); int64(len(data)) > blob.Size {
-			return fmt.Errorf("%w: longer than %d bytes", errCorrupt, blob.Size)
-		}
+func (g grpcBackend) getResult(ctx context.Context, action Digest) (result *remote.ActionResult, err error) {
+	err = g.call(ctx, func(ctx context.Context) (err error) {
+		result, err = remote.NewActionCacheClient(g.conn).GetActionResult(ctx, &remote.GetActionResultRequest{
+			InstanceName: g.instance, ActionDigest: action.proto(), DigestFunction: functionNamed(action.Function),
+		})
 		return err
 	})
-	return data, err
+	return result, err
 }
 
-func (s grpcStore) putBlob(ctx context.Context, blob Digest, data []byte) error {
-	var requests []message
-	name := s.resource("uploads/"+newUUID()+"/blobs", blob)
-	for offset := 0; offset < len(data); offset += writeChunkSize {
-		end := min(offset+writeChunkSize, len(data))
-		request := message{}.text(1, name).number(2, int64(offset))
-		if end == len(data) {
-			request = request.number(3, 1) // finish_write
+func (g grpcBackend) putResult(ctx context.Context, action Digest, result *remote.ActionResult) error {
+	return g.call(ctx, func(ctx context.Context) error {
+		_, err := remote.NewActionCacheClient(g.conn).UpdateActionResult(ctx, &remote.UpdateActionResultRequest{
+			InstanceName: g.instance, ActionDigest: action.proto(), ActionResult: result, DigestFunction: functionNamed(action.Function),
+		})
+		return err
+	})
+}
+
+func (g grpcBackend) readBlob(ctx context.Context, blob Digest, out io.Writer) error {
+	return g.call(ctx, func(ctx context.Context) error {
+		stream, err := bytestream.NewByteStreamClient(g.conn).Read(ctx, &bytestream.ReadRequest{ResourceName: g.resource("blobs", blob)})
+		for err == nil {
+			var chunk *bytestream.ReadResponse
+			if chunk, err = stream.Recv(); err == nil {
+				_, err = out.Write(chunk.Data)
+			}
 		}
-		requests, name = append(requests, request.bytes(10, data[offset:end])), ""
-	}
-	return s.call(ctx, byteStreamService+"/Write", requests, func(response []byte) error {
-		parsed, err := parseFields(response)
-		if committed := int64(parsed.numbers[1]); err == nil && committed != blob.Size {
-			return fmt.Errorf("%w: the server kept %d of %d bytes", errRefused, committed, blob.Size)
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
 		return err
 	})
 }
 
-func (s grpcStore) hasBlobs(ctx context.Context, blobs []Digest) (bool, error) {
-	for start := 0; start < len(blobs); start += digestsPerQuery {
-		request := message{}.text(1, s.endpoint.instance)
-		for _, blob := range blobs[start:min(start+digestsPerQuery, len(blobs))] {
-			request = request.digest(2, blob)
-		}
-		response, err := s.callOnce(ctx, storageService+"/FindMissingBlobs", request.number(3, digestFunction(blobs[0])))
+func (g grpcBackend) writeBlob(ctx context.Context, blob Digest, content io.ReaderAt) error {
+	return g.call(ctx, func(ctx context.Context) error {
+		stream, err := bytestream.NewByteStreamClient(g.conn).Write(ctx)
 		if err != nil {
-			return false, err
+			return err
 		}
-		if parsed, err := parseFields(response); err != nil || len(parsed.bytes[2]) > 0 {
+		name := g.resource("uploads/"+uuid.NewString()+"/blobs", blob)
+		for offset := int64(0); offset < blob.Size; offset += writeChunkSize {
+			data := make([]byte, min(writeChunkSize, blob.Size-offset))
+			if n, err := content.ReadAt(data, offset); n < len(data) {
+				return err
+			}
+			last := offset+writeChunkSize >= blob.Size
+			if stream.Send(&bytestream.WriteRequest{ResourceName: name, WriteOffset: offset, Data: data, FinishWrite: last}) != nil {
+				break // the server has answered early: with a refusal, or because it has the blob
+			}
+			name = ""
+		}
+		response, err := stream.CloseAndRecv()
+		if err == nil && response.CommittedSize != blob.Size {
+			return fmt.Errorf("%w: the server kept %d of %d bytes", errRefused, response.CommittedSize, blob.Size)
+		}
+		return err
+	})
+}
+
+func (g grpcBackend) hasBlobs(ctx context.Context, blobs []Digest) (bool, error) {
+	for some := range slices.Chunk(blobs, digestsPerQuery) {
+		request := &remote.FindMissingBlobsRequest{InstanceName: g.instance, DigestFunction: functionNamed(some[0].Function)}
+		for _, blob := range some {
+			request.BlobDigests = append(request.BlobDigests, blob.proto())
+		}
+		var response *remote.FindMissingBlobsResponse
+		err := g.call(ctx, func(ctx context.Context) (err error) {
+			response, err = remote.NewContentAddressableStorageClient(g.conn).FindMissingBlobs(ctx, request)
+			return err
+		})
+		if err != nil || len(response.MissingBlobDigests) > 0 {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-func (s grpcStore) resource(kind string, blob Digest) string {
-	return path.Join(s.endpoint.instance, kind, blob.Hash, fmt.Sprint(blob.Size))
+func (g grpcBackend) capabilities(ctx context.Context) (*remote.CacheCapabilities, error) {
+	var response *remote.ServerCapabilities
+	err := g.call(ctx, func(ctx context.Context) (err error) {
+		response, err = remote.NewCapabilitiesClient(g.conn).GetCapabilities(ctx, &remote.GetCapabilitiesRequest{InstanceName: g.instance})
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		err = fmt.Errorf("%w: gRPC NOT_FOUND", errRefused) // it is the instance that is unknown, not an entry
+	}
+	return response.GetCacheCapabilities(), err
 }
 
-func newUUID() string {
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // it cannot fail
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+// resource names a blob. The API forbids naming a function that the hash's length tells.
+func (g grpcBackend) resource(kind string, blob Digest) string {
+	if blob.isBLAKE3() {
+		kind += "/blake3"
+	}
+	return path.Join(g.instance, kind, blob.Hash, strconv.FormatInt(blob.Size, 10))
 }

@@ -35,11 +35,12 @@ func FromFlags(words []string, workspace string, env environ.Env) ([]Endpoint, e
 	return FromOptions(bazelrc.ParseFlags(words), workspace, env)
 }
 
-// WithOptions returns the endpoint with Bazel's options for credentials, TLS, the instance name and
-// uploads applied over those it has. Its address does not change.
+// WithOptions returns the endpoint with Bazel's options for credentials, TLS, the instance name, uploads,
+// compression and the digest function applied over those it has. Its address does not change.
 func (e Endpoint) WithOptions(options bazelrc.Options) Endpoint {
 	for name, field := range map[string]*string{
 		"tls_certificate": &e.authorities, "tls_client_certificate": &e.certificate, "tls_client_key": &e.key,
+		"google_credentials": &e.google.file,
 	} {
 		if options.Has(name) {
 			*field = e.resolve(options.Value(name))
@@ -51,6 +52,12 @@ func (e Endpoint) WithOptions(options bazelrc.Options) Endpoint {
 	if socket, ok := strings.CutPrefix(options.Value("remote_proxy"), "unix:"); ok {
 		e.socket = filepath.Clean(socket)
 	}
+	if options.Has("google_auth_scopes") {
+		e.google.scopes = strings.Split(options.Value("google_auth_scopes"), ",")
+	}
+	e.google.useDefault = options.Bool("google_default_credentials", e.google.useDefault)
+	e.digestFunction = cmp.Or(options.Value("digest_function"), e.digestFunction)
+	e.compression = options.Bool("remote_cache_compression", e.compression)
 	e.ReadOnly = !options.Bool("remote_upload_local_results", !e.ReadOnly)
 	e.headers = slices.Concat(e.headers, options.Values("remote_header"), options.Values("remote_cache_header"))
 	e.helpers = slices.Concat(e.helpers, options.Values("credential_helper"))
@@ -74,8 +81,9 @@ func Find(address string, line bazelrc.CommandLine, dir string, env environ.Env)
 	if len(invocation.Undefined) > 0 {
 		return Endpoint{}, errors.New("no rc file defines --config=" + invocation.Undefined[0].Value)
 	}
+	digestFunction := invocation.Startup.All("digest_function")
 	if address == "" {
-		endpoints, err := FromOptions(invocation.Options, workspace, env)
+		endpoints, err := FromOptions(slices.Concat(digestFunction, invocation.Options), workspace, env)
 		if len(endpoints) == 0 {
 			return Endpoint{}, cmp.Or(err, errors.New("no rc file here sets a cache; give its URL, or the --config that sets it"))
 		}
@@ -85,9 +93,9 @@ func Find(address string, line bazelrc.CommandLine, dir string, env environ.Env)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	wanted.workspace = workspace
+	wanted.workspace, wanted.digestFunction = workspace, digestFunction.Value("digest_function")
 	for _, options := range candidateOptions(invocation) {
-		endpoints, _ := FromOptions(options, workspace, env) // a malformed address is not the wanted one
+		endpoints, _ := FromOptions(slices.Concat(digestFunction, options), workspace, env) // a malformed address is not the wanted one
 		if i := slices.IndexFunc(endpoints, wanted.SameCache); i >= 0 {
 			if wanted.url != nil && wanted.url.User != nil {
 				endpoints[i].url = wanted.url

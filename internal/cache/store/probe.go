@@ -2,16 +2,21 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"gpushard/internal/base/console"
+	"gpushard/internal/result"
 )
 
 // Status is the outcome of one check of a probe.
@@ -35,10 +40,11 @@ type Finding struct {
 
 // Report is what a probe found.
 type Report struct {
-	Cache    string `json:"cache"`
-	Protocol string `json:"protocol"`
-	OK       bool   `json:"ok"`
-	// Checks always holds reach, credentials, read, write, size-limit and latency, in that order.
+	FormatVersion int    `json:"format_version"`
+	Cache         string `json:"cache"`
+	Protocol      string `json:"protocol"`
+	OK            bool   `json:"ok"`
+	// Checks always holds reach, credentials, read, write, size-limit, latency and capabilities, in that order.
 	Checks []Finding `json:"checks"`
 	// LatencyMS is the median time of a lookup.
 	LatencyMS float64 `json:"latency_ms,omitempty"`
@@ -55,28 +61,30 @@ const (
 
 type prober struct {
 	endpoint Endpoint
-	store    store
+	client   *Client
 	// key is new, so that it is absent at first and no other probe writes it.
-	key    recordKey
+	key    Key
 	report Report
 }
 
 // Probe checks that Bazel could use a cache. It uploads a few small entries and blobs of up to
 // maxUpload bytes, unless the endpoint is read-only.
 func Probe(ctx context.Context, endpoint Endpoint, maxUpload int64) Report {
-	p := &prober{endpoint: endpoint, key: newRecordKey("probe", newUUID(), "")}
-	p.report = Report{Cache: endpoint.String(), Protocol: endpoint.Protocol(), OK: true}
-	for _, name := range []string{"reach", "credentials", "read", "write", "size-limit", "latency"} {
+	p := &prober{endpoint: endpoint, client: NewClient(endpoint), key: Key{"gpushard-probe-v1", uuid.NewString()}}
+	defer p.client.Close()
+	p.report = Report{FormatVersion: result.FormatVersion, Cache: endpoint.String(), Protocol: endpoint.Protocol(), OK: true}
+	for _, name := range []string{"reach", "credentials", "read", "write", "size-limit", "latency", "capabilities"} {
 		p.report.Checks = append(p.report.Checks, Finding{Name: name, Status: Skipped, Message: "not tried"})
 	}
+	if !endpoint.isGRPC() && functionNamed(endpoint.digestFunction) == functionNamed(blake3Function) {
+		p.client.knownFunctions.Store(&[]string{blake3Function}) // with no capabilities to ask, only an upload shows a refusal
+	}
 	if p.checkAccess(ctx) {
+		p.checkCapabilities(ctx)
 		p.checkLatency(ctx)
 		if p.checkWrite(ctx) {
 			p.checkSizeLimit(ctx, maxUpload)
 		}
-	}
-	if p.store != nil {
-		p.store.close()
 	}
 	return p.report
 }
@@ -87,20 +95,10 @@ func (p *prober) set(name string, status Status, message, fix string) {
 	p.report.OK = p.report.OK && status != Failed
 }
 
-var errTimeout = errors.New("no answer")
-
-func within[T any](ctx context.Context, limit time.Duration, work func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", errTimeout, limit))
-	defer cancel()
-	return abandonable(ctx, func() (T, error) { return work(ctx) })
-}
-
 // lookUp returns nil when the cache rightly says that it has no entry for the new key.
 func (p *prober) lookUp(ctx context.Context) error {
-	_, err := within(ctx, Patience, func(ctx context.Context) ([]byte, error) {
-		return p.store.getResult(ctx, digestOf(p.key.action))
-	})
-	if errors.Is(err, errNotFound) {
+	err := within(ctx, Patience, func(ctx context.Context) error { return p.client.Get(ctx, p.key, 0, io.Discard) })
+	if errors.Is(err, ErrNotFound) {
 		return nil
 	} else if err == nil {
 		return fmt.Errorf("%w: it answers for a key that nobody wrote", errCorrupt)
@@ -110,11 +108,8 @@ func (p *prober) lookUp(ctx context.Context) error {
 
 // checkAccess tells reach, credentials and read apart by how one lookup fails.
 func (p *prober) checkAccess(ctx context.Context) bool {
-	opening, cancel := context.WithTimeoutCause(ctx, helperPatience, fmt.Errorf("%w within %v", errTimeout, helperPatience))
-	defer cancel()
-	var err error
-	if p.store, err = openStore(opening, p.endpoint); err != nil {
-		p.set("credentials", Failed, err.Error(), "correct that flag or its file; to see what a helper says, run it with the argument get")
+	if err := within(ctx, helperPatience, p.loadCredentials); err != nil {
+		p.set("credentials", Failed, err.Error(), loadFix(err))
 		return false
 	}
 	if directory := p.endpoint.directory; directory != "" {
@@ -123,8 +118,8 @@ func (p *prober) checkAccess(ctx context.Context) bool {
 			return false
 		}
 	}
-	err = p.lookUp(ctx)
-	denied := errors.Is(err, errDenied) || wantsClientCertificate(p.endpoint, err)
+	err := p.lookUp(ctx)
+	denied := isAccessError(err) || wantsClientCertificate(p.endpoint, err)
 	if err != nil && !denied && !errors.Is(err, errRefused) && !errors.Is(err, errCorrupt) {
 		p.set("reach", Failed, err.Error(), reachFix(p.endpoint, err))
 		return false
@@ -141,6 +136,17 @@ func (p *prober) checkAccess(ctx context.Context) bool {
 	}
 	p.set("read", OK, "lookups work", "")
 	return true
+}
+
+// loadCredentials gives a helper or a token server its own time, which is longer than a lookup's.
+func (p *prober) loadCredentials(ctx context.Context) (err error) {
+	switch backend := p.client.backend.(type) {
+	case httpBackend:
+		_, err = backend.credentials.current(ctx)
+	case grpcBackend:
+		_, err = backend.credentials.current(ctx)
+	}
+	return cmp.Or(p.client.openErr, err)
 }
 
 func (p *prober) checkLatency(ctx context.Context) {
@@ -184,13 +190,14 @@ func (p *prober) checkWrite(ctx context.Context) bool {
 
 func (p *prober) roundTrip(ctx context.Context, content string) error {
 	data := []byte("gpushard cache probe: " + content)
-	got, err := within(ctx, Patience, func(ctx context.Context) ([]byte, error) {
-		if err := p.key.write(ctx, p.store, data); err != nil {
-			return nil, err
+	var got bytes.Buffer
+	err := within(ctx, Patience, func(ctx context.Context) error {
+		if err := p.client.Put(ctx, p.key, bytes.NewReader(data), int64(len(data))); err != nil {
+			return err
 		}
-		return p.key.read(ctx, p.store)
+		return p.client.Get(ctx, p.key, smallestUpload, &got)
 	})
-	if errors.Is(err, errNotFound) || err == nil && !bytes.Equal(got, data) {
+	if errors.Is(err, ErrNotFound) || err == nil && !bytes.Equal(got.Bytes(), data) {
 		return fmt.Errorf("%w: the upload was accepted but not kept", errCorrupt)
 	}
 	return err
@@ -210,8 +217,9 @@ func (p *prober) checkSizeLimit(ctx context.Context, maxUpload int64) {
 	data := make([]byte, maxUpload)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // it cannot fail
 	for _, size := range slices.Backward(sizes) {
-		_, err := within(ctx, uploadPatience, func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, p.store.putBlob(ctx, digestOf(data[:size]), data[:size])
+		err := within(ctx, uploadPatience, func(ctx context.Context) error {
+			_, err := p.client.WriteBlob(ctx, bytes.NewReader(data), size)
+			return err
 		})
 		if err == nil {
 			p.report.LargestUpload = size

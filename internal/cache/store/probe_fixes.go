@@ -6,8 +6,6 @@ import (
 	"net"
 	"strings"
 	"syscall"
-
-	"gpushard/internal/base/console"
 )
 
 func reachFix(e Endpoint, err error) string {
@@ -42,14 +40,23 @@ func wantsClientCertificate(e Endpoint, err error) bool {
 	return strings.Contains(alert, "certificate") || strings.Contains(err.Error(), "HTTP 400")
 }
 
+func loadFix(err error) string {
+	if errors.Is(err, errGoogle) {
+		return "run 'gcloud auth application-default login', or give a valid key file with --google_credentials=FILE"
+	}
+	return "correct that flag or its file; to see what a helper says, run it with the argument get"
+}
+
 func credentialsFix(e Endpoint, err error) string {
 	switch {
 	case e.directory != "":
 		return "give this user access to the directory"
 	case wantsClientCertificate(e, err):
 		return "give a certificate that the server trusts with --tls_client_certificate=FILE and --tls_client_key=FILE"
+	case e.google.wanted() && errors.Is(err, errDenied):
+		return "give this Google account access to the bucket or instance, and check --google_auth_scopes"
 	}
-	return "give valid credentials with --credential_helper, --remote_header=NAME=VALUE or ~/.netrc"
+	return "give valid credentials with --credential_helper, --remote_header=NAME=VALUE, --google_default_credentials or ~/.netrc"
 }
 
 func readFix(e Endpoint) string {
@@ -64,37 +71,14 @@ func writeFix(e Endpoint, err error) string {
 	switch {
 	case e.directory != "":
 		return "make the directory writable for this user, and check its free space"
-	case errors.Is(err, errDenied):
+	case isAccessError(err):
 		return "use credentials that may write" + ifIntended
+	case errors.Is(err, errRefused) && functionNamed(e.digestFunction) != functionNamed(sha256Function):
+		return "check that the server takes --digest_function=" + e.digestFunction + ", and that it allows uploads" + ifIntended
 	case errors.Is(err, errCorrupt):
 		return "check the server's storage, and that no proxy caches or rewrites its answers"
 	case errors.Is(err, errRefused) && !e.isGRPC():
 		return "allow PUT (nginx: dav_methods PUT; create_full_put_path on)" + ifIntended
 	}
 	return "read the server's log, and check its free space" + ifIntended
-}
-
-// credentialsUsed names the sources of a request's credentials, and nothing that they hold.
-func (e Endpoint) credentialsUsed() string {
-	if e.url == nil {
-		return "no credentials"
-	}
-	var used []string
-	if e.url.User != nil {
-		used = append(used, "the URL's password")
-	} else if helper := chooseHelper(e.helpers, e.url.Hostname()); helper != "" {
-		used = append(used, "the headers from "+helper)
-	} else if _, _, ok := readNetrc(e.env, e.url.Hostname()); ok {
-		used = append(used, "the login from netrc")
-	}
-	if len(e.headers) > 0 {
-		used = append(used, console.Count(len(e.headers), "header"))
-	}
-	if e.certificate != "" && e.usesTLS() {
-		used = append(used, "a client certificate")
-	}
-	if len(used) == 0 {
-		return "no credentials"
-	}
-	return strings.Join(used, " and ")
 }

@@ -10,20 +10,18 @@ import (
 )
 
 // CheckAlive returns an error if no server takes a connection, or none answers within Patience. Any
-// answer will do, even a refusal, so no credential helper is run. It also says how long it waited.
+// answer will do, even a refusal, so no helper or token server is asked. It also says how long it waited.
 func CheckAlive(ctx context.Context, endpoint Endpoint) (time.Duration, error) {
 	if endpoint.url == nil {
 		return 0, nil
 	}
-	endpoint.helpers = nil
+	endpoint.helpers, endpoint.google = nil, googleOptions{}
+	client := NewClient(endpoint)
+	defer client.Close()
 	start := time.Now()
-	_, err := within(ctx, Patience, func(ctx context.Context) ([]byte, error) {
-		s, err := openStore(ctx, endpoint)
-		if err != nil {
-			return nil, err
-		}
-		defer s.close()
-		return s.getResult(ctx, digestOf([]byte("gpushard: is anyone there?")))
+	err := within(ctx, Patience, func(ctx context.Context) error {
+		_, err := client.GetResult(ctx, digestOf(sha256Function, []byte("gpushard: is anyone there?")))
+		return err
 	})
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return time.Since(start), fmt.Errorf("unreachable: %w", failed.Err)
@@ -31,13 +29,6 @@ func CheckAlive(ctx context.Context, endpoint Endpoint) (time.Duration, error) {
 		return time.Since(start), fmt.Errorf("timed out: %w", err)
 	}
 	return time.Since(start), nil
-}
-
-// Spend counts time that was spent waiting for the same cache against the client's patience.
-func (c *Client) Spend(waited time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.timeLeft = max(c.timeLeft-waited, time.Millisecond) // enough to give up with a warning
 }
 
 // WatchForHang asks a cache in the background whether it answers, and warns if it does not within
