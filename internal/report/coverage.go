@@ -58,7 +58,9 @@ func checkShards(suite result.Part, sources []source) (problems []string) {
 	for _, s := range sources {
 		dirs[s.run.Part.Number] = append(dirs[s.run.Part.Number], s.dir)
 		for _, test := range s.run.Tests {
-			names[test.Name] = true
+			if !test.Extra {
+				names[test.Name] = true
+			}
 		}
 	}
 	next := 1

@@ -111,6 +111,8 @@ type Test struct {
 	Message string `json:"message,omitempty"`
 	// Cached marks a result from an earlier run, which is never credited to a GPU of this one.
 	Cached bool `json:"cached,omitempty"`
+	// Extra marks work that is not on the list which shards divide, such as the check of a sweep's winner.
+	Extra bool `json:"extra,omitempty"`
 	// Simulated is the --simulate specification, when the GPUs were pretend ones.
 	Simulated string `json:"simulated,omitempty"`
 	// Attempts are in the order they ran. The test belongs to the last one's first GPU.

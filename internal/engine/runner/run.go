@@ -35,6 +35,10 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		test.Status, test.Message = result.Skipped, "not affected by the workaround on trial"
 		return test
 	}
+	if err == nil && job.Timed && groups[0].Name != "" {
+		err = fmt.Errorf("a workaround with cases (%s) splits %.200s into groups, and no group's number can stand for the whole; "+
+			"remove cases from the workaround, or narrow its match", console.Printable(groups[0].Name), console.Printable(job.Name))
+	}
 	var c claim
 	if err == nil {
 		c, err = r.claimFor(console.Printable(job.Name), job.Needs)

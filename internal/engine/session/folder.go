@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -33,7 +34,7 @@ func (s *Session) claimReportDir() error {
 			return fmt.Errorf("cannot write reports to --report-dir %s: %w; name another folder", named, err)
 		}
 	}
-	usual, err := report.DefaultDir(s.Env, s.Dir, s.Tool)
+	usual, err := report.DefaultDir(s.Env, s.Dir, cmp.Or(s.Folder, s.Tool))
 	if err == nil {
 		err = s.claim(usual)
 	}
@@ -73,6 +74,11 @@ func (s *Session) claim(dir string) error {
 			_ = os.Remove(path)
 			_ = lock.Close()
 		})
+		if s.Clear != nil {
+			if err := s.Clear(dir); err != nil {
+				return err
+			}
+		}
 		if err := report.Clear(dir); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,8 +29,10 @@ type Progress struct {
 
 	mu                  sync.Mutex
 	total, done, failed int
-	underWay            map[string]activity
-	drawing             int // the suites that have left the terminal's last line to us
+	// since is set for tests so alike that their pace says when they will end.
+	since    time.Time
+	underWay map[string]activity
+	drawing  int // the suites that have left the terminal's last line to us
 }
 
 // Begin counts a list of tests, and returns what to call before the tool prints its summary.
@@ -54,10 +57,16 @@ func (s *Session) Begin(tests int, draw bool) (end func()) {
 	}
 }
 
+// Estimate adds the time left to the progress line, from the pace of the tests since the first call.
+func (p *Progress) Estimate() { p.locked(func() { p.since = cmp.Or(p.since, time.Now()) }) }
+
 // Place says where the test with this name in the report is now, as in "on GPU 3".
 func (p *Progress) Place(name, place string) {
 	p.locked(func() { p.underWay[name] = activity{name, place, time.Now()} })
 }
+
+// Leave says that nothing is being done for a test for now.
+func (p *Progress) Leave(name string) { p.locked(func() { delete(p.underWay, name) }) }
 
 // Done counts a test as finished.
 func (p *Progress) Done(name string, failed bool) {
@@ -104,6 +113,9 @@ func (p *Progress) describe() string {
 	fmt.Fprintf(&line, "%d of %d done", p.done, p.total)
 	if p.failed > 0 {
 		fmt.Fprintf(&line, ", %d failed", p.failed)
+	}
+	if !p.since.IsZero() && p.done > 0 {
+		fmt.Fprintf(&line, ", ETA %s", (time.Since(p.since) / time.Duration(p.done) * time.Duration(p.total-p.done)).Round(time.Second))
 	}
 	separator := "; running "
 	for _, a := range slices.SortedFunc(maps.Values(p.underWay), func(a, b activity) int { return a.since.Compare(b.since) }) {

@@ -40,6 +40,10 @@ type Options struct {
 
 	// Load, if set, takes the place of Flags.Load(Env, Dir).
 	Load func() (config.Settings, error)
+	// Folder, if set, names the default report folder in place of Tool.
+	Folder string
+	// Clear, if set, removes the front end's own files of an earlier run from the report folder.
+	Clear func(dir string) error
 	// NoReport leaves the report folder alone, as a run that only lists its tests must.
 	NoReport bool
 	// OwnSignals says that the front end catches the stop signals itself, and tells Stop of them.

@@ -58,3 +58,17 @@ func plannedShard(names []string, plan history.Timings, number, of int) []int {
 	}
 	return members
 }
+
+// ShardByKey returns the indices of the names that belong to shard number of of, counting from 1.
+// The distinct keys are dealt out in their own order, so the order of the names does not matter,
+// and names with one key stay together.
+func ShardByKey(s *session.Session, names, keys []string, number, of int) (members []int) {
+	s.Record.Name(names, number, of)
+	sorted := slices.Compact(slices.Sorted(slices.Values(keys)))
+	for i, key := range keys {
+		if rank, _ := slices.BinarySearch(sorted, key); rank%of == number-1 {
+			members = append(members, i)
+		}
+	}
+	return members
+}

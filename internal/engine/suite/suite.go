@@ -36,6 +36,8 @@ type Test struct {
 	GroupLimit int
 	// Seconds is the tool's own estimate, for a test that the history lacks. 0 is unknown.
 	Seconds float64
+	// Extra is as in result.Test.
+	Extra bool
 
 	rank  int // in the order of starting
 	usual time.Duration
