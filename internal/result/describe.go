@@ -23,7 +23,7 @@ func (t Test) Brief() Test {
 			attempt.GPUs = nil
 		}
 		attempt.Output = CutMiddle(attempt.Output, BriefOutput)
-		attempt.FrameworkXML, attempt.FrameworkFile, attempt.Secrets, attempt.Detail = nil, nil, nil, nil
+		attempt.FrameworkXML, attempt.FrameworkParsed, attempt.Secrets, attempt.Detail = nil, nil, nil, nil
 	}
 	return t
 }

@@ -2,7 +2,6 @@
 package result
 
 import (
-	"io"
 	"time"
 
 	"gpushard/internal/base/secret"
@@ -82,8 +81,8 @@ type Attempt struct {
 	Output string `json:"output,omitempty"`
 	// FrameworkXML is what the test's framework wrote as JUnit XML, possibly torn; nil if nothing.
 	FrameworkXML []byte `json:"-"`
-	// FrameworkFile takes the place of FrameworkXML for a file that is too large to hold in memory.
-	FrameworkFile *io.SectionReader `json:"-"`
+	// FrameworkParsed takes the place of FrameworkXML for a large file. Package junit sets and reads it.
+	FrameworkParsed any `json:"-"`
 	// Secrets are the values to hide in whatever is stored of the attempt.
 	Secrets secret.Values `json:"-"`
 	// Metric is the number that a timed attempt measured.

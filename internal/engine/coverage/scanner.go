@@ -76,7 +76,7 @@ func reasonIn(line string) string {
 // reason. It reads the framework's JUnit XML, and the output if that shows none.
 func Find(attempt result.Attempt, streams ...*Scanner) []result.Shortfall {
 	var found shortfalls
-	if attempt.FrameworkFile != nil || bytes.Contains(attempt.FrameworkXML, []byte("skipped")) {
+	if attempt.FrameworkParsed != nil || bytes.Contains(attempt.FrameworkXML, []byte("skipped")) {
 		for suite := range junit.AttemptSuites(attempt) {
 			for _, c := range suite.Cases {
 				for _, outcome := range c.Outcomes {

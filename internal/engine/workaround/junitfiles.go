@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
@@ -65,12 +66,12 @@ func (s Selection) TakeJUnit(except string) (err error) {
 		if statErr != nil || !now.Mode().IsRegular() || os.SameFile(now, runners) || before != nil && before.ModTime().Equal(now.ModTime()) {
 			continue
 		}
-		err = errors.Join(err, s.group.take(path))
+		err = errors.Join(err, s.group.take(path, secret.ValuesIn(s.Env, s.Args)))
 	}
 	return err
 }
 
-func (g Group) take(path string) error {
+func (g Group) take(path string, secrets secret.Values) error {
 	path, err := filepath.Abs(path)
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
@@ -81,7 +82,7 @@ func (g Group) take(path string) error {
 	if g.files[path] == nil {
 		g.files[path] = map[string]result.Attempt{}
 	}
-	var written result.Attempt
+	written := result.Attempt{Secrets: secrets}
 	if err := junit.Attach(&written, path); err != nil {
 		return err
 	}
@@ -98,7 +99,7 @@ func JoinJUnit(groups []Group, test result.Test) (err error) {
 		for i, attempt := range test.Attempts {
 			if !slices.ContainsFunc(test.Attempts[i+1:], func(later result.Attempt) bool { return later.Group == attempt.Group }) {
 				written := byGroup[attempt.Group]
-				attempt.FrameworkXML, attempt.FrameworkFile = written.FrameworkXML, written.FrameworkFile
+				attempt.FrameworkXML, attempt.FrameworkParsed = written.FrameworkXML, written.FrameworkParsed
 				joined.Attempts = append(joined.Attempts, attempt)
 			}
 		}

@@ -44,7 +44,7 @@ func (b *builder) editOwn(change func(*Case)) {
 	own := Case{Name: groupName(b.test.Name, b.final.Group), Classname: b.test.Name, Seconds: seconds}
 	change(&own)
 	suite := Suite{Name: b.test.Name, Seconds: seconds, Cases: []Case{own}}
-	stamp(&suite, b.test, b.final)
+	stamper(b.test, b.final)(&suite)
 	b.document.add(suite)
 }
 
@@ -57,8 +57,6 @@ func (b *builder) takeCases(document Document, err error) {
 		b.damage = damagedXML + "; its complete cases were kept (" + err.Error() + ")"
 	}
 }
-
-func (b *builder) nameOf(suite *Suite) string { return cmp.Or(suite.Name, b.test.Name) }
 
 // showEnding adds how the attempt ended, unless the framework's cases already say all of it.
 func (b *builder) showEnding() {
@@ -121,14 +119,15 @@ func (b *builder) showRetries(earlier []result.Attempt) {
 		}
 		shown := false
 		if failures := failuresIn(attempt); len(failures) > 0 {
-			b.document.Edit(func(suite *Suite) {
+			shown = b.document.editSome(true, func(suite *Suite) (changed bool) {
 				for i := range suite.Cases {
 					if text, ok := failures[suite.Cases[i].fullName()]; ok {
 						retry.Text = text
 						addRetry(&suite.Cases[i], retry)
-						shown, retry.Stdout = true, ""
+						changed, retry.Stdout = true, ""
 					}
 				}
+				return changed
 			})
 		}
 		if !shown {
@@ -172,7 +171,8 @@ func (b *builder) showOutput() {
 	if b.document.Empty() {
 		b.editOwn(func(*Case) {})
 	}
-	if own := &b.document.Suites[len(b.document.Suites)-1].Cases[0]; b.isOwn(*own) {
+	if suites := b.document.Suites; len(suites) > 0 && b.isOwn(suites[len(suites)-1].Cases[0]) {
+		own := &suites[len(suites)-1].Cases[0]
 		isEnding := func(o Outcome) bool {
 			return o.Type == string(b.final.Status) && (o.Kind == Failure || o.Kind == Error)
 		}

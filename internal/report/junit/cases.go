@@ -23,7 +23,7 @@ func AttemptSuites(attempt result.Attempt) iter.Seq[Suite] {
 
 // CountCases counts the cases that a test's framework wrote. It returns nil if there were none.
 func CountCases(test result.Test) *result.Cases {
-	hasXML := func(a result.Attempt) bool { return len(a.FrameworkXML) > 0 || a.FrameworkFile != nil }
+	hasXML := func(a result.Attempt) bool { return len(a.FrameworkXML) > 0 || a.FrameworkParsed != nil }
 	if test.JUnitPath == "" && !slices.ContainsFunc(test.Attempts, hasXML) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"gpushard/internal/base/console"
@@ -44,31 +45,38 @@ func Read(path string) (Document, error) {
 	return parse(content, secret.ValuesIn())
 }
 
-// Attach makes the file the attempt's framework XML. A large one stays open for as long as the
-// attempt is in use, so afterwards the path may be removed or replaced, but not written to.
+// parsed is a large file's cases, with what is wrong with the file.
+type parsed struct {
+	document Document
+	damage   error
+}
+
+// Attach makes the file the attempt's framework XML. The attempt's Secrets must be set first.
 func Attach(attempt *result.Attempt, path string) error {
-	attempt.FrameworkXML, attempt.FrameworkFile = nil, nil
+	attempt.FrameworkXML, attempt.FrameworkParsed = nil, nil
 	file, content, err := open(path)
 	if err != nil {
 		return err
 	}
-	if content.Size() > maxInMemory {
-		attempt.FrameworkFile = content
-		return nil
-	}
 	defer file.Close()
-	attempt.FrameworkXML, err = io.ReadAll(content)
-	return err
+	if content.Size() <= maxInMemory {
+		attempt.FrameworkXML, err = io.ReadAll(content)
+		return err
+	}
+	document, damage := parse(content, secretsOf(*attempt))
+	document.packSuites() // blocks never change, so every reader of the attempt can share them
+	attempt.FrameworkParsed = &parsed{document, damage}
+	return nil
 }
 
 func readAttempt(attempt result.Attempt) (Document, error) {
-	switch {
-	case attempt.FrameworkFile != nil:
-		return parse(attempt.FrameworkFile, secretsOf(attempt))
-	case len(attempt.FrameworkXML) > 0:
-		return parse(inMemory(attempt.FrameworkXML), secretsOf(attempt))
+	if large, ok := attempt.FrameworkParsed.(*parsed); ok {
+		return Document{blocks: slices.Clone(large.document.blocks)}, large.damage
 	}
-	return Document{}, errBlank
+	if len(attempt.FrameworkXML) == 0 {
+		return Document{}, errBlank
+	}
+	return parse(inMemory(attempt.FrameworkXML), secretsOf(attempt))
 }
 
 func secretsOf(attempt result.Attempt) secret.Values { return secret.ValuesIn().With(attempt.Secrets) }

@@ -1,6 +1,7 @@
 package junit
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -59,9 +60,10 @@ func fromAttempts(test result.Test) Document {
 		group.showEnding()
 		group.showRetries(attempts[:len(attempts)-1])
 		group.showOutput()
+		stamp := stamper(test, final)
 		group.document.Edit(func(suite *Suite) {
-			suite.Name = groupName(group.nameOf(suite), final.Group)
-			stamp(suite, test, final)
+			suite.Name = groupName(cmp.Or(suite.Name, test.Name), final.Group)
+			stamp(suite)
 		})
 		all.Append(group.document)
 	}
@@ -82,8 +84,8 @@ func fromFinished(test result.Test, found Document, damage error) Document {
 	}
 	b.showRetries(test.Attempts[:max(0, len(test.Attempts)-covered)])
 	b.document.Edit(func(suite *Suite) {
-		suite.Name = b.nameOf(suite)
-		stamp(suite, test, lastOfGroup(test, suite.Property(propertyGroup)))
+		suite.Name = cmp.Or(suite.Name, test.Name)
+		stamper(test, lastOfGroup(test, suite.Property(propertyGroup)))(suite)
 	})
 	return b.finish()
 }

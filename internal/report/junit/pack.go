@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/gob"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -17,6 +18,8 @@ const blockSize = 256 << 10
 type block struct {
 	data   []byte
 	totals totals
+	// edits are applied each time that the block is unpacked, which is cheaper than packing it anew.
+	edits []func(*Suite)
 }
 
 var codec = sync.OnceValues(func() (*zstd.Encoder, *zstd.Decoder) {
@@ -45,6 +48,11 @@ func pack(suites []Suite) block {
 func (b block) unpack() (suites []Suite) {
 	_, decoder := codec()
 	must(0, gob.NewDecoder(bytes.NewReader(must(decoder.DecodeAll(b.data, nil)))).Decode(&suites))
+	for _, edit := range b.edits {
+		for i := range suites {
+			edit(&suites[i])
+		}
+	}
 	return suites
 }
 
@@ -87,38 +95,37 @@ func (d Document) All() iter.Seq[Suite] {
 	}
 }
 
-// Edit lets change alter every suite, in order. It must not keep the pointer.
+// Edit alters the names, properties or output of every suite. change may be called later, and more
+// than once for a suite, so it must depend on nothing that changes.
 func (d *Document) Edit(change func(*Suite)) {
 	for i := range d.blocks {
-		suites := d.blocks[i].unpack()
-		for j := range suites {
-			change(&suites[j])
-		}
-		d.blocks[i] = pack(suites)
+		d.blocks[i].edits = append(slices.Clip(d.blocks[i].edits), change)
 	}
 	for i := range d.Suites {
 		change(&d.Suites[i])
 	}
 }
 
-// editFirst offers the suites to change until it takes one, and reports whether it did.
-func (d *Document) editFirst(change func(*Suite) bool) bool {
+// editSome offers the suites to change, in order, and reports whether it altered any.
+// It stops at the first unless all is set.
+func (d *Document) editSome(all bool, change func(*Suite) bool) (changed bool) {
+	offer := func(suites []Suite) (taken bool) {
+		for i := 0; i < len(suites) && (all || !taken); i++ {
+			taken = change(&suites[i]) || taken
+		}
+		return taken
+	}
 	for i := range d.blocks {
-		suites := d.blocks[i].unpack()
-		for j := range suites {
-			if change(&suites[j]) {
-				d.blocks[i] = pack(suites)
+		if suites := d.blocks[i].unpack(); offer(suites) {
+			if d.blocks[i], changed = pack(suites), true; !all {
 				return true
 			}
 		}
 	}
-	for i := range d.Suites {
-		if change(&d.Suites[i]) {
-			return true
-		}
-	}
-	return false
+	return offer(d.Suites) || changed
 }
+
+func (d *Document) editFirst(change func(*Suite) bool) bool { return d.editSome(false, change) }
 
 // SplitBy returns a document for each value of a suite property.
 func (d Document) SplitBy(property string) map[string]*Document {

@@ -17,7 +17,7 @@ const (
 	maxNesting = 64
 	// maxCase bounds what is kept of one case's failures and properties. A check in a loop over a
 	// tensor can fail millions of times.
-	maxCase = 4 << 20
+	maxCase = 2 << 20
 )
 
 var errBlank = errors.New("it is empty")

@@ -69,6 +69,8 @@ var parseCases = []struct {
 	{"no name", suiteOf(`<testcase><failure/></testcase>`), []string{"s > (unnamed) failure()"}, false},
 	{"status only", suiteOf(`<testcase name="a" status="fail"/>`), []string{"s > a failure()"}, false},
 	{"framework's retries", suiteOf(`<testcase name="a"><flakyError type="x"/></testcase>`), []string{"s > a flakyFailure(x)"}, false},
+	{"unknown status", suiteOf(`<testcase name="a" status="exploded"/><testcase name="b" status="PASSED"/>`), []string{"s > a error(unknown_status)", "s > b"}, false},
+	{"comments", suiteOf(`<!-- it's <testcase name="x"/> --><testcase name="a>"/>`), []string{"s > a>"}, false},
 	{"no cases", `<testsuites/>`, nil, false},
 	{"torn in a case", `<testsuite name="s"><testcase name="a"/><testcase name="b"><fail`, []string{"s > a"}, true},
 	{"torn between cases", `<testsuites><testsuite name="s"><testcase name="a"/>`, []string{"s > a"}, true},

@@ -4,10 +4,10 @@ import "slices"
 
 const (
 	// maxPending is how many bytes of suites the parser gathers before it hands on those that are complete.
-	maxPending = 1 << 20
+	maxPending = 256 << 10
 	// maxSuite is the size at which a suite is continued in another of the same name, so that no
 	// more than this is ever unpacked at once.
-	maxSuite = 4 << 20
+	maxSuite = 2 << 20
 )
 
 // pendingSuite is a suite that the parser has not yet added to its document.

@@ -15,8 +15,8 @@ const (
 	PropertyTest = propertyPrefix + "test"
 )
 
-// stamp replaces our properties on a suite with the facts of the attempt that it came from.
-func stamp(suite *Suite, test result.Test, attempt result.Attempt) {
+// stamper returns a function that replaces our properties on a suite with the facts of the attempt that it came from.
+func stamper(test result.Test, attempt result.Attempt) func(*Suite) {
 	var ours []Property
 	add := func(name, value string) {
 		if value != "" {
@@ -42,10 +42,12 @@ func stamp(suite *Suite, test result.Test, attempt result.Attempt) {
 	for _, name := range attempt.Workarounds {
 		add("workaround", name)
 	}
-	theirs := slices.DeleteFunc(suite.Properties, func(p Property) bool { return strings.HasPrefix(p.Name, propertyPrefix) })
-	suite.Properties = append(ours, theirs...)
-	if suite.Timestamp == "" && !attempt.Start.IsZero() {
-		suite.Timestamp = attempt.Start.UTC().Format("2006-01-02T15:04:05Z")
+	return func(suite *Suite) {
+		theirs := slices.DeleteFunc(suite.Properties, func(p Property) bool { return strings.HasPrefix(p.Name, propertyPrefix) })
+		suite.Properties = slices.Concat(ours, theirs)
+		if suite.Timestamp == "" && !attempt.Start.IsZero() {
+			suite.Timestamp = attempt.Start.UTC().Format("2006-01-02T15:04:05Z")
+		}
 	}
 }
 
