@@ -37,6 +37,9 @@ func (s Selector) Selects(name string, tags []string) bool {
 // Matches reports whether a Bazel label, a lit test's name or a command line is selected. A lit
 // test also goes by its path in its suite, and anything else by its first word.
 func (s Selector) Matches(name string) bool {
+	if isNodeID(name) {
+		return slices.ContainsFunc(s.Match, func(pattern string) bool { return matchNodeID(pattern, name) })
+	}
 	name = inMainRepository(name)
 	_, short, isLit := strings.Cut(name, " :: ")
 	if !isLit {

@@ -41,6 +41,13 @@ func (s *Scanner) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Add takes the reasons of skips from a tool that knows them.
+func (s *Scanner) Add(reasons ...string) {
+	for _, reason := range reasons {
+		s.found.add("", reason)
+	}
+}
+
 func mentionsSkip(text []byte) bool {
 	return bytes.Contains(text, []byte("kip")) || bytes.Contains(text, []byte("KIP"))
 }

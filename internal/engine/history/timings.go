@@ -15,6 +15,17 @@ type Timing struct {
 	Measured int64 `json:"measured"`
 	// Partial marks a test that failed or skipped itself, so that Seconds is only a lower bound.
 	Partial bool `json:"partial,omitempty"`
+	// Widened is when the test last skipped with part of the pool and then ran with all of it, or 0.
+	Widened int64 `json:"widened,omitempty"`
+}
+
+// widenedLife is how long that is remembered. A test that always gets the whole pool cannot show
+// that it has stopped needing it.
+const widenedLife = 30 * 24 * time.Hour
+
+// NeedsWholePool reports whether the test should get the whole pool from the start.
+func (t Timing) NeedsWholePool() bool {
+	return time.Since(time.UnixMilli(t.Widened)).Abs() < widenedLife
 }
 
 // Timings maps test names to their measurements.
@@ -36,11 +47,15 @@ func FromTests(tests []result.Test) Timings {
 		for duration := range maps.Values(groups) {
 			total += max(duration, 0)
 		}
-		timings[test.Name] = Timing{
+		timing := Timing{
 			Seconds:  float64(total.Microseconds()) / 1e6,
 			Measured: test.Last().End.UnixMilli(),
 			Partial:  test.Status.IsFailure() || test.Status == result.Skipped,
 		}
+		if test.NeededWholePool() && test.Status != result.Skipped {
+			timing.Widened = timing.Measured
+		}
+		timings[test.Name] = timing
 	}
 	return timings
 }
@@ -56,6 +71,7 @@ func (t Timings) Merge(other Timings) {
 		if later.Partial {
 			later.Seconds = max(later.Seconds, earlier.Seconds)
 		}
+		later.Widened = max(later.Widened, earlier.Widened)
 		t[name] = later
 	}
 }

@@ -89,6 +89,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
 	unread := errors.Join(selection.TakeJUnit(job.JUnit), attachCases(job, verdict, &record))
 	if len(given.Devices) > 0 {
+		skips.Add(verdict.Skips...)
 		record.Shortfalls = coverage.Find(record, &skips, &errSkips)
 	}
 	examine := judge(limited, job, verdict, &record)

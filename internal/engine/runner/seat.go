@@ -117,15 +117,24 @@ func (r *Runner) hold(ctx context.Context, job Job, c claim, group workaround.Gr
 	return held, err
 }
 
-// Yield vacates a seat whose GPU is in quarantine, or that someone else waits for. Call it between
-// tests. A tenant that is busy, having more tests to run, is first given time to repay its start.
-func (r *Runner) Yield(ctx context.Context, seat *Seat, busy bool) (vacated bool) {
+// TenantState says how much a tenant loses by yielding.
+type TenantState int
+
+// The states of a tenant between tests.
+const (
+	Idle     TenantState = iota // it has nothing to run now
+	Busy                        // it has more to run, and is first given time to repay its start
+	MidGroup                    // its next tests depend on those that it has run, so only a quarantine moves it
+)
+
+// Yield vacates a seat whose GPU is in quarantine, or that someone else waits for. Call it between tests.
+func (r *Runner) Yield(ctx context.Context, seat *Seat, state TenantState) (vacated bool) {
 	if seat.held == nil || time.Since(seat.looked) < lookEvery {
 		return false
 	}
 	seat.looked = time.Now()
 	vacated = slices.ContainsFunc(r.Quarantined(), func(q result.Quarantine) bool { return slices.Contains(seat.held.GPUs(), q.GPU.ID) })
-	if !vacated && (!busy || time.Now().After(seat.yieldFrom)) {
+	if !vacated && (state == Idle || state == Busy && time.Now().After(seat.yieldFrom)) {
 		vacated = slices.ContainsFunc(seat.held.Waiters(ctx), func(t *lease.Ticket) bool { return t.Run != r.runID || t.Name != seat.Name })
 	}
 	if vacated {

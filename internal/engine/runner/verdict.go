@@ -36,6 +36,8 @@ type Verdict struct {
 	Final bool
 	// Cases is JUnit XML for the test's cases. When it is nil, Job.JUnit is read.
 	Cases []byte
+	// Skips are the reasons why cases skipped, from a tool that gives no Cases.
+	Skips []string
 	// Selected says what a workaround's choice of cases came to, if the tool can tell.
 	Selected Selected
 	// Metric is the number that the attempt measured.

@@ -62,11 +62,18 @@ func (p *Progress) Estimate() { p.locked(func() { p.since = cmp.Or(p.since, time
 
 // Place says where the test with this name in the report is now, as in "on GPU 3".
 func (p *Progress) Place(name, place string) {
-	p.locked(func() { p.underWay[name] = activity{name, place, time.Now()} })
+	p.locked(func() {
+		if p.underWay != nil { // a worker may wait for its GPU before any list has begun
+			p.underWay[name] = activity{name, place, time.Now()}
+		}
+	})
 }
 
 // Leave says that nothing is being done for a test for now.
 func (p *Progress) Leave(name string) { p.locked(func() { delete(p.underWay, name) }) }
+
+// Forget undoes Place for something that is no longer under way, and has not finished.
+func (p *Progress) Forget(name string) { p.locked(func() { delete(p.underWay, name) }) }
 
 // Done counts a test as finished.
 func (p *Progress) Done(name string, failed bool) {

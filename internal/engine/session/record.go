@@ -75,20 +75,34 @@ func (r *Record) RanWholeSuite() { r.locked(func() { r.wholeSuite = true }) }
 func (r *Record) Name(names []string, shard, of int) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.taken == nil {
-		r.taken, r.shards = map[string]bool{}, map[[2]int]bool{}
+	if r.shards == nil {
+		r.shards = map[[2]int]bool{}
 	}
 	unique := make([]string, len(names))
 	for i, name := range names {
-		unique[i] = name
-		for n := 2; r.taken[unique[i]]; n++ {
-			unique[i] = fmt.Sprintf("%s (%d)", name, n)
-		}
-		r.taken[unique[i]] = true
+		unique[i] = r.take(name)
 	}
 	if r.shards[[2]int{shard, of}] = true; of > 0 {
 		r.suite = append(r.suite, unique...)
 	}
+	return unique
+}
+
+// Unique is Name for a record that belongs to no list, such as an error in collecting one.
+func (r *Record) Unique(name string) (unique string) {
+	r.locked(func() { unique = r.take(name) })
+	return unique
+}
+
+func (r *Record) take(name string) string {
+	if r.taken == nil {
+		r.taken = map[string]bool{}
+	}
+	unique := name
+	for n := 2; r.taken[unique]; n++ {
+		unique = fmt.Sprintf("%s (%d)", name, n)
+	}
+	r.taken[unique] = true
 	return unique
 }
 

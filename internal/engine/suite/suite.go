@@ -16,6 +16,7 @@ import (
 	"gpushard/internal/engine/history"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
+	"gpushard/internal/engine/workaround"
 	"gpushard/internal/result"
 )
 
@@ -38,9 +39,15 @@ type Test struct {
 	Seconds float64
 	// Extra is as in result.Test.
 	Extra bool
+	// These are for a Crew. Tests with the same Together run in one worker, and those of one Family share
+	// a set-up, so they stay on few workers if it is costly.
+	Together, Family string
+	Workarounds      workaround.Group
 
-	rank  int // in the order of starting
-	usual time.Duration
+	// narrow holds the attempts from before the test was given the whole pool.
+	narrow []result.Attempt
+	rank   int // in the order of starting
+	usual  time.Duration
 }
 
 func (t *Test) needsGPU() bool { return t.Needs.Count != 0 }
@@ -77,6 +84,15 @@ type Suite struct {
 // New puts the tests in order. It fails if one of them needs a GPU and the host has none to give.
 // In a dry run it lists them, and the suite is empty.
 func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
+	var known history.Timings
+	if s.History != nil {
+		known = s.History.Known(s.Context)
+	}
+	for _, t := range tests {
+		if known[t.Name].NeedsWholePool() && t.Needs.Count == 1 && !t.Needs.NoWiden && !slices.ContainsFunc(t.Why, setsCount) {
+			t.Needs.Count, t.Why = config.CountAll, append(t.Why, config.Declaration{Source: "history: it skipped with part of the pool"})
+		}
+	}
 	if s.Flags.DryRun {
 		for _, t := range tests {
 			s.List(t.Name, t.Needs, t.Why)
@@ -84,10 +100,6 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 		tests = nil
 	}
 	room := limits{slots: s.Runner.Slots(), cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), workers: options.Workers}
-	var known history.Timings
-	if s.History != nil {
-		known = s.History.Known(s.Context)
-	}
 	for _, t := range tests {
 		if t.needsGPU() && s.NoPool != nil {
 			return nil, s.NoPool
@@ -104,6 +116,8 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 	}
 	return &Suite{session: s, options: options, tests: tests, queue: newQueue(tests, room)}, nil
 }
+
+func setsCount(d config.Declaration) bool { return d.Set["count"] != "" }
 
 // longestFirst orders tests by the first source that knows each, and then by the tool's estimate.
 // A test that nobody has timed goes first, since it could be the longest.
