@@ -2,18 +2,16 @@ package execlog
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
 
-	"gpushard/internal/format/wire"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // startsBinaryLog looks for a length and then command_args, which every spawn has.
 func startsBinaryLog(head []byte) bool {
-	_, n := binary.Uvarint(head)
-	return n > 0 && n < len(head) && head[n] == byte(wire.Tag(1, wire.Bytes))
+	return firstTag(head) == protowire.EncodeTag(1, protowire.BytesType)
 }
 
 func readBinary(input *bufio.Reader, sink Sink) error {

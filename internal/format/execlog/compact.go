@@ -3,13 +3,11 @@ package execlog
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"io"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-
-	"gpushard/internal/format/wire"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // The kinds of ExecLogEntry, by field number.
@@ -57,9 +55,8 @@ func readCompact(input io.Reader, sink Sink) error {
 
 // startsEntry looks for a length and then an id or the invocation, which Bazel writes first.
 func startsEntry(head []byte) bool {
-	_, n := binary.Uvarint(head)
-	return n > 0 && n < len(head) && (head[n] == byte(wire.Tag(entryID, wire.Varint)) ||
-		head[n] == byte(wire.Tag(entryInvocation, wire.Bytes)))
+	tag := firstTag(head)
+	return tag == protowire.EncodeTag(entryID, protowire.VarintType) || tag == protowire.EncodeTag(entryInvocation, protowire.BytesType)
 }
 
 func (c *compactReader) entry(record []byte) error {
@@ -158,7 +155,7 @@ func (c *compactReader) addMembers(f field) {
 		c.members = append(c.members, ref)
 	}
 	for packed := f.bytes; len(packed) > 0; {
-		id, n := binary.Uvarint(packed)
+		id, n := protowire.ConsumeVarint(packed)
 		if n <= 0 {
 			c.malformed = true
 			return

@@ -1,70 +1,48 @@
 package execlog
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"strconv"
 	"time"
 )
 
 // startsJSONLog looks for a field of a spawn. A brace is not enough: it is also the length 123.
 func startsJSONLog(head []byte) bool {
-	s := scanner{data: head}
-	s.expect('{')
-	switch string(s.key()) {
-	case "commandArgs", "environmentVariables", "platform", "inputs", "listedOutputs", "actualOutputs",
-		"mnemonic", "targetLabel", "cacheHit", "remoteCacheHit", "cacheable":
-		return true
+	tokens := newJSONTokens(bytes.NewReader(head))
+	for name := range tokens.members {
+		switch string(name) {
+		case "commandArgs", "environmentVariables", "platform", "inputs", "listedOutputs", "actualOutputs",
+			"mnemonic", "targetLabel", "cacheHit", "remoteCacheHit", "cacheable":
+			return true
+		}
+		break
 	}
 	return false
 }
 
 type jsonReader struct {
-	scanner
+	*jsonTokens
 	sink  Sink
 	spawn Spawn
 }
 
-// readJSON parses from a buffer, and starts an object again if the buffer ended inside it.
 func readJSON(input io.Reader, sink Sink) error {
-	reader := jsonReader{sink: sink}
-	buffer := make([]byte, 1<<20)
-	for filled := 0; ; {
-		n, err := io.ReadFull(input, buffer[filled:])
-		atEnd := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-		if err != nil && !atEnd {
-			return err
-		}
-		rest, err := reader.readSpawns(buffer[:filled+n])
-		switch {
-		case err != nil:
-			return err
-		case atEnd && len(rest) > 0:
-			return errTruncated
-		case atEnd:
-			return nil
-		case len(rest) >= MaxRecordBytes:
-			return recordTooLarge()
-		case len(rest) > len(buffer)/8 && len(buffer) < MaxRecordBytes:
-			buffer = make([]byte, 2*len(buffer)) // keeps the part that is parsed twice small
-		}
-		filled = copy(buffer, rest)
-	}
-}
-
-// readSpawns returns the start of the object that data does not finish.
-func (r *jsonReader) readSpawns(data []byte) (rest []byte, err error) {
-	r.data, r.pos, r.err = data, 0, nil
+	r := jsonReader{jsonTokens: newJSONTokens(input), sink: sink}
 	for {
-		r.peek()
-		start := r.pos
+		r.startRecord()
 		r.decodeSpawn()
-		if errors.Is(r.err, errTruncated) {
-			return data[start:], nil
-		} else if r.err != nil {
-			return nil, r.err
+		switch {
+		case errors.Is(r.err, io.EOF):
+			return nil
+		case r.err != nil:
+			return asDamage(r.err)
+		case len(r.spawn.Args) == 0 && len(r.spawn.Mnemonic) == 0:
+			return errMalformed
 		}
-		if err := r.sink.Spawn(&r.spawn); err != nil {
-			return nil, err
+		if err := sink.Spawn(&r.spawn); err != nil {
+			return err
 		}
 	}
 }
@@ -73,11 +51,10 @@ func (r *jsonReader) decodeSpawn() {
 	spawn := &r.spawn
 	spawn.reset()
 	spawn.RemoteCacheable = true // Bazel prints false values, so absence means that it predates the field
-	r.unescaped = r.unescaped[:0]
-	for r.expect('{'); r.more('}'); {
-		switch string(r.key()) {
+	for name := range r.members {
+		switch string(name) {
 		case "commandArgs":
-			for open := r.open('['); open && r.more(']'); {
+			for range r.elements {
 				spawn.Args = append(spawn.Args, r.text())
 			}
 		case "environmentVariables":
@@ -89,7 +66,7 @@ func (r *jsonReader) decodeSpawn() {
 		case "actualOutputs":
 			spawn.Outputs = r.files(spawn.Outputs)
 		case "listedOutputs":
-			for open := r.open('['); open && r.more(']'); {
+			for range r.elements {
 				spawn.declareOutput(r.text())
 			}
 		case "cacheable":
@@ -118,30 +95,35 @@ func (r *jsonReader) decodeSpawn() {
 			spawn.HasMetrics = true
 			r.member("totalTime", r.time)
 		default:
-			r.skip(0)
+			r.value()
 		}
-	}
-	if r.err == nil && len(spawn.Args) == 0 && len(spawn.Mnemonic) == 0 {
-		r.fail(errMalformed)
 	}
 }
 
 // member reads an object for the sake of one member.
-func (r *jsonReader) member(name string, read func()) {
-	for open := r.open('{'); open && r.more('}'); {
-		if string(r.key()) == name {
+func (r *jsonReader) member(wanted string, read func()) {
+	for name := range r.members {
+		if string(name) == wanted {
 			read()
 		} else {
-			r.skip(0)
+			r.value()
 		}
 	}
 }
 
-func (r *jsonReader) time() { r.spawn.Time, _ = time.ParseDuration(string(r.scalar())) }
+func (r *jsonReader) boolean() bool { return string(r.value()) == "true" }
+
+// integer takes a number, or a string, which is how 64-bit numbers are printed.
+func (r *jsonReader) integer() int64 {
+	n, _ := strconv.ParseInt(string(bytes.Trim(r.value(), `"`)), 10, 64)
+	return n
+}
+
+func (r *jsonReader) time() { r.spawn.Time, _ = time.ParseDuration(string(r.text())) }
 
 func (r *jsonReader) actionDigest() {
-	for open := r.open('{'); open && r.more('}'); {
-		switch string(r.key()) {
+	for name := range r.members {
+		switch string(name) {
 		case "hash":
 			r.spawn.Key.Hash = r.text()
 		case "hashFunctionName":
@@ -149,22 +131,22 @@ func (r *jsonReader) actionDigest() {
 		case "sizeBytes":
 			r.spawn.Key.Size = r.integer()
 		default:
-			r.skip(0)
+			r.value()
 		}
 	}
 }
 
 func (r *jsonReader) pairs(pairs []Pair) []Pair {
-	for open := r.open('['); open && r.more(']'); {
+	for range r.elements {
 		var pair Pair
-		for r.expect('{'); r.more('}'); {
-			switch string(r.key()) {
+		for name := range r.members {
+			switch string(name) {
 			case "name":
 				pair.Name = r.text()
 			case "value":
 				pair.Value = r.text()
 			default:
-				r.skip(0)
+				r.value()
 			}
 		}
 		pairs = append(pairs, pair)
@@ -173,10 +155,10 @@ func (r *jsonReader) pairs(pairs []Pair) []Pair {
 }
 
 func (r *jsonReader) files(files []Ref) []Ref {
-	for open := r.open('['); open && r.more(']'); {
+	for range r.elements {
 		var path, content []byte
-		for r.expect('{'); r.more('}'); {
-			switch string(r.key()) {
+		for name := range r.members {
+			switch string(name) {
 			case "path":
 				path = r.text()
 			case "digest":
@@ -186,7 +168,7 @@ func (r *jsonReader) files(files []Ref) []Ref {
 					content = target
 				}
 			default:
-				r.skip(0)
+				r.value()
 			}
 		}
 		if r.err == nil {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"gpushard/internal/format/wire"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // readRecords calls handle with each length-delimited message.
@@ -55,7 +55,7 @@ func asDamage(err error) error {
 
 // field is one field of a protocol buffer. Of bytes and integer, the one of another wire type is zero.
 type field struct {
-	number  int
+	number  protowire.Number
 	bytes   []byte
 	integer uint64
 }
@@ -66,16 +66,45 @@ type decoder struct{ malformed bool }
 func (d *decoder) fields(message []byte) func(yield func(field) bool) {
 	return func(yield func(field) bool) {
 		for len(message) > 0 {
-			number, bytes, integer, n := wire.Next(message)
+			f, n := nextField(message)
 			if n < 0 {
 				d.malformed = true
 				return
 			}
-			if message = message[n:]; !yield(field{number, bytes, integer}) {
+			if message = message[n:]; !yield(f) {
 				return
 			}
 		}
 	}
+}
+
+// nextField returns a message's first field and its length, which is negative if it is malformed.
+func nextField(message []byte) (f field, length int) {
+	number, kind, tagLength := protowire.ConsumeTag(message)
+	if tagLength < 0 {
+		return f, tagLength
+	}
+	f.number, message = number, message[tagLength:]
+	switch kind {
+	case protowire.BytesType:
+		f.bytes, length = protowire.ConsumeBytes(message)
+	case protowire.VarintType:
+		f.integer, length = protowire.ConsumeVarint(message)
+	default:
+		length = protowire.ConsumeFieldValue(number, kind, message)
+	}
+	if length < 0 {
+		return f, length
+	}
+	return f, tagLength + length
+}
+
+// firstTag returns the tag that follows the length at the start of a stream of messages, or zero.
+func firstTag(head []byte) uint64 {
+	if _, n := protowire.ConsumeVarint(head); n > 0 && n < len(head) {
+		return uint64(head[n])
+	}
+	return 0
 }
 
 // firstTwo returns fields 1 and 2, which are all that the small messages have.
