@@ -50,7 +50,18 @@ func TestReadsNumberAndUnit(t *testing.T) {
 		{`n=(\d+)`, "n=12 samples", "12"},
 		{`n=(\d+)`, "n=12 s=3", "12"},
 		{`n=(\d+)`, "n=12,345,6", "12"},
-		{`(\S+ GB/s)`, "900 GB/s", "900"},
+		{`(\S+ GB/s)`, "900 GB/s", "900 GB/s"},
+		{`rate=(\S+)`, "rate=1.82T/s items=3", "1.82 T/s"},
+		{`rate=([\d.]+)`, "rate=926.1Gi/s", "926.1 Gi/s"},
+		{`rate=([\d.]+)`, "rate=1.2k tokens/s", "1.2 k/s"},
+		{`rate=([\d.]+)`, "rate=1.2 s/it", "1.2 s"},
+		{`([\d.]+) TFlops`, "1.19 ms, 107.9 TFlops, 79 GB/s", "107.9 TFLOP/s"},
+		{`(\w+): (\S+)`, "GFLOPS: 12", "12 GFLOP/s"},
+		{`size (.*)`, "size 3 KiB", "3 KiB"},
+		{`took (.*)`, "took 3 fortnights", "3 fortnights"},
+		{`speedup (\S+)x`, "speedup 2.5x", "2.5"},
+		{`(?P<name>\S+) +(\S+ us)`, "k 12 us", "12 us"},
+		{`(?P<name>\S+) .* us`, "BM_gemm/128 12 us", "12 us"},
 		{`^t (\S+)$`, "t nan\nt 1\rt 2\nlater t 3\n", "2"},
 		{`time: (\S+)`, "time: \x1b[32m8\x1b[0m ms", "8 ms"},
 	} {
@@ -72,6 +83,10 @@ func TestRefusesWhatIsNotOneFiniteNumber(t *testing.T) {
 		"t 1,234":    "ambiguous",
 		"t 1m30s":    "not one number",
 		"t 0x10":     "not one number",
+		"t 12q":      "not a known unit",
+		"t 12m":      "not a known unit",
+		"t 9G/min":   "not a known unit",
+		"t 1e305T":   "not a finite number",
 		"t -1 ms":    "cannot be negative",
 	} {
 		if got, err := scan(t, `t (\S+)`, output); err == nil || !strings.Contains(err.Error(), want) {
@@ -103,6 +118,36 @@ func TestBaseIsInSeconds(t *testing.T) {
 	for unit, want := range map[string]float64{"ns": 2e-9, "us": 2e-6, "ms": 2e-3, "s": 2, "": 2} {
 		if got := (metric.Value{Number: 2, Unit: unit}).Base(); got != want {
 			t.Errorf("2 %s = %g, want %g", unit, got, want)
+		}
+	}
+}
+
+func TestPrefixesAreConverted(t *testing.T) {
+	for text, want := range map[string]metric.Value{
+		"2k": {Number: 2e3, Unit: ""}, "2M/s": {Number: 2e6, Unit: "/s"}, "2Ti/s": {Number: 2 << 40, Unit: "/s"}, "2 items/s": {Number: 2, Unit: "/s"}, "2/s": {Number: 2, Unit: "/s"},
+		"2 KB": {Number: 2e3, Unit: "B"}, "2MiB": {Number: 2 << 20, Unit: "B"}, "2 GB/sec": {Number: 2e9, Unit: "B/s"}, "2 Gbps": {Number: 2e9, Unit: "bit/s"}, "2 Gb/s": {Number: 2e9, Unit: "bit/s"},
+		"2 TFLOPS": {Number: 2e12, Unit: "FLOP/s"}, "2gflops": {Number: 2e9, Unit: "FLOP/s"}, "2 PFLOP/s": {Number: 2e15, Unit: "FLOP/s"}, "2 TOPS": {Number: 2e12, Unit: "/s"},
+		"2 MHz": {Number: 2e6, Unit: "Hz"}, "2%": {Number: 2, Unit: "%"}, "2 Mtokens/s": {Number: 2e6, Unit: "/s"}, "2 kernels/s": {Number: 2, Unit: "kernels/s"},
+	} {
+		got, err := scan(t, `t=([\d.]+)`, "t="+text)
+		if err != nil || got.Base() != want.Number || got.BaseUnit() != want.Unit {
+			t.Errorf("%s = %v %s, %v; want %v", text, got.Base(), got.BaseUnit(), err, want)
+		}
+	}
+}
+
+func TestLinesOfDifferentNamesAreNoticed(t *testing.T) {
+	pattern, _ := metric.Compile(`(\S+) us`)
+	for output, want := range map[string]bool{
+		"BM_gemm 12 us\nBM_attn 3 us":                  true,
+		"BM_gemm/128 12 us\nBM_gemm/256 3 us":          true,
+		"[10:01] run 1: 12 us\n[10:02] run 2: 1300 us": false,
+		"BM_gemm 12 us cpu 11 us":                      false,
+	} {
+		scanner := pattern.NewScanner()
+		_, _ = io.WriteString(scanner, output)
+		if scanner.Flush(); (scanner.Ambiguity() != "") != want {
+			t.Errorf("%q: got %q", output, scanner.Ambiguity())
 		}
 	}
 }

@@ -4,7 +4,9 @@ package metric
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,29 +38,78 @@ func lazyRegexp(expression string) func() *regexp.Regexp {
 // number is in the group named "value", or else the first group that matched, or else the whole match.
 // A unit is read from that group, from the text after it, or from another group.
 type Pattern struct {
+	flag       string
 	expression *regexp.Regexp
+	// label is the index of the group that says what a number is of, or -1.
+	label int
 }
 
-// Compile checks a --metric expression.
-func Compile(expression string) (*Pattern, error) {
+// Compile checks a --metric expression. A group called "name" labels its matches.
+func Compile(expression string) (*Pattern, error) { return compile("--metric", expression, "name") }
+
+// CompileResults checks a --results expression, whose group "candidate" labels its matches.
+func CompileResults(expression string) (*Pattern, error) {
+	p, err := compile("--results", expression, "candidate")
+	if err == nil && (!p.Labelled() || p.expression.SubexpIndex("value") < 0) {
+		return nil, errors.New(`--results needs the groups candidate and value, as in '^(?P<candidate>\S+)\t(?P<value>\S+)$'`)
+	}
+	return p, err
+}
+
+func compile(flag, expression, label string) (*Pattern, error) {
 	if expression == "" {
-		return nil, errors.New(`--metric is empty; give a regular expression such as 'time: (\S+)'`)
+		return nil, fmt.Errorf(`%s is empty; give a regular expression such as 'time: (\S+)'`, flag)
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
-		return nil, fmt.Errorf(`--metric: %w; the syntax is RE2, as in 'time: (\S+)'`, err)
+		return nil, fmt.Errorf(`%s: %w; the syntax is RE2, as in 'time: (\S+)'`, flag, err)
 	}
-	return &Pattern{compiled}, nil
+	return &Pattern{flag, compiled, compiled.SubexpIndex(label)}, nil
 }
+
+// Labelled reports whether the expression has a group that says what each number is of.
+func (p *Pattern) Labelled() bool { return p.label > 0 }
 
 // String returns the expression.
 func (p *Pattern) String() string { return p.expression.String() }
 
-// read interprets one match, given as the indices of its groups in line.
-func (p *Pattern) read(line string, match []int) (Value, error) {
+// Match is one place where a pattern matched.
+type Match struct {
+	// Label is the text of the labelling group. Without one it is the words before the number.
+	Label string
+	// Text is what stood in the number's place. Err says why it gave no Value.
+	Text  string
+	Value Value
+	Err   error
+}
+
+// interpret reads one match, given as the indices of its groups in line.
+func (p *Pattern) interpret(line string, match []int) Match {
 	start, end := p.locate(line, match)
 	start = numberStart(line, start, start == match[0])
-	captured := strings.TrimSpace(line[start:end])
+	found := Match{Text: strings.TrimSpace(line[start:end])}
+	if !p.Labelled() {
+		found.Label = nameIn(line[:start])
+	} else if from := match[2*p.label]; from >= 0 {
+		found.Label = strings.Clone(strings.TrimSpace(line[from:match[2*p.label+1]]))
+	}
+	if found.Value, found.Err = p.read(line, match, start, found.Text); found.Err != nil {
+		found.Err = fmt.Errorf("%s matched %w", p.flag, found.Err)
+	}
+	return found
+}
+
+// nameIn leaves out numbers and units, which differ between lines about the same thing.
+func nameIn(text string) string {
+	const longestName = 200
+	words := strings.Fields(text[max(len(text)-longestName, 0):])
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		_, isUnit := parseUnit(word)
+		return isUnit || leadingNumber().MatchString(strings.TrimLeft(word, "[(#")) || !strings.ContainsFunc(word, unicode.IsLetter)
+	}), " ")
+}
+
+func (p *Pattern) read(line string, match []int, start int, captured string) (Value, error) {
 	text := strings.TrimLeftFunc(line[start:], unicode.IsSpace)
 
 	// The number is read from the line and not the group, since ([0-9.]+) cuts 1.5e-3 short.
@@ -66,26 +117,35 @@ func (p *Pattern) read(line string, match []int) (Value, error) {
 	if digits == "" {
 		digits = leadingNumber().FindString(text)
 		if withComma := digitsWithComma().FindString(text); withComma != "" &&
-			(len(withComma) <= len(captured) || unitAt(text[len(withComma):]) != "") {
-			return Value{}, fmt.Errorf("--metric matched %q, whose comma is ambiguous; print it with LC_ALL=C", withComma)
+			(len(withComma) <= len(captured) || startsWithUnit(text[len(withComma):])) {
+			return Value{}, fmt.Errorf("%q, whose comma is ambiguous; print it with LC_ALL=C", withComma)
 		}
 	}
 	number, err := strconv.ParseFloat(strings.ReplaceAll(digits, ",", ""), 64)
 	if err != nil || captured == "" {
-		return Value{}, fmt.Errorf("--metric matched %.80q, which is not a finite number", captured)
+		return Value{}, fmt.Errorf("%.80q, which is not a finite number", captured)
 	}
-	if extra := captured[min(len(digits), len(captured)):]; strings.ContainsAny(extra, "0123456789") {
-		return Value{}, fmt.Errorf("--metric matched %.80q, which is not one number; put only the number in its group", captured)
+	extra := captured[min(len(digits), len(captured)):]
+	if strings.ContainsAny(extra, "0123456789") {
+		return Value{}, fmt.Errorf("%.80q, which is not one number; put only the number in its group", captured)
 	}
 
-	value := Value{number, unitAt(text[len(digits):])}
-	for i := 2; i < len(match) && !value.IsTime(); i += 2 {
-		if match[i] >= 0 {
-			value.Unit = unitNamed(line[match[i]:match[i+1]])
-		}
+	unit, stuck := unitAfter(text[len(digits):])
+	if stuck != "" && !strings.Contains(p.String(), ")"+stuck) {
+		return Value{}, fmt.Errorf("%.80q, and %.40q is not a known unit; if it means nothing, write it in the pattern after the group", digits+stuck, stuck)
+	}
+	for i := 1; 2*i < len(match) && unit == ""; i++ {
+		unit = p.unitInGroup(line, match, i)
+	}
+	if word, _ := leadingWord(strings.TrimSpace(extra)); unit == "" && stuck == "" {
+		unit = word // the group took it in, so it matters, though it cannot be converted
+	}
+	value := Value{number, strings.Clone(unit)}
+	if math.IsInf(value.Base(), 0) {
+		return Value{}, fmt.Errorf("%s, which is not a finite number", value)
 	}
 	if value.IsTime() && number < 0 {
-		return Value{}, fmt.Errorf("--metric matched %s, and a time cannot be negative", value)
+		return Value{}, fmt.Errorf("%s, and a time cannot be negative", value)
 	}
 	return value, nil
 }
@@ -117,26 +177,26 @@ func (p *Pattern) locate(line string, match []int) (start, end int) {
 	if i := p.expression.SubexpIndex("value"); i > 0 && match[2*i] >= 0 {
 		return match[2*i], match[2*i+1]
 	}
-	for i := 2; i < len(match); i += 2 {
-		if match[i] >= 0 && unitNamed(line[match[i]:match[i+1]]) == "" {
-			return match[i], match[i+1]
+	for i := 1; 2*i < len(match); i++ {
+		if match[2*i] >= 0 && i != p.label && p.unitInGroup(line, match, i) == "" {
+			return match[2*i], match[2*i+1]
 		}
 	}
-	if found := freeNumber().FindStringSubmatchIndex(line[match[0]:match[1]]); found != nil {
-		return match[0] + found[2], match[1]
+	from := match[0]
+	if p.Labelled() {
+		from = max(from, match[2*p.label+1]) // a name may hold numbers, as BM_gemm/128 does
+	}
+	if found := freeNumber().FindStringSubmatchIndex(line[from:match[1]]); found != nil {
+		return from + found[2], match[1]
 	}
 	return match[0], match[1]
 }
 
-// unitAt returns the unit that text starts with, past any space or opening bracket.
-func unitAt(text string) string {
-	text = strings.TrimLeft(strings.TrimLeftFunc(text, unicode.IsSpace), "([")
-	end := strings.IndexFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
-	if end < 0 {
-		return unitNamed(text)
+// unitInGroup returns the unit that a whole group spells, or "".
+func (p *Pattern) unitInGroup(line string, match []int, group int) string {
+	if match[2*group] < 0 || group == p.label {
+		return ""
 	}
-	if text[end] == '=' {
-		return "" // the name of the next field, as in "time=5 s=2"
-	}
-	return unitNamed(text[:end])
+	known, _ := parseUnit(line[match[2*group]:match[2*group+1]])
+	return known.String()
 }

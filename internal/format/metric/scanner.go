@@ -19,17 +19,21 @@ var colorCode = lazyRegexp("\x1b\\[[0-9;]*[mK]")
 // memory. The last is taken because programs print their warm-up first. It is safe for concurrent use.
 type Scanner struct {
 	pattern *Pattern
+	each    func(Match)
 
-	mu      sync.Mutex
-	line    []byte
-	skip    int // bytes at the start of line that an earlier piece has covered
-	matched bool
-	value   Value
-	err     error
+	mu   sync.Mutex
+	line []byte
+	skip int // bytes at the start of line that an earlier piece has covered
+	last *Match
+	// otherLabel is that of an earlier match, if it differs from the last one's.
+	otherLabel string
 }
 
 // NewScanner returns a scanner for one run of a command.
 func (p *Pattern) NewScanner() *Scanner { return &Scanner{pattern: p} }
+
+// NewStream returns a scanner that passes on every match as soon as its line has ended.
+func (p *Pattern) NewStream(each func(Match)) *Scanner { return &Scanner{pattern: p, each: each} }
 
 // Write never fails.
 func (s *Scanner) Write(data []byte) (int, error) {
@@ -52,15 +56,33 @@ func (s *Scanner) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Value ends the output and returns its number. No match, NaN and infinities are errors.
-func (s *Scanner) Value() (Value, error) {
+// Flush reads a last line that has no line end. A command that died may have cut that line short.
+func (s *Scanner) Flush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.endLine()
-	if !s.matched {
-		return Value{}, fmt.Errorf("no line of the output matches --metric '%s'", s.pattern)
+}
+
+// Value ends the output and returns its number. No match, NaN and infinities are errors.
+func (s *Scanner) Value() (Value, error) {
+	s.Flush()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil {
+		return Value{}, fmt.Errorf("no line of the output matches %s '%s'", s.pattern.flag, s.pattern)
 	}
-	return s.value, s.err
+	return s.last.Value, s.last.Err
+}
+
+// Ambiguity returns a warning if Value passed over lines that seem to be about something else, or "".
+func (s *Scanner) Ambiguity() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.otherLabel == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s '%s' matches lines of different names, such as %q and %q, and only the last counts",
+		s.pattern.flag, s.pattern, s.otherLabel, s.last.Label)
 }
 
 func (s *Scanner) endLine() {
@@ -70,20 +92,30 @@ func (s *Scanner) endLine() {
 	s.line, s.skip = s.line[:0], 0
 }
 
-// search keeps the last match that starts between skip and limit.
+// search reads the matches that start between skip and limit.
 func (s *Scanner) search(limit int) {
 	line := s.line
 	if s.skip == 0 && limit == len(line) && bytes.IndexByte(line, '\x1b') >= 0 {
 		line = colorCode().ReplaceAll(line, nil)
 	}
-	var last []int
+	text := ""
 	for _, match := range s.pattern.expression.FindAllSubmatchIndex(line, -1) {
-		if match[0] >= s.skip && match[0] < limit && match[1] > match[0] {
-			last = match
+		if match[0] < s.skip || match[0] >= limit || match[1] == match[0] {
+			continue
 		}
-	}
-	if last != nil {
-		s.matched = true
-		s.value, s.err = s.pattern.read(string(line), last)
+		firstOfLine := text == ""
+		if firstOfLine {
+			text = string(line)
+		}
+		found := s.pattern.interpret(text, match)
+		if !firstOfLine && !s.pattern.Labelled() {
+			found.Label = s.last.Label
+		}
+		if s.last != nil && s.last.Label != found.Label && s.last.Label != "" {
+			s.otherLabel = s.last.Label
+		}
+		if s.last = &found; s.each != nil {
+			s.each(found)
+		}
 	}
 }

@@ -3,30 +3,52 @@ package metric
 import (
 	"math"
 	"strconv"
+	"strings"
 )
 
 // Value is a finite number as a program printed it.
 type Value struct {
 	Number float64
-	// Unit is "ns", "us", "ms" or "s", and empty for a number that is not a time.
+	// Unit is one spelling for each unit, such as "us", "GiB/s" or "TFLOP/s". It is empty if there was none.
 	Unit string
 }
 
-// IsTime reports whether the number came with a unit of time. A time cannot be compared with a
-// number that has none.
-func (v Value) IsTime() bool { return v.Unit != "" }
+// IsTime reports whether the number came with a unit of time.
+func (v Value) IsTime() bool { return v.BaseUnit() == Seconds }
 
-// Base returns a time in seconds, and any other number as it is.
-func (v Value) Base() float64 {
-	switch v.Unit {
-	case "ns":
-		return v.Number / 1e9
-	case "us":
-		return v.Number / 1e6
-	case "ms":
-		return v.Number / 1e3
+// BaseUnit returns Unit without its prefix. Two values can be compared only if theirs are equal.
+func (v Value) BaseUnit() string {
+	if known, ok := parseUnit(v.Unit); ok {
+		return known.base
 	}
-	return v.Number
+	return v.Unit
+}
+
+// Base returns the number in BaseUnit.
+func (v Value) Base() float64 {
+	known, _ := parseUnit(v.Unit)
+	if divisor, ok := fractions[known.prefix]; ok {
+		return v.Number / divisor
+	}
+	return v.Number * multiples[known.prefix]
+}
+
+// Readable returns a number of a base unit with the prefix that suits it, to four digits.
+func Readable(number float64, baseUnit string) Value {
+	prefixes, step := []string{"k", "M", "G", "T", "P"}, 1e-3
+	fits := func() bool { return math.Abs(number) < 1000 }
+	if baseUnit == Seconds {
+		prefixes, step = []string{"m", "u", "n"}, 1e3
+		fits = func() bool { return math.Abs(number) >= 1 }
+	}
+	unit := baseUnit
+	for _, prefix := range prefixes {
+		if _, known := parseUnit(prefix + baseUnit); known && baseUnit != "" && !fits() {
+			number, unit = number*step, prefix+baseUnit
+		}
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(number, 'g', 4, 64), 64)
+	return Value{rounded, unit}
 }
 
 // Digits returns the shortest text that reads back as Number.
@@ -38,24 +60,4 @@ func (v Value) Digits() string {
 }
 
 // String returns text such as "1.5 ms".
-func (v Value) String() string {
-	if v.IsTime() {
-		return v.Digits() + " " + v.Unit
-	}
-	return v.Digits()
-}
-
-// unitNamed returns the Unit that a word spells, or "".
-func unitNamed(word string) string {
-	switch word {
-	case "ns", "nsec", "nsecs", "nanosecond", "nanoseconds":
-		return "ns"
-	case "us", "\u00b5s", "\u03bcs", "usec", "usecs", "microsecond", "microseconds": // micro sign, Greek mu
-		return "us"
-	case "ms", "msec", "msecs", "millisecond", "milliseconds":
-		return "ms"
-	case "s", "sec", "secs", "second", "seconds":
-		return "s"
-	}
-	return ""
-}
+func (v Value) String() string { return strings.TrimSpace(v.Digits() + " " + v.Unit) }
