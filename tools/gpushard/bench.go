@@ -2,17 +2,14 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/config"
-	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/frontend/bench"
-	"gpushard/internal/report"
+	"gpushard/internal/result"
 )
 
 func init() { commands["bench"] = newBenchCommand }
@@ -26,12 +23,14 @@ func newBenchCommand(a *app) *cobra.Command {
 Exits 0 on a pass, 1 on a regression or a failing command, 2 on bad input or a missing baseline,
 and 3 when the runs are too noisy to tell.`,
 		Example: `  gpushard bench --metric 'kernel: (\S+ ms)' --threshold 5% --against ./old/attention -- ./new/attention
-  gpushard bench --baseline attention.json --update -- ./attention`,
+  gpushard bench --baseline attention.json --update -- ./attention
+  gpushard bench --format google-benchmark --against ./old/kernels -- ./new/kernels`,
 	}
-	b := bench.Bench{Env: a.env, Console: a.console}
+	var b bench.Options
 	flags := command.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&b.Metric, "metric", "", "read each run's number, and its unit, with this `REGEX` (default: wall time)")
+	flags.Func("metric", "read a number and its unit with this `REGEX`, one for each name if it has a group called name; repeatable (default: wall time)", b.AddMetric)
+	flags.StringVar(&b.Format, "format", bench.FormatText, "`KIND` of output: text, or google-benchmark, where --metric names a field such as cpu_time")
 	threshold := flags.String("threshold", "5%", "the largest slowdown that passes, as a `PERCENTAGE`")
 	flags.StringVar(&b.Baseline, "baseline", "", "compare with this hardware's samples in `FILE`")
 	flags.BoolVar(&b.Update, "update", false, "record those samples instead")
@@ -41,55 +40,44 @@ and 3 when the runs are too noisy to tell.`,
 	flags.BoolVar(&b.HigherIsBetter, "higher-is-better", false, "the metric is a rate, so a fall is the regression")
 	flags.StringVar(&b.Name, "name", "", "the benchmark's `NAME` in reports and in a shared baseline file")
 	asJSON := flags.Bool("json", false, "print JSON")
-	settings := config.AddFlags(flags, config.RunFlags&^config.SlotFlags, config.Plain)
+	settings := session.AddFlags(flags, config.RunFlags&^config.SlotFlags, config.Plain)
+	inSession := func() session.Options {
+		options := a.session("bench", settings)
+		options.Table, options.Unannounced, options.Clear = nil, true, b.ClearReports
+		return options
+	}
+	refuse := func(command *cobra.Command, reason error) error {
+		return exitWith(session.Refuse(inSession(), result.ExitBadInput, flagError(command, reason)))
+	}
+	command.SetFlagErrorFunc(refuse)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		b.Command = args
 		b.Threshold, err = bench.ParseThreshold(*threshold)
 		if err = cmp.Or(err, b.Validate()); err != nil {
-			return flagError(command, err)
+			return refuse(command, err)
 		}
-		if b.Settings, err = loadBenchSettings(a, settings); err != nil {
-			return err
-		}
-		return runBench(a, b, *asJSON)
+		return exitWith(session.Run(inSession(), func(s *session.Session) (int, error) {
+			outcome, code, err := bench.Run(s, b)
+			if outcome != nil {
+				s.OnClose(func() { a.printBench(outcome, *asJSON, s.ReportDir) })
+			}
+			return code, err
+		}))
 	}
 	return command
 }
 
-func loadBenchSettings(a *app, flags *config.Flags) (config.Settings, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return config.Settings{}, err
-	}
-	settings, err := flags.Load(a.env, dir)
-	if err == nil && settings.ReportDir == "" {
-		workspace, _ := bazelrc.FindWorkspace(dir)
-		settings.ReportDir, err = report.DefaultDir(a.env, cmp.Or(workspace, dir), "bench")
-	}
-	return settings, err
-}
-
-func runBench(a *app, b bench.Bench, asJSON bool) error {
-	ctx, release := untilSignal()
-	defer release()
-	outcome, err := b.Run(ctx)
-	switch {
-	case outcome.Verdict == "":
-		return err
-	case outcome.Verdict == bench.Errored:
+// printBench can lose nothing, since the exit code and the report folder hold the verdict.
+func (a *app) printBench(outcome *bench.Result, asJSON bool, reportDir string) {
+	if outcome.Verdict == bench.Errored && len(outcome.Benchmarks) <= 1 {
 		fmt.Fprint(a.stderr, "gpushard: ", outcome.Text())
-	case !asJSON:
+	} else if !asJSON {
 		fmt.Fprint(a.stdout, outcome.Text())
 	}
 	if asJSON {
-		err = cmp.Or(err, a.printJSON(outcome))
+		_ = a.printJSON(outcome)
 	}
-	if err != nil {
-		return err
+	if reportDir != "" {
+		a.console.Printf("reports are in %s", reportDir)
 	}
-	a.console.Printf("reports are in %s", b.Settings.ReportDir)
-	if stop, ok := errors.AsType[exitError](context.Cause(ctx)); ok {
-		return exitError{code: stop.code}
-	}
-	return exitError{code: outcome.ExitCode}
 }

@@ -23,7 +23,9 @@ import (
 )
 
 const (
-	baselineFormat  = 1
+	baselineFormat = 1
+	// suiteFormat marks a file with the benchmarks of a suite, which a reader of format 1 would take for one.
+	suiteFormat     = 2
 	maxBaselineSize = 64 << 20
 )
 
@@ -46,10 +48,16 @@ func (h Hardware) String() string {
 
 // baselineKey picks one entry of a baseline file.
 type baselineKey struct {
-	// Name is --name, and Metric is --metric. Either may be empty.
+	// Name is --name, and may be empty.
 	Name string `json:"name,omitempty"`
 	Hardware
-	Metric string `json:"metric,omitempty"`
+	ID
+}
+
+// suite returns the key that all benchmarks read with one --metric share.
+func (k baselineKey) suite() baselineKey {
+	k.Benchmark = ""
+	return k
 }
 
 func (k baselineKey) String() string {
@@ -60,6 +68,9 @@ func (k baselineKey) String() string {
 	if k.Name != "" {
 		text += ", --name '" + k.Name + "'"
 	}
+	if k.Benchmark != "" {
+		text += ", benchmark " + k.Benchmark
+	}
 	return console.Printable(text)
 }
 
@@ -67,10 +78,12 @@ type baseline struct {
 	baselineKey
 	// Command is what was measured. It is no part of the key, since paths change between checkouts.
 	Command string `json:"command,omitempty"`
-	// Unit is "s" for times, and empty for other numbers.
-	Unit     string    `json:"unit"`
-	Recorded time.Time `json:"recorded"`
-	Samples  []float64 `json:"samples"`
+	// Unit is that of the samples, such as "s" or "B/s". Entries without Converted come from a
+	// release that knew only times, and kept other numbers as they were printed.
+	Unit      string    `json:"unit"`
+	Converted bool      `json:"converted,omitempty"`
+	Recorded  time.Time `json:"recorded"`
+	Samples   []float64 `json:"samples"`
 }
 
 type baselineFile struct {
@@ -107,11 +120,11 @@ func parseBaselines(data []byte) (baselineFile, error) {
 	var file baselineFile
 	err := json.Unmarshal(data, &file)
 	switch {
-	case file.FormatVersion > baselineFormat:
-		return baselineFile{}, fmt.Errorf("its format version is %d, and this gpushard reads %d; upgrade gpushard", file.FormatVersion, baselineFormat)
+	case file.FormatVersion > suiteFormat:
+		return baselineFile{}, fmt.Errorf("its format version is %d, and this gpushard reads %d; upgrade gpushard", file.FormatVersion, suiteFormat)
 	case err != nil:
 		return baselineFile{}, fmt.Errorf("it is not a baseline file (%w); %s", err, fix)
-	case file.FormatVersion != baselineFormat || file.Baselines == nil:
+	case file.FormatVersion < baselineFormat || file.Baselines == nil:
 		return baselineFile{}, errors.New("it is not a baseline file; give --baseline another path")
 	}
 	for _, entry := range file.Baselines {
@@ -125,24 +138,27 @@ func parseBaselines(data []byte) (baselineFile, error) {
 // usable reports whether ratios of such numbers are finite and mean something.
 func usable(sample float64) bool { return sample >= 1e-100 && sample <= 1e100 }
 
-// find's error lists what the file does hold, so that the difference can be seen.
-func (f baselineFile) find(path string, key baselineKey) (baseline, error) {
+// find returns the entries of one suite. Its error lists what the file does hold, so that the difference can be seen.
+func (f baselineFile) find(path string, key baselineKey) (found []baseline, err error) {
 	const maxListed = 8
 	var others []string
 	for _, entry := range f.Baselines {
-		if entry.baselineKey == key {
-			return entry, nil
-		}
-		if len(others) < maxListed || entry.Arch == key.Arch && len(others) < 2*maxListed {
-			others = append(others, "\n  it has one for "+entry.String())
+		if entry.suite() == key {
+			found = append(found, entry)
+		} else if other := "\n  it has one for " + entry.suite().String(); !slices.Contains(others, other) &&
+			(len(others) < maxListed || entry.Arch == key.Arch && len(others) < 2*maxListed) {
+			others = append(others, other)
 		}
 	}
-	return baseline{}, fmt.Errorf("%s has no baseline for %s; record one with --update%s", path, key, strings.Join(others, ""))
+	if found == nil {
+		err = fmt.Errorf("%s has no baseline for %s; record one with --update%s", path, key, strings.Join(others, ""))
+	}
+	return found, err
 }
 
-// updateBaseline replaces one entry. It holds a lock on the folder meanwhile, since the jobs of
-// several architectures may share a file.
-func updateBaseline(path string, entry baseline) error {
+// updateBaseline removes the entries with the outdated keys, and puts in the new ones. It holds a
+// lock on the folder meanwhile, since the jobs of several architectures may share a file.
+func updateBaseline(path string, entries []baseline, outdated ...baselineKey) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -156,7 +172,16 @@ func updateBaseline(path string, entry baseline) error {
 	if err != nil {
 		return err
 	}
-	file.Baselines = append(slices.DeleteFunc(file.Baselines, func(old baseline) bool { return old.baselineKey == entry.baselineKey }), entry)
+	leaving := map[baselineKey]bool{}
+	for _, key := range outdated {
+		leaving[key] = true
+	}
+	for _, entry := range entries {
+		if leaving[entry.baselineKey] = true; entry.Benchmark != "" {
+			file.FormatVersion = suiteFormat
+		}
+	}
+	file.Baselines = append(slices.DeleteFunc(file.Baselines, func(old baseline) bool { return leaving[old.baselineKey] }), entries...)
 	slices.SortFunc(file.Baselines, func(a, b baseline) int {
 		return cmp.Or(cmp.Compare(a.Arch, b.Arch), cmp.Compare(a.String(), b.String()))
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +19,7 @@ func TestConcurrentUpdatesKeepEveryEntry(t *testing.T) {
 	var writers sync.WaitGroup
 	for i := range 16 {
 		writers.Go(func() {
-			if err := updateBaseline(path, sampleBaseline(fmt.Sprint("gfx", i%8))); err != nil {
+			if err := updateBaseline(path, []baseline{sampleBaseline(fmt.Sprint("gfx", i%8))}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -49,7 +50,7 @@ func TestOnlyAnEqualKeyIsFound(t *testing.T) {
 }
 
 var damagedBaselines = map[string]string{
-	`{"format_version": 2, "baselines": {}}`:                         "upgrade gpushard",
+	`{"format_version": 3, "baselines": {}}`:                         "upgrade gpushard",
 	`{"format_version": 1, "baselines": [`:                           "not a baseline file",
 	`{"format_version": 1, "name": "a report"}`:                      "not a baseline file",
 	`{"format_version": 1, "baselines": [{}]}`:                       "positive samples",
@@ -62,7 +63,7 @@ func TestDamagedFileIsRefusedAndKept(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		err := updateBaseline(path, sampleBaseline("gfx942"))
+		err := updateBaseline(path, []baseline{sampleBaseline("gfx942")})
 		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(after) != content {
 			t.Errorf("%s: got %v, and the file holds %s", content, err, after)
 		}
@@ -77,8 +78,8 @@ func FuzzBaselineFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		file, _ := parseBaselines([]byte(content))
 		for _, entry := range file.Baselines {
-			seen, _ := defaultRule.compare(side{samples: entry.Samples}, constant(1))
-			if text := (Result{Comparison: seen, Unit: entry.Unit}).Text(); seen.Change == nil || strings.Contains(text, "NaN%") {
+			seen, _ := defaultRule.decide(side{entry.Samples, true}, side{samples: slices.Repeat([]float64{1}, DefaultMaxRuns)})
+			if text := strings.Join((&Benchmark{Comparison: seen, Unit: entry.Unit}).details("baseline"), "\n"); seen.Change == nil || strings.Contains(text, "NaN%") {
 				t.Errorf("an accepted baseline cannot be compared with:\n%s", text)
 			}
 		}

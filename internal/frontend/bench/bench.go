@@ -9,182 +9,181 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gpushard/internal/base/console"
-	"gpushard/internal/base/environ"
 	"gpushard/internal/base/secret"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/metric"
 	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
 
-// Bench is one benchmark and where it runs.
-type Bench struct {
+// bench is one command's benchmarks, and what is known of them so far.
+type bench struct {
 	Options
-	// Settings must have a ReportDir.
-	Settings config.Settings
-	Env      environ.Env
-	Console  *console.Console
+	session *session.Session
+	read    reader
+	// recorded holds the baseline's entries for this hardware and these metrics.
+	recorded []baseline
+	result   Result
+	// unmeasured says why the latest series gave no verdicts, with the output of the run that ended it.
+	unmeasured error
+	lastOutput string
 }
 
-// Run measures, writes the report folder, and with Update the baseline. An error means bad input
-// or a report that cannot be written; a command that fails is an Errored result.
-func (b Bench) Run(ctx context.Context) (Result, error) {
-	if err := b.clearReports(); err != nil {
-		return Result{}, err
-	}
-	name := cmp.Or(b.Name, b.commandText())
-	needs, err := b.Settings.NeedsFor(name, b.Env)
+// Run measures, writes its own files to the report folder, and with Update the baseline. With no result
+// nothing ran. A command that fails is an Errored result, and no error.
+func Run(s *session.Session, options Options) (*Result, int, error) {
+	b := &bench{Options: options, session: s}
+	job, err := b.prepare()
 	if err != nil {
-		return Result{}, err
+		return nil, result.ExitBadInput, err
+	}
+	test := s.Runner.Run(s.Context, job)
+	s.Record.Add(test)
+	if last := test.Deciding(); !last.Final && last.Status != result.Passed || last.Status == result.NotRun {
+		b.commandFailed(test)
+	}
+	if s.ReportDir != "" {
+		if err := b.result.writeFiles(s.ReportDir); err != nil {
+			return &b.result, result.ExitBadInput, err
+		}
+	}
+	return &b.result, b.result.ExitCode, nil
+}
+
+// ClearReports keeps an earlier verdict from being taken for this one's.
+func (o Options) ClearReports(dir string) error {
+	baseline, _ := filepath.Abs(o.Baseline)
+	dir, _ = filepath.Abs(dir)
+	own := []string{JSONFile, MarkdownFile, PageFile}
+	if filepath.Dir(baseline) == dir && slices.Contains(append(own, report.SummaryFile), filepath.Base(baseline)) {
+		return fmt.Errorf("the report would replace the baseline %s", o.Baseline)
+	}
+	for _, name := range own {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
+	return nil
+}
+
+// prepare finds every fault that it can before any wait for a GPU.
+func (b *bench) prepare() (runner.Job, error) {
+	s, name := b.session, cmp.Or(b.Name, b.commandText())
+	needs, _, err := s.Needs(config.Subject{Name: name, Env: s.Env})
+	if err != nil {
+		return runner.Job{}, err
 	}
 	needs.Exclusive = true
-	b.Settings.Needs = needs // the pool is chosen for this one job
-	r, err := runner.Open(runner.Options{Settings: b.Settings, Env: b.Env, Console: b.Console})
-	if err != nil {
-		return Result{}, err
+	s.Settings.Needs = needs // the pool is chosen for this one job
+	if err := cmp.Or(s.OpenPool(), s.NoPool); err != nil {
+		return runner.Job{}, err
 	}
-	hardware, err := b.hardware(r.Pool(), needs.Count)
-	if err != nil {
-		return Result{}, err
+	b.result = Result{FormatVersion: resultFormat, Name: name, Mode: b.mode(), Rule: b.Rule}
+	if b.result.Hardware, err = b.hardware(s.Runner.Pool(), needs.Count); err != nil {
+		return runner.Job{}, err
 	}
-	key := baselineKey{Name: b.Name, Hardware: hardware, Metric: b.Metric}
-	s, err := b.prepare(key)
-	if err = cmp.Or(err, r.Check()); err != nil {
-		return Result{}, err
+	if b.read, b.result.isSuite, err = newReader(b.Options, b.warn); err != nil {
+		return runner.Job{}, err
 	}
-
-	outcome := Result{FormatVersion: resultFormat, Name: name, Mode: b.mode(), Rule: b.Rule, Metric: b.Metric, Hardware: hardware}
-	var unmeasured error
-	run := r.NewRun("bench")
-	test := r.Run(ctx, runner.Job{
-		Name: name, Env: b.Env, Needs: needs, Timed: true,
-		// A retry starts the series afresh, since samples from two GPUs cannot be mixed.
-		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-			s.attempt = attempt
-			outcome.Comparison, unmeasured = s.run(ctx)
-			return runner.Verdict{Outcome: s.outcome}
-		},
-	})
-	outcome.Unit, outcome.ExitCode = s.unit, outcome.Verdict.exitCode()
-	ranToTheEnd := test.Status == result.Passed || test.Status == result.Flaky
-	if !ranToTheEnd || unmeasured != nil {
-		outcome.fail(test, ranToTheEnd, unmeasured, s.output)
-	} else if b.Update && outcome.Verdict == Pass {
-		entry := baseline{key, b.commandText(), s.unit, time.Now().UTC().Truncate(time.Second), outcome.Candidate.Samples}
-		if err := updateBaseline(b.Baseline, entry); err != nil {
-			outcome.Verdict, outcome.Reason, outcome.ExitCode = Errored, err.Error(), result.ExitBadInput
-		}
+	if !b.result.isSuite {
+		b.result.Metric = b.metrics()[0]
 	}
-	if ranToTheEnd {
-		outcome.annotate(&test)
-	}
-	run.Tests, run.Interrupted = []result.Test{test}, test.Status == result.NotRun
-	r.FinishRun(&run)
-	return outcome, errors.Join(outcome.writeFiles(b.Settings.ReportDir), report.Write(b.Settings.ReportDir, run))
-}
-
-// clearReports keeps an earlier verdict from being taken for this one's.
-func (b Bench) clearReports() error {
-	baseline, _ := filepath.Abs(b.Baseline)
-	dir, _ := filepath.Abs(b.Settings.ReportDir)
-	for _, name := range []string{JSONFile, MarkdownFile, report.SummaryFile} {
-		if baseline == filepath.Join(dir, name) {
-			return fmt.Errorf("the report would replace the baseline %s; give --baseline or --report-dir another path", b.Baseline)
-		}
-	}
-	_ = os.Remove(filepath.Join(dir, JSONFile))
-	_ = os.Remove(filepath.Join(dir, MarkdownFile))
-	return report.Clear(dir)
+	return runner.Job{Name: name, Env: s.Env, Needs: needs, Timed: true, Execute: b.execute}, b.loadBaseline()
 }
 
 // hardware describes what a lease from the pool will give, which a baseline must know beforehand.
-func (b Bench) hardware(pool gpu.Pool, count int) (Hardware, error) {
+func (b *bench) hardware(pool gpu.Pool, count int) (Hardware, error) {
 	if count == config.CountAll {
 		count = len(pool.Devices)
 	}
 	if count == 0 || len(pool.Devices) == 0 {
 		return Hardware{}, errors.New("a benchmark needs a GPU, so --count cannot be 0")
 	}
-	class := pool.Class(b.Env)
-	if pool.Devices = pool.Devices[:1]; b.Baseline != "" && pool.Class(b.Env) != class {
+	class := pool.Class(b.session.Env)
+	if pool.Devices = pool.Devices[:1]; b.Baseline != "" && pool.Class(b.session.Env) != class {
 		return Hardware{}, fmt.Errorf("a baseline is for one model of GPU, and the pool has %s; choose with --gpus", class)
 	}
 	return Hardware{Arch: class.Arch, Model: class.Model, GPUs: count, Simulated: class.Simulated}, nil
 }
 
-// prepare finds every fault that it can before any wait for a GPU.
-func (b Bench) prepare(key baselineKey) (*series, error) {
-	s := &series{Options: b.Options, console: b.Console}
-	var err error
-	if b.Metric != "" {
-		if s.pattern, err = metric.Compile(b.Metric); err != nil {
-			return nil, err
+// execute runs a whole series. A retry starts afresh, since samples from two GPUs cannot be mixed.
+func (b *bench) execute(ctx context.Context, attempt runner.Attempt) runner.Verdict {
+	runs := &series{Options: b.Options, read: b.read, console: b.session.Console, attempt: attempt}
+	g := newGate(b.Rule, b.result.isSuite, b.recorded)
+	if b.Update {
+		g = newGate(b.Rule, b.result.isSuite, nil)
+	}
+	b.unmeasured = runs.run(ctx, g)
+	b.lastOutput = secret.ValuesIn(attempt.Env).Hide(strings.TrimRight(runs.output.String(), "\n"))
+	switch {
+	case runs.outcome != proc.Outcome{}:
+		return runner.Verdict{Outcome: runs.outcome}
+	case b.unmeasured != nil:
+		b.result.fail(result.ExitBadInput, b.withOutput(b.unmeasured.Error()))
+	default:
+		b.conclude(g)
+	}
+	fmt.Fprint(attempt.Output, "\n", b.result.Text())
+	verdict := runner.Verdict{Cases: b.result.cases()}
+	if b.result.ExitCode != 0 { // a slow command is no reason to retry or to suspect the GPU
+		verdict.Status, verdict.ExitCode, verdict.Final = result.Failed, b.result.ExitCode, true
+		verdict.Message, _, _ = strings.Cut(b.result.Headline(), "\n")
+	}
+	return verdict
+}
+
+func (b *bench) conclude(g *gate) {
+	if b.result.MaxRuns = g.MaxRuns; g.MaxRuns > b.MaxRuns {
+		b.warn(fmt.Sprintf("--max-runs was raised to %d, the fewest that can give %s a verdict", g.MaxRuns, console.Count(g.comparisons, "benchmark")))
+	}
+	for _, judged := range g.benchmarks {
+		if judged.printedUnit != "" {
+			b.warn(fmt.Sprintf("the baseline has no unit, and is taken to be in %s; record it again with --update", judged.printedUnit))
+		}
+		if metric.IsRate(judged.Unit) && !judged.HigherIsBetter {
+			b.warn("the metric is a rate, and a fall in it passes; add --higher-is-better if a fall is the regression")
 		}
 	}
-	if err := makeWritable(b.Settings.ReportDir); err != nil || b.Baseline == "" {
-		return s, err
-	}
-	file, err := readBaselines(b.Baseline)
-	if err != nil {
-		return nil, err
-	}
-	entry, err := file.find(b.Baseline, key)
-	if b.Name == "" && entry.Command != "" && entry.Command != b.commandText() {
-		b.Console.Warnf("the baseline in %s was recorded from another command, %.200q; give each benchmark that shares the file its own --name",
-			b.Baseline, entry.Command)
-	}
+	b.result.conclude(g.benchmarks, len(b.Metrics) > 1)
 	if b.Update {
-		return s, makeWritable(filepath.Dir(b.Baseline))
+		if err := b.saveBaseline(g); err != nil {
+			b.result.fail(result.ExitBadInput, err.Error())
+		}
 	}
-	s.baseline = entry
-	return s, err
+}
+
+// commandFailed makes the result an error. A command that cannot start is bad input.
+func (b *bench) commandFailed(test result.Test) {
+	last := test.Deciding()
+	code, reason := result.ExitFindings, cmp.Or(test.Message, last.Message)
+	if last.ExitCode == result.ExitNotFound || last.ExitCode == result.ExitCannotExecute {
+		code = result.ExitBadInput
+	}
+	if b.unmeasured != nil && test.Status != result.NotRun {
+		reason = b.withOutput(b.unmeasured.Error() + ": " + reason)
+	}
+	b.result.fail(code, reason)
+}
+
+func (b *bench) withOutput(reason string) string {
+	if b.lastOutput == "" {
+		return reason
+	}
+	return reason + "\nits output was:\n" + b.lastOutput
+}
+
+// warn says a thing once, and keeps it for the reports.
+func (b *bench) warn(message string) {
+	if message = secret.ValuesIn(b.session.Env).Hide(message); !slices.Contains(b.result.Warnings, message) {
+		b.result.Warnings = append(b.result.Warnings, message)
+		b.session.Console.Warnf("%s", message)
+	}
 }
 
 func (o Options) commandText() string { return strings.Join(secret.Args(o.Command), " ") }
-
-func makeWritable(dir string) error {
-	err := os.MkdirAll(dir, 0o777)
-	if err = cmp.Or(err, unix.Access(dir, unix.W_OK)); err != nil {
-		return fmt.Errorf("cannot write in %s: %w", dir, err)
-	}
-	return nil
-}
-
-// fail makes the result an error. A command that cannot start or be measured is bad input.
-func (r *Result) fail(test result.Test, commandsPassed bool, unmeasured error, output *result.Capture) {
-	last := test.Deciding()
-	r.Comparison, r.ExitCode = Comparison{Verdict: Errored, Reason: cmp.Or(test.Message, last.Message)}, result.ExitFindings
-	if commandsPassed || last.ExitCode == result.ExitNotFound || last.ExitCode == result.ExitCannotExecute {
-		r.ExitCode = result.ExitBadInput
-	}
-	if unmeasured == nil || test.Status == result.NotRun {
-		return
-	}
-	if commandsPassed {
-		r.Reason = unmeasured.Error()
-	} else {
-		r.Reason = unmeasured.Error() + ": " + r.Reason
-	}
-	if text := strings.TrimRight(output.String(), "\n"); text != "" {
-		r.Reason += "\nits output was:\n" + secret.Text(text)
-	}
-}
-
-// annotate gives the verdict to a test whose commands all passed. The runner is not told of it,
-// since a slow command is no reason to retry or to suspect the GPU.
-func (r Result) annotate(test *result.Test) {
-	last := &test.Attempts[len(test.Attempts)-1]
-	last.Output += "\n" + r.Text()
-	if r.Verdict != Pass {
-		last.Message, _, _ = strings.Cut(r.Headline(), "\n")
-		test.Status, last.Status, last.Cause, last.ExitCode = result.Failed, result.Failed, result.CauseTest, r.ExitCode
-	}
-}

@@ -3,7 +3,14 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+)
+
+// The values of Options.Format.
+const (
+	FormatText   = "text"
+	FormatGoogle = "google-benchmark"
 )
 
 // Options is what the user asked for.
@@ -12,8 +19,9 @@ type Options struct {
 	Command []string
 	// Name tells apart benchmarks that share a baseline file. When empty, reports show the command.
 	Name string
-	// Metric is a --metric expression. Empty means wall time.
-	Metric string
+	// Metrics are the --metric expressions, or with FormatGoogle the names of fields.
+	Metrics []string
+	Format  string
 	// Against is a shell command line. Exactly one of it and Baseline is set.
 	Against  string
 	Baseline string
@@ -28,6 +36,8 @@ func (o Options) Validate() error {
 	switch {
 	case len(o.Command) == 0:
 		return errors.New("no command to measure; put it after --")
+	case o.Format != FormatText && o.Format != FormatGoogle:
+		return fmt.Errorf("--format %q: choose from %s, %s", o.Format, FormatText, FormatGoogle)
 	case o.Update && o.Baseline == "":
 		return errors.New("--update needs --baseline FILE to write to")
 	case o.Against != "" && o.Baseline != "":
@@ -38,12 +48,33 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--max-runs must be from %d, the fewest that can give a verdict, to %d", FewestRuns, MostRuns)
 	case o.Warmup < 0 || o.Warmup > MostRuns:
 		return fmt.Errorf("--warmup must be from 0 to %d", MostRuns)
-	case o.HigherIsBetter && o.Metric == "":
+	case o.HigherIsBetter && len(o.Metrics) == 0:
 		return errors.New("--higher-is-better needs --metric, since a longer wall time is never better")
 	case o.HigherIsBetter && o.Threshold >= 1:
 		return errors.New("with --higher-is-better nothing can fall by 100% or more; lower --threshold")
 	}
 	return nil
+}
+
+// AddMetric takes one --metric. An empty one forgets those before it.
+func (o *Options) AddMetric(text string) error {
+	if text == "" {
+		o.Metrics = nil
+	} else if !slices.Contains(o.Metrics, text) {
+		o.Metrics = append(o.Metrics, text)
+	}
+	return nil
+}
+
+// metrics returns what a baseline files the numbers under. Wall time has the empty name.
+func (o Options) metrics() []string {
+	switch {
+	case len(o.Metrics) > 0:
+		return o.Metrics
+	case o.Format == FormatGoogle:
+		return []string{"real_time"}
+	}
+	return []string{""}
 }
 
 func (o Options) mode() string {
@@ -60,7 +91,7 @@ func (o Options) mode() string {
 // compared the command gets one too, and its start-up weighs the same on both.
 func (o Options) commandLines() (against, command []string) {
 	against = []string{"/bin/sh", "-c", o.Against}
-	if o.Against == "" || o.Metric != "" {
+	if o.Against == "" || o.metrics()[0] != "" {
 		return against, o.Command
 	}
 	words := make([]string, len(o.Command))

@@ -1,14 +1,17 @@
 package bench
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"gpushard/internal/base/atomicfile"
 	"gpushard/internal/base/console"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
 
@@ -16,11 +19,12 @@ import (
 const (
 	JSONFile     = "bench.json"
 	MarkdownFile = "bench.md"
+	PageFile     = "bench.html"
 )
 
 const resultFormat = 1
 
-// Result is the content of JSONFile.
+// Result is the content of JSONFile. For a suite its Comparison has only the worst verdict and a count of each.
 type Result struct {
 	FormatVersion int    `json:"format_version"`
 	Name          string `json:"name"`
@@ -28,65 +32,96 @@ type Result struct {
 	Mode string `json:"mode"`
 	Comparison
 	Rule
-	// Metric is empty for wall time. Unit is "s" for times, and empty for other numbers.
-	Metric   string   `json:"metric"`
-	Unit     string   `json:"unit"`
-	Hardware Hardware `json:"hardware"`
-	ExitCode int      `json:"exit_code"`
+	// Metric is empty for wall time, and for a suite. So is Unit for a suite, or a number that has none.
+	Metric     string       `json:"metric"`
+	Unit       string       `json:"unit"`
+	Benchmarks []*Benchmark `json:"benchmarks"`
+	Warnings   []string     `json:"warnings,omitempty"`
+	Hardware   Hardware     `json:"hardware"`
+	ExitCode   int          `json:"exit_code"`
+
+	isSuite bool
 }
 
-func (v Verdict) words() string { return strings.ReplaceAll(string(v), "_", " ") }
+// worstFirst is the order in which verdicts decide for a suite.
+var worstFirst = []Verdict{Regression, Errored, TooNoisy, Pass, New}
 
-func (v Verdict) exitCode() int {
-	switch v {
-	case Pass:
-		return 0
-	case TooNoisy:
-		return result.ExitTooNoisy
+func (b *Benchmark) ownExitCode() int {
+	return cmp.Or(b.exitCode, map[Verdict]int{Regression: result.ExitFindings, TooNoisy: result.ExitTooNoisy}[b.Verdict])
+}
+
+// conclude takes the verdicts of a series that ran to its end.
+func (r *Result) conclude(benchmarks []*Benchmark, severalMetrics bool) {
+	counts := map[Verdict]int{}
+	for _, b := range benchmarks {
+		if b.Name = cmp.Or(b.Benchmark, b.Metric); !r.isSuite {
+			b.Name = r.Name
+		} else if b.Benchmark != "" && severalMetrics {
+			b.Name += " [" + b.Metric + "]"
+		}
+		counts[b.Verdict]++
 	}
-	return result.ExitFindings
+	r.Benchmarks = slices.Clone(benchmarks)
+	slices.SortStableFunc(r.Benchmarks, func(a, b *Benchmark) int {
+		return slices.Index(worstFirst, a.Verdict) - slices.Index(worstFirst, b.Verdict)
+	})
+	worst := r.Benchmarks[0]
+	if r.ExitCode = worst.ownExitCode(); !r.isSuite {
+		r.Comparison, r.Metric, r.Unit = worst.Comparison, worst.Metric, worst.Unit
+		return
+	}
+	var tally []string
+	for _, verdict := range worstFirst {
+		if counts[verdict] > 0 {
+			tally = append(tally, fmt.Sprint(counts[verdict], " ", verdict.words()))
+		}
+	}
+	r.Comparison = Comparison{Verdict: worst.Verdict, Reason: console.Count(len(benchmarks), "benchmark") + ": " + strings.Join(tally, ", ")}
 }
 
-// Headline gives the verdict and the change in one line.
+// fail makes the whole series an error.
+func (r *Result) fail(exitCode int, reason string) {
+	r.Comparison, r.Benchmarks, r.ExitCode = Comparison{Verdict: Errored, Reason: reason}, []*Benchmark{}, exitCode
+}
+
+// Headline gives the verdict in one line, unless it is an error that quotes output.
 func (r Result) Headline() string {
-	line := r.Verdict.words()
 	switch {
-	case r.Change != nil:
-		line += fmt.Sprintf(": %s (%s confidence interval %s to %s; threshold %s)", signedPercent(r.Change.Estimate),
-			percent(r.Change.Confidence), signedPercent(r.Change.Low), signedPercent(r.Change.High), percent(r.Threshold))
-	case r.Verdict == Pass:
-		line = strings.TrimSuffix("baseline recorded, but "+r.Reason, ", but ")
-	case r.Verdict == TooNoisy:
-		line += ": no baseline was recorded"
-	default:
-		line += ": " + r.Reason
+	case !r.isSuite && len(r.Benchmarks) == 1:
+		return r.Benchmarks[0].headline()
+	case r.Mode == "update" && r.Verdict == Pass:
+		return "baseline recorded for " + console.Count(len(r.Benchmarks), "benchmark")
 	}
-	return line
+	return r.Verdict.words() + ": " + r.Reason
 }
 
 // Text is the result as a terminal shows it.
 func (r Result) Text() string {
 	lines := []string{r.Name + " on " + r.Hardware.String()}
-	for _, side := range r.sides() {
-		lines = append(lines, fmt.Sprintf("  %-9s  median %s, from %s to %s, %s",
-			side.name, r.format(side.Median), r.format(side.Min), r.format(side.Max), console.Count(len(side.Samples), "run")))
+	if !r.isSuite && len(r.Benchmarks) == 1 {
+		return printableLines("", append(lines, r.Benchmarks[0].details(r.Mode)...))
 	}
-	lines = append(lines, strings.Split(r.Headline(), "\n")...)
-	return printableLines("", append(lines, r.noise()...))
+	return printableLines("", slices.Concat(lines, r.plot().lines(), strings.Split(r.Headline(), "\n")))
 }
 
 // Markdown suits a CI job's summary. Users' text appears only in code blocks, where it stays text.
 func (r Result) Markdown() string {
-	text := "### gpushard bench: " + r.Verdict.words() + "\n\n" + printableLines("    ", []string{"benchmark: " + r.Name, "hardware:  " + r.Hardware.String()})
-	if r.Verdict == Errored {
-		return text + "\n" + printableLines("    ", strings.Split(r.Reason, "\n"))
+	const code = "    "
+	text := "### gpushard bench: " + r.Verdict.words() + "\n\n" +
+		printableLines(code, append([]string{"benchmark: " + r.Name, "hardware:  " + r.Hardware.String()}, r.Warnings...))
+	switch {
+	case r.isSuite && len(r.Benchmarks) > 0:
+		return text + "\n**" + r.Headline() + "**\n\n" + printableLines(code, r.plot().lines())
+	case r.Verdict == Errored:
+		return text + "\n" + printableLines(code, strings.Split(r.Reason, "\n"))
 	}
+	b := r.Benchmarks[0]
 	text += "\n**" + r.Headline() + "**\n\n| | Median | Min | Max | Runs |\n|---|--:|--:|--:|--:|\n"
-	for _, side := range r.sides() {
-		text += fmt.Sprintf("| %s | %s | %s | %s | %d |\n", side.name, r.format(side.Median), r.format(side.Min), r.format(side.Max), len(side.Samples))
+	for _, side := range b.sides(r.Mode) {
+		text += fmt.Sprintf("| %s | %s | %s | %s | %d |\n", side.name, b.format(side.Median), b.format(side.Min), b.format(side.Max), len(side.Samples))
 	}
-	if noise := r.noise(); noise != nil {
-		text += "\n" + printableLines("    ", noise)
+	if noise := b.noise(r.Mode); noise != nil {
+		text += "\n" + printableLines(code, noise)
 	}
 	return text
 }
@@ -99,78 +134,29 @@ func printableLines(indent string, lines []string) string {
 	return text.String()
 }
 
-type namedDistribution struct {
-	name string
-	*Distribution
-}
-
-func (r Result) sides() []namedDistribution {
-	var sides []namedDistribution
-	if r.Reference != nil {
-		sides = append(sides, namedDistribution{r.Mode, r.Reference})
-	}
-	if r.Candidate != nil {
-		sides = append(sides, namedDistribution{"command", r.Candidate})
-	}
-	return sides
-}
-
-// noise gives the reason for a TooNoisy verdict, and each side's modes and histogram.
-func (r Result) noise() []string {
-	if r.Verdict != TooNoisy {
+// cases returns a JUnit case for each benchmark of a suite, and nil for a single one.
+func (r Result) cases() []byte {
+	if !r.isSuite || len(r.Benchmarks) == 0 {
 		return nil
 	}
-	lines := []string{r.Reason}
-	for _, side := range r.sides() {
-		var modes []string
-		for _, mode := range side.Modes {
-			modes = append(modes, fmt.Sprintf("%s (%s)", r.format(mode.Median), console.Count(mode.Runs, "run")))
+	kinds := map[Verdict]junit.Kind{Regression: junit.Failure, TooNoisy: junit.Failure, Errored: junit.Error, New: junit.Skipped}
+	suite := junit.Suite{Name: r.Name}
+	for _, b := range r.Benchmarks {
+		c := junit.Case{Name: b.Name, Stdout: printableLines("", b.details(r.Mode))}
+		if kind, ok := kinds[b.Verdict]; ok {
+			c.Outcomes = []junit.Outcome{{Kind: kind, Type: string(b.Verdict), Message: b.headline()}}
 		}
-		lines = append(lines, "", fmt.Sprintf("%s has %s: %s", side.name, console.Count(len(modes), "mode"), strings.Join(modes, ", ")))
-		lines = append(lines, r.histogram(side.Distribution)...)
+		suite.Cases = append(suite.Cases, c)
 	}
-	return lines
+	var text bytes.Buffer
+	_ = junit.Document{Suites: []junit.Suite{suite}}.Write(&text) // a buffer cannot fail
+	return text.Bytes()
 }
-
-// histogram has bins of equal ratio, in which 12 ms and 600 ms both keep their shape.
-func (r Result) histogram(d *Distribution) []string {
-	const bins, width = 8, 40
-	if d.Min == d.Max {
-		return nil
-	}
-	var counts [bins]int
-	span := math.Log(d.Max / d.Min)
-	for _, sample := range d.Samples {
-		counts[min(bins-1, int(bins*math.Log(sample/d.Min)/span))]++
-	}
-	var lines []string
-	for i, count := range counts {
-		bar := strings.Repeat("#", (count*width+len(d.Samples)-1)/len(d.Samples))
-		line := fmt.Sprintf("  from %10s %4d %s", r.format(d.Min*math.Exp(span*float64(i)/bins)), count, bar)
-		lines = append(lines, strings.TrimRight(line, " "))
-	}
-	return lines
-}
-
-// format gives four digits, in the unit that suits a time.
-func (r Result) format(value float64) string {
-	unit := r.Unit
-	for _, smaller := range []string{"ms", "us", "ns"} {
-		if unit != "" && value < 1 {
-			value, unit = value*1000, smaller
-		}
-	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
-	return strings.TrimSpace(fmt.Sprint(rounded, " ", unit))
-}
-
-func percent(fraction float64) string { return fmt.Sprint(math.Round(fraction*1e4)/100, "%") }
-
-func signedPercent(fraction float64) string { return fmt.Sprintf("%+.1f%%", 100*fraction) }
 
 func (r Result) writeFiles(dir string) error {
-	if err := writeJSON(filepath.Join(dir, JSONFile), r); err != nil {
-		return err
-	}
-	return atomicfile.WriteFile(filepath.Join(dir, MarkdownFile), []byte(r.Markdown()), 0o666)
+	return errors.Join(
+		writeJSON(filepath.Join(dir, JSONFile), r),
+		atomicfile.WriteFile(filepath.Join(dir, MarkdownFile), []byte(r.Markdown()), 0o666),
+		atomicfile.Write(filepath.Join(dir, PageFile), 0o666, r.writePage),
+	)
 }

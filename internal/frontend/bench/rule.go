@@ -1,9 +1,9 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,12 +11,14 @@ import (
 // Verdict is the answer of a benchmark.
 type Verdict string
 
-// The verdicts. Errored means that there was nothing to judge.
+// The verdicts. Errored means that there was nothing to judge, and New that a benchmark of a suite
+// has nothing to be compared with.
 const (
 	Pass       Verdict = "pass"
 	Regression Verdict = "regression"
 	TooNoisy   Verdict = "too_noisy"
 	Errored    Verdict = "error"
+	New        Verdict = "new"
 )
 
 // The values of --max-runs. With fewer runs no ordering of the samples is unlikely enough.
@@ -27,7 +29,7 @@ const (
 )
 
 const (
-	// confidence is that of the interval, over all the looks of a series together.
+	// confidence is that of the intervals, over all the looks and all the benchmarks of a series together.
 	confidence = 0.99
 	// firstLook is late enough for a second mode to have shown itself, unless it is rare.
 	firstLook = 10
@@ -45,6 +47,9 @@ type Rule struct {
 	HigherIsBetter bool    `json:"higher_is_better"`
 	// MaxRuns limits the measured runs of each command.
 	MaxRuns int `json:"max_runs"`
+
+	// comparisons is how many benchmarks share the risk of a wrong verdict.
+	comparisons int
 }
 
 // ParseThreshold reads "5%" or "0.05".
@@ -80,66 +85,51 @@ type Comparison struct {
 	Candidate *Distribution `json:"candidate,omitempty"`
 }
 
-// sampler runs a command once, and returns a positive number.
-type sampler func() (float64, error)
-
-// side is the samples of one command. With no sampler they are a baseline's, and fixed.
+// side is the samples of one command.
 type side struct {
-	sample  sampler
 	samples []float64
+	// recorded marks a baseline's samples, which get no more.
+	recorded bool
 }
 
-// compare takes samples until the verdict is clear. Looking after every run would multiply the
-// chance of a false verdict, so it looks at a few counts fixed in advance, which share the risk.
-func (r Rule) compare(reference, candidate side) (Comparison, error) {
-	var early []int
-	for runs := firstLook; runs < r.MaxRuns; runs += runs / 2 {
-		early = append(early, runs)
+// decide is asked after each run, and reports whether the verdict is clear. Looking every time would
+// multiply the chance of a false verdict, so it looks at a few counts fixed in advance, which share the risk.
+func (r Rule) decide(reference, candidate side) (Comparison, bool) {
+	runs := len(candidate.samples)
+	if runs >= r.MaxRuns {
+		return r.look(reference, candidate, r.finalRisk(), finalOutliers), true
 	}
-	order := []*side{&reference, &candidate}
-	for runs := 1; ; runs++ {
-		for _, next := range order {
-			if next.sample == nil {
-				continue
-			}
-			value, err := next.sample()
-			if err != nil {
-				return Comparison{}, err
-			}
-			next.samples = append(next.samples, value)
-		}
-		slices.Reverse(order) // so that neither drift nor going first favours one side
+	looks, due := 0, false
+	for count := firstLook; count < r.MaxRuns; count += count / 2 {
+		looks, due = looks+1, due || count == runs
+	}
+	if !due {
+		return Comparison{}, false
+	}
+	seen := r.look(reference, candidate, r.finalRisk()/float64(looks), earlyOutliers)
+	return seen, seen.Verdict != TooNoisy
+}
 
-		if runs >= r.MaxRuns {
-			return r.look(reference, candidate, r.finalRisk(), finalOutliers), nil
-		}
-		if slices.Contains(early, runs) {
-			if seen := r.look(reference, candidate, r.finalRisk()/float64(len(early)), earlyOutliers); seen.Verdict != TooNoisy {
-				return seen, nil
-			}
-		}
+// withEnoughRuns raises MaxRuns until some ordering of the samples is unlikely enough for a verdict.
+// recorded is the size of the baseline, or 0 if both sides run.
+func (r Rule) withEnoughRuns(recorded int) Rule {
+	for r.MaxRuns < MostRuns && criticalU(cmp.Or(recorded, r.MaxRuns), r.MaxRuns, r.finalRisk()) < 0 {
+		r.MaxRuns++
 	}
+	return r
 }
 
 // finalRisk is half of one bound's risk when early looks share the other half.
 func (r Rule) finalRisk() float64 {
+	risk := (1 - confidence) / 2 / float64(max(r.comparisons, 1))
 	if r.MaxRuns > firstLook {
-		return (1 - confidence) / 4
+		return risk / 2
 	}
-	return (1 - confidence) / 2
+	return risk
 }
 
-// record takes every run that is allowed, since all later verdicts rest on them. Comparing them
-// with themselves shows how small a change they could reveal.
-func (r Rule) record(sample sampler) (Comparison, error) {
-	var taken side
-	for range r.MaxRuns {
-		value, err := sample()
-		if err != nil {
-			return Comparison{}, err
-		}
-		taken.samples = append(taken.samples, value)
-	}
+// assess compares a new baseline's samples with themselves, which shows how small a change they could reveal.
+func (r Rule) assess(taken side) Comparison {
 	seen := r.look(taken, taken, r.finalRisk(), finalOutliers)
 	if seen.Verdict == TooNoisy && seen.Candidate.hasOneMode(finalOutliers) {
 		seen.Reason = fmt.Sprintf("these runs could not tell a change under %s from none; raise --max-runs or --threshold", percent(seen.Change.High))
@@ -148,7 +138,7 @@ func (r Rule) record(sample sampler) (Comparison, error) {
 		}
 	}
 	seen.Change, seen.Reference = nil, nil
-	return seen, nil
+	return seen
 }
 
 func (r Rule) look(reference, candidate side, risk, outliers float64) Comparison {
@@ -161,7 +151,7 @@ func (r Rule) look(reference, candidate side, risk, outliers float64) Comparison
 		Verdict: r.judge(low, high), Change: &Change{middle - 1, low - 1, high - 1, confidence}, Reference: &before, Candidate: &after,
 	}
 	referenceOutliers := outliers
-	if reference.sample == nil {
+	if reference.recorded {
 		referenceOutliers = finalOutliers // a baseline gets no more runs
 	}
 	if !before.hasOneMode(referenceOutliers) || !after.hasOneMode(outliers) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -32,25 +33,91 @@ func (p program) sometimes(share, factor float64) program {
 
 func (p program) times(factor float64) program { return p.sometimes(1, factor) }
 
-// simulate returns the share of trials with a verdict, and the mean number of runs. It goes through
-// the code that real series use, early stopping included. Each trial has a baseline of its own,
-// kept even if --update would have refused it.
+// samplerOf stands for a command that reports one benchmark for each function.
+func samplerOf(next ...func() float64) sampler {
+	readings := make([]reading, len(next))
+	for i := range readings {
+		readings[i].Benchmark = strconv.Itoa(i)
+	}
+	return func() ([]reading, error) {
+		for i := range next {
+			readings[i].value.Number = next[i]()
+		}
+		return readings, nil
+	}
+}
+
+func compare(rule Rule, reference, candidate func() float64) Comparison {
+	g := newGate(rule, false, nil)
+	_ = g.compare(samplerOf(reference), samplerOf(candidate))
+	return g.benchmarks[0].Comparison
+}
+
+// simulateSeries goes through the code that real series use, early stopping included. Each series
+// has a baseline of its own, kept even if --update would have refused it.
+func simulateSeries(random *rand.Rand, rule Rule, interleaved bool, before, after []program) []*Benchmark {
+	sample := func(programs []program) sampler {
+		var next []func() float64
+		for _, p := range programs {
+			next = append(next, func() float64 { return p(random) })
+		}
+		return samplerOf(next...)
+	}
+	g, reference := newGate(rule, false, nil), sample(before)
+	if !interleaved {
+		_ = g.record(reference)
+		var entries []baseline
+		for _, b := range g.benchmarks {
+			entries = append(entries, baseline{baselineKey: baselineKey{ID: b.ID}, Samples: b.candidate.samples})
+		}
+		g, reference = newGate(rule, false, entries), nil
+	}
+	_ = g.compare(reference, sample(after))
+	return g.benchmarks
+}
+
+// simulate returns the share of trials with a verdict, and the mean number of runs.
 func simulate(rule Rule, interleaved bool, before, after program, verdict Verdict) (share, runs float64) {
 	const trials = 1000
 	random := rand.New(rand.NewPCG(1, 2))
-	sampleOf := func(p program) sampler { return func() (float64, error) { return p(random), nil } }
 	for range trials {
-		reference := side{sample: sampleOf(before)}
-		if !interleaved {
-			recorded, _ := rule.record(reference.sample)
-			reference = side{samples: recorded.Candidate.Samples}
-		}
-		seen, _ := rule.compare(reference, side{sample: sampleOf(after)})
+		seen := simulateSeries(random, rule, interleaved, []program{before}, []program{after})[0]
 		if runs += float64(len(seen.Candidate.Samples)); seen.Verdict == verdict {
 			share++
 		}
 	}
 	return share / trials, runs / trials
+}
+
+func TestAHundredBenchmarksInSimulation(t *testing.T) {
+	const trials = 200
+	equal := slices.Repeat([]program{normal(0.02)}, 100)
+	oneSlower := slices.Concat([]program{equal[0].times(1.1)}, equal[1:])
+	for _, test := range []struct {
+		name        string
+		rule        Rule
+		after       []program
+		watched     int // how many of the first benchmarks count
+		least, most float64
+	}{
+		{"equal", defaultRule, equal, 100, 0, 0.01},
+		{"equal with no threshold", Rule{MaxRuns: 15}, equal, 100, 0, 0.01},
+		{"one is 10% slower", defaultRule, oneSlower, 1, 0.95, 1},
+	} {
+		for mode, interleaved := range map[string]bool{"against": true, "baseline": false} {
+			random, found := rand.New(rand.NewPCG(1, 2)), 0.0
+			for range trials {
+				judged := simulateSeries(random, test.rule, interleaved, equal, test.after)
+				if slices.ContainsFunc(judged[:test.watched], func(b *Benchmark) bool { return b.Verdict == Regression }) {
+					found++
+				}
+			}
+			t.Logf("%s, %s: a regression in %.1f%% of series", test.name, mode, 100*found/trials)
+			if share := found / trials; share < test.least || share > test.most {
+				t.Errorf("%s, %s: the share must be from %v to %v", test.name, mode, test.least, test.most)
+			}
+		}
+	}
 }
 
 func TestVerdictRatesInSimulation(t *testing.T) {
@@ -97,9 +164,7 @@ func TestVerdictRatesInSimulation(t *testing.T) {
 	}
 }
 
-func constant(value float64) side {
-	return side{sample: func() (float64, error) { return value, nil }}
-}
+func constant(value float64) func() float64 { return func() float64 { return value } }
 
 func TestIdenticalSamples(t *testing.T) {
 	throughput := Rule{Threshold: 0.05, MaxRuns: DefaultMaxRuns, HigherIsBetter: true}
@@ -118,7 +183,7 @@ func TestIdenticalSamples(t *testing.T) {
 		{throughput, 9.5, Pass},
 		{throughput, 9.4, Regression},
 	} {
-		seen, _ := test.rule.compare(constant(10), constant(test.after))
+		seen := compare(test.rule, constant(10), constant(test.after))
 		if runs := len(seen.Candidate.Samples); seen.Verdict != test.want || runs > firstLook {
 			t.Errorf("%+v, 10 to %v: %s after %d runs, want %s at the first look", test.rule, test.after, seen.Verdict, runs, test.want)
 		}
@@ -132,7 +197,9 @@ func TestRecordingJudgesTheNoise(t *testing.T) {
 		warns bool
 	}{{1.001, Pass, false}, {1.03, Pass, true}, {1.2, TooNoisy, true}} {
 		value := 1.0
-		seen, _ := Rule{Threshold: 0.05, MaxRuns: FewestRuns}.record(func() (float64, error) { value *= test.step; return value, nil })
+		g := newGate(Rule{Threshold: 0.05, MaxRuns: FewestRuns}, false, nil)
+		_ = g.record(samplerOf(func() float64 { value *= test.step; return value }))
+		seen := g.benchmarks[0]
 		if seen.Verdict != test.want || (seen.Reason != "") != test.warns {
 			t.Errorf("steps of %v: %s (%s)", test.step, seen.Verdict, seen.Reason)
 		}
@@ -141,8 +208,8 @@ func TestRecordingJudgesTheNoise(t *testing.T) {
 
 func TestDriftFavoursNeitherSide(t *testing.T) {
 	heat := 10.0
-	warming := side{sample: func() (float64, error) { heat *= 1.06; return heat, nil }}
-	if seen, _ := defaultRule.compare(warming, warming); seen.Verdict == Regression || math.Abs(seen.Change.Estimate) > 0.01 {
+	warming := func() float64 { heat *= 1.06; return heat }
+	if seen := compare(defaultRule, warming, warming); seen.Verdict == Regression || math.Abs(seen.Change.Estimate) > 0.01 {
 		t.Errorf("%s, with a change of %v", seen.Verdict, seen.Change.Estimate)
 	}
 }
