@@ -21,7 +21,7 @@ func TestResumesAfterASignal(t *testing.T) {
 			w := newWorkspace(t, "2xgfx942", nil)
 			first := w.start(hangAtFour...)
 			w.await("three rows are done", func() bool { return len(w.lines("pids")) == 2 && len(w.lines("results.tsv")) == 4 })
-			w.sweep(hangAtFour...).Want(t, 2, "another sweep is writing")
+			w.sweep(append(hangAtFour, "--report-dir", "second")...).Want(t, 2, "another sweep is writing")
 
 			if err := first.Process.Signal(signal); err != nil {
 				t.Fatal(err)

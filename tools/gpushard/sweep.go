@@ -1,26 +1,16 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/base/console"
 	"gpushard/internal/config"
-	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/frontend/sweep"
-	"gpushard/internal/host/proc"
-	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
 
@@ -40,29 +30,43 @@ Commands are shell lines. In them {} is a line of the configuration file, {name}
 {dir} is a folder that one configuration's stages share. A value is never evaluated.`,
 		Example: `  gpushard sweep --configs problems.csv --grid tile=32,64,128 --out results.tsv \
     --compile 'build --arch {arch} -m {m} --tile {tile} -o {dir}/kernel' --run '{dir}/kernel' \
-    --metric 'time: (\S+)' --best min --by m`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unexpected argument %q; put each command in quotes, as in --run './kernel {}'", args[0])
-			}
-			return nil
-		},
+    --metric 'time: (\S+)' --best min --by m
+
+  gpushard sweep --configs problems --out results.tsv --run 'tuning-driver {...}' \
+    --results '^(?P<candidate>\S+)\t(?P<value>\S+)$' --best min --confirm 'check {...} {candidate}' \
+    --best-format '{arch}\t{cus}\t{}\t{candidate}' > tuning.db`,
+		Args: cobra.ArbitraryArgs,
 	}
 	options := addSweepFlags(command.Flags())
 	asJSON := command.Flags().Bool("json", false, "print the counts and the winners as JSON")
-	flags := config.AddFlags(command.Flags(), config.RunFlags, config.Plain)
-	command.RunE = func(*cobra.Command, []string) error {
+	flags := session.AddFlags(command.Flags(), config.RunFlags, config.Plain).WithHeartbeat(time.Minute)
+	inSession := func() session.Options {
+		o := a.session("sweep", flags)
+		o.Folder = options.ReportFolder()
+		return o
+	}
+	refuse := func(reason error) error { return exitWith(session.Refuse(inSession(), result.ExitBadInput, reason)) }
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return refuse(flagError(command, err)) })
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return refuse(fmt.Errorf("unexpected argument %q; put each command in quotes, as in --run './kernel {}'", args[0]))
+		}
 		if command.Flags().Changed("sample") && options.Sample == 0 {
-			return errors.New("--sample must be at least 1")
+			return refuse(errors.New("--sample must be at least 1"))
+		}
+		if options.Confirm != "" && !command.Flags().Changed("retime") {
+			options.Retime = sweep.DefaultRetime
 		}
 		if err := options.Validate(); err != nil {
-			return err
+			return refuse(err)
 		}
-		settings, err := flags.Load(a.env, ".")
-		if err != nil {
-			return err
-		}
-		return a.sweep(*options, settings, *asJSON)
+		return exitWith(session.Run(inSession(), func(s *session.Session) (int, error) {
+			outcome, code, err := sweep.Run(s, *options, a.stdin)
+			if outcome != nil {
+				err = errors.Join(err, outcome.Print(s, *asJSON))
+			}
+			return code, err
+		}))
 	}
 	return command
 }
@@ -96,7 +100,18 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 	set.IntVar(&o.Ahead, "ahead", 0, "compile at most `N` ahead of the GPUs (default: enough to keep them busy)")
 	duration(&o.CompileTimeout, "compile-timeout", "`DURATION` allowed for each compile (default: no limit)")
 	duration(&o.VerifyTimeout, "verify-timeout", "`DURATION` allowed for each verify; 0 is no limit (default 10m)")
-	set.StringVar(&o.Metric, "metric", "", "`REGEX` that reads a number from the run, which then has its GPU to itself")
+	set.Func("metric", "`REGEX` that reads a number from the run, which then has its GPU to itself", func(expression string) error {
+		if o.Metric != "" && expression != "" && expression != o.Metric {
+			return errors.New("a sweep's row holds one number; give one --metric")
+		}
+		o.Metric = expression
+		return nil
+	})
+	set.StringVar(&o.Candidates, "candidates", "", "`CMD` that prints a problem's candidates, one a line, each of which runs as {candidate}")
+	set.StringVar(&o.Results, "results", "", "`REGEX` with the groups candidate and value, which reads many results from one run")
+	set.StringVar(&o.Confirm, "confirm", "", "`CMD` that checks each winner on a GPU; if it fails, the next best is tried")
+	set.IntVar(&o.Retime, "retime", 0, "time close candidates `N` more times before choosing (default 5 with --confirm, else 0)")
+	set.StringVar(&o.BestFormat, "best-format", "", "print each winner as this `TEMPLATE`, unquoted; it may use {metric}, {unit} and \\t")
 	set.IntSliceVar(&o.NotApplicable, "not-applicable", nil, "exit `CODES` that mean a configuration does not apply")
 	set.StringVar(&o.Best, "best", "", "print the row with the `min|max` metric")
 	set.StringSliceVar(&o.By, "by", nil, "`COLUMNS` that make a problem; --best picks a row for each")
@@ -105,75 +120,4 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 	set.BoolVar(&o.RetryFailed, "retry-failed", false, "run failed rows again")
 	set.BoolVar(&o.FailFast, "fail-fast", false, "stop at the first failure")
 	return o
-}
-
-func (a *app) sweep(options sweep.Options, settings config.Settings, asJSON bool) (err error) {
-	if settings.ReportDir == "" {
-		name := "sweep-" + filepath.Base(options.Out) // sweeps may run side by side
-		if options.NumShards > 0 {
-			name += fmt.Sprintf("-%d-of-%d", options.RunShard, options.NumShards)
-		}
-		if settings.ReportDir, err = report.DefaultDir(a.env, ".", name); err != nil {
-			return err
-		}
-	}
-	// If this run is refused or killed, an earlier one's report must not pass for its own.
-	if err := report.Clear(settings.ReportDir); err != nil {
-		return err
-	}
-	r, err := runner.Open(runner.Options{Settings: settings, Env: a.env, Console: a.console, RunID: rand.Text()})
-	if err != nil {
-		return err
-	}
-	host := sweep.Host{Settings: settings, Runner: r, Env: a.env, Console: a.console, Redraws: console.Width(a.stderr, a.env) > 0}
-	prepared, err := sweep.New(options, host, a.stdin)
-	if err != nil {
-		return err
-	}
-
-	ctx, release := untilSignal()
-	defer release()
-	outcome, err := prepared.Execute(ctx)
-	code := result.ExitBadInput
-	if outcome != nil {
-		code, err = result.ExitFindings, errors.Join(err, a.reportSweep(outcome, options.Best != "", asJSON))
-	}
-	if stop, ok := errors.AsType[exitError](context.Cause(ctx)); ok {
-		return exitError{stop.code, cmp.Or(err, stop.err)}
-	}
-	if err != nil || outcome.Failed {
-		return exitError{code, err}
-	}
-	return nil
-}
-
-func (a *app) reportSweep(outcome *sweep.Outcome, best, asJSON bool) error {
-	report.PrintTable(a.stderr, outcome.Record)
-	err := report.Write(outcome.ReportDir, outcome.Record)
-	if err == nil {
-		a.console.Printf("results are in %s, and reports in %s", outcome.Out, outcome.ReportDir)
-	}
-	if asJSON {
-		return errors.Join(err, a.printJSON(outcome))
-	} else if best {
-		return errors.Join(err, outcome.WriteBest(a.stdout))
-	}
-	return err
-}
-
-// untilSignal returns a context that the first stop signal ends, with an exitError as its cause.
-// A second signal has its usual effect.
-func untilSignal() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, proc.StopSignals()...)
-	go func() {
-		defer signal.Stop(signals)
-		select {
-		case received := <-signals:
-			cancel(exitError{result.ExitSignalBase + int(received.(syscall.Signal)), errors.New("interrupted; run the same command again to resume")})
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

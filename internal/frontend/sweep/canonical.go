@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +12,6 @@ import (
 
 	"gpushard/internal/frontend/sweep/delimited"
 	"gpushard/internal/frontend/sweep/space"
-	"gpushard/internal/host/proc"
-	"gpushard/internal/result"
 )
 
 const maxCanonicalBytes = 1 << 20 // for each configuration
@@ -25,7 +22,7 @@ func (s *Sweep) classify(ctx context.Context, configs [][]string) ([]space.Key, 
 	for i, values := range configs {
 		keys[i] = s.input.columns.Key(values)
 	}
-	if s.commands.canonicalize == nil {
+	if s.commands.canonicalize == nil || len(configs) == 0 {
 		return keys, nil
 	}
 	// A resumed sweep lists most configurations twice: in its input and in its results.
@@ -57,12 +54,12 @@ func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]spa
 	group.SetLimit(s.CompileJobs)
 	for i := 0; i < len(configs) && groupCtx.Err() == nil; i++ {
 		group.Go(func() error {
-			text, err := s.canonicalText(groupCtx, configs[i], nil, maxCanonicalBytes)
+			text, err := s.textOf(groupCtx, s.commands.canonicalize, configs[i], nil, maxCanonicalBytes)
 			if err == nil && strings.TrimSpace(text) == "" {
 				err = errors.New("it printed nothing, which would make unlike configurations equal")
 			}
 			if err != nil {
-				return fmt.Errorf("%.200s: %w", s.input.columns.Name(configs[i]), err)
+				return fmt.Errorf("%.200s: %w", s.input.name(configs[i]), err)
 			}
 			classes[i] = space.KeyOfText(text)
 			return nil
@@ -78,6 +75,9 @@ func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]spa
 func (s *Sweep) canonicalizeAll(ctx context.Context, configs [][]string) ([]space.Key, error) {
 	var lines strings.Builder
 	for _, values := range configs {
+		if s.Results != "" {
+			values = values[:len(s.input.problem.Names)]
+		}
 		line := delimited.Format(values, '\t')
 		if len(values) == 1 {
 			line = values[0] + "\n"
@@ -96,7 +96,7 @@ func (s *Sweep) canonicalizeAll(ctx context.Context, configs [][]string) ([]spac
 		return nil, err
 	}
 	defer stdin.Close()
-	text, err := s.canonicalText(ctx, configs[0], stdin, maxCanonicalBytes+16*lines.Len())
+	text, err := s.textOf(ctx, s.commands.canonicalize, configs[0], stdin, maxCanonicalBytes+16*lines.Len())
 	if err != nil {
 		return nil, err
 	}
@@ -111,43 +111,4 @@ func (s *Sweep) canonicalizeAll(ctx context.Context, configs [][]string) ([]spac
 		return nil, fmt.Errorf("it read %d lines and printed %d; without placeholders it must print one line for each", len(configs), len(classes))
 	}
 	return classes, nil
-}
-
-func (s *Sweep) canonicalText(ctx context.Context, values []string, stdin *os.File, limit int) (string, error) {
-	dir, err := os.MkdirTemp(s.workDir, "")
-	if err != nil {
-		return "", err
-	}
-	defer removeTree(dir)
-	command, err := s.command(s.commands.canonicalize, s.input.fill(values, s.pool.Devices[0], dir), proc.Command{Env: s.hiddenEnv, Stdin: stdin})
-	if err != nil {
-		return "", err
-	}
-	stdout, stderr := &boundedText{room: limit}, result.NewCapture(result.BriefOutput)
-	command.Stdout, command.Stderr = stdout, stderr
-	outcome := proc.Run(ctx, command)
-	switch {
-	case stdout.room < 0:
-		return "", fmt.Errorf("it printed more than the limit of %d bytes", limit)
-	case outcome.Stopped:
-		return "", ctx.Err()
-	case outcome.Err != nil:
-		return "", outcome.Err
-	case outcome.ExitCode != 0:
-		return "", errors.New(explain(result.Attempt{Status: result.Failed, ExitCode: outcome.ExitCode, Output: stderr.String()}))
-	}
-	return stdout.text.String(), nil
-}
-
-// boundedText collects output, and fails rather than cut it.
-type boundedText struct {
-	text strings.Builder
-	room int
-}
-
-func (b *boundedText) Write(data []byte) (int, error) {
-	if b.room -= len(data); b.room < 0 {
-		return 0, io.ErrShortWrite
-	}
-	return b.text.Write(data)
 }

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -34,7 +35,9 @@ func (in input) fill(values []string, device gpu.Device, dir string) []string {
 
 // commands are the sweep's templates. Those that were not given are nil.
 type commands struct {
-	compile, run, verify, canonicalize *shell.Template
+	compile, run, verify, canonicalize, candidates, confirm *shell.Template
+	// useDir reports whether any of them has a {dir}.
+	useDir bool
 }
 
 // parseCommands finds every fault of the commands, and of the values in them, before any work is done.
@@ -44,6 +47,8 @@ func parseCommands(o Options, in input, devices []gpu.Device) (commands, error) 
 		flag, text string
 		template   **shell.Template
 	}{
+		{"--candidates", o.Candidates, &c.candidates},
+		{"--confirm", o.Confirm, &c.confirm},
 		{"--compile", o.Compile, &c.compile},
 		{"--run", o.Run, &c.run},
 		{"--verify", o.Verify, &c.verify},
@@ -57,11 +62,21 @@ func parseCommands(o Options, in input, devices []gpu.Device) (commands, error) 
 			return commands{}, fmt.Errorf("%s: %w%s", command.flag, err, formatHint(o, in, command.text))
 		}
 		for _, config := range in.configs {
-			if err := template.Check(in.fill(config.Values, devices[0], "dir")); err != nil {
+			values := config.Values
+			if o.tunes() && in.candidate(values) == "" && (o.Results == "" || command.template == &c.confirm) {
+				values = in.withCandidate(values, "1") // which may stand anywhere
+			}
+			if err := template.Check(in.fill(values, devices[0], "dir")); err != nil {
 				return commands{}, fmt.Errorf("%s: %s: %w", origin(o, in, config), command.flag, err)
 			}
 		}
-		*command.template = template
+		*command.template, c.useDir = template, c.useDir || in.uses(template, "dir")
+	}
+	switch {
+	case in.uses(c.candidates, candidateColumn):
+		return commands{}, errors.New("--candidates prints the candidates, so it cannot use {candidate}")
+	case c.candidates != nil && !in.uses(c.compile, candidateColumn) && !in.uses(c.run, candidateColumn):
+		return commands{}, errors.New("neither --compile nor --run uses {candidate}, so all of --candidates would run alike")
 	}
 	differs := func(d gpu.Device) bool { return d.CUs != devices[0].CUs || d.Chiplets != devices[0].Chiplets }
 	switch {
@@ -97,5 +112,5 @@ func origin(o Options, in input, config space.Config) string {
 	if config.Line > 0 {
 		return fmt.Sprintf("%s: line %d", o.Configs, config.Line)
 	}
-	return fmt.Sprintf("%.200s", in.columns.Name(config.Values))
+	return fmt.Sprintf("%.200s", in.name(config.Values))
 }

@@ -1,134 +1,140 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/config"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/suite"
+	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/result"
 )
 
-const (
-	redrawEvery = 200 * time.Millisecond
-	// logEvery is how often progress is printed where there is no terminal to redraw.
-	logEvery = time.Minute
-	// maxAnnounced failures are printed as they come. A tuning sweep can have thousands.
-	maxAnnounced = 20
-	// maxOutputKept bounds the output of failures held for the reports. Later ones keep briefOutput each.
-	maxOutputKept = 128 << 20
-	briefOutput   = 1 << 10
-)
-
-// runPending runs the pending items, and returns the record of all items with what stopped it, if anything.
-func (s *Sweep) runPending(ctx context.Context) (result.Run, error) {
-	ctx, s.stop = context.WithCancelCause(ctx)
-	defer s.stop(nil)
-	pending := s.plan.pending(s.Options, s.results.Rows, s.recipe)
-	run := s.runner.NewRun("sweep")
-	run.Part, run.Tests = s.plan.part, s.testsBefore(pending)
-	count := progress{total: len(s.plan.items), earlier: len(s.plan.items) - len(pending)}
-	s.announce(count)
-
-	compileJobs := min(s.CompileJobs, len(pending))
-	if s.commands.compile == nil {
-		compileJobs = 1 // which keeps the input's order
-	}
-	done := stages[*job]{
-		compile: s.compile, run: s.run, verify: s.verify,
-		compileJobs: compileJobs, runJobs: s.runJobs(), ahead: min(s.Ahead, len(pending)+1),
-	}.process(ctx, pending, s.newJob)
-	redraw, log := time.NewTicker(redrawEvery), time.NewTicker(logEvery)
-	defer redraw.Stop()
-	defer log.Stop()
-	defer s.console.Progress("")
-	var writeErr error
-	outputKept := 0
-	for {
-		select {
-		case <-redraw.C:
-			s.console.Progress(count.line(time.Since(run.Start)))
-		case <-log.C:
-			if !s.redraws {
-				s.console.Printf("%s", count.line(time.Since(run.Start)))
-			}
-		case j, more := <-done:
-			if !more {
-				if writeErr != nil {
-					return run, fmt.Errorf("cannot record a result: %w", writeErr)
-				}
-				return run, context.Cause(ctx)
-			}
-			if writeErr == nil && j.test.Status != result.NotRun && j.test.Status != result.Infrastructure {
-				if writeErr = s.record(j, &count); writeErr != nil {
-					s.stop(writeErr)
-				}
-			}
-			if len(j.test.Attempts) > 0 {
-				run.Tests[j.index] = trimOutput(j.test, &outputKept)
-			}
-			if j.dir != "" {
-				removeTree(j.dir)
-			}
+// pendingJobs returns a job for each configuration that has to run, and reports the others as cached.
+func (s *Sweep) pendingJobs() (jobs []*job) {
+	earlierFailures := 0
+	for _, it := range s.plan.items {
+		var row ledger.Row
+		rows := s.rowsOf(it)
+		if rows != nil {
+			row = s.deciding(rows)
 		}
-	}
-}
-
-// testsBefore returns the record of each item before any has run.
-func (s *Sweep) testsBefore(pending []int) []result.Test {
-	tests := make([]result.Test, len(s.plan.items))
-	for i, it := range s.plan.items {
-		tests[i] = result.Test{Name: it.name, Status: result.NotRun, Simulated: s.pool.Host.Simulated}
-		if len(pending) > 0 && pending[0] == i {
-			tests[i].Message, pending = "the sweep was stopped first", pending[1:]
+		if rows == nil || s.RetryFailed && row.Status.IsFailure() {
+			jobs = append(jobs, &job{item: it, stage: ledger.Run, launches: []launch{{values: it.values}}})
 			continue
 		}
-		row := s.results.Rows[s.plan.latest[it.class]]
-		tests[i].Status, tests[i].Cached = row.Status, true
+		test := result.Test{Name: it.name, Status: row.Status, Cached: true, Simulated: s.pool.Host.Simulated}
 		if row.Status != result.Passed {
-			tests[i].Message = fmt.Sprintf("%s, in an earlier run: %s", row.Stage, row.Message)
+			test.Message = fmt.Sprintf("%s, in an earlier run: %s", row.Stage, row.Message)
+		}
+		if s.session.Record.Add(test); row.Status.IsFailure() {
+			earlierFailures++
 		}
 	}
-	return tests
+	s.earlier = len(s.plan.items) - len(jobs)
+	s.announce()
+	if earlierFailures > 0 {
+		s.console.Printf("%s failed in an earlier run; --retry-failed runs such rows again", console.Count(earlierFailures, "row"))
+	}
+	return jobs
 }
 
-func (s *Sweep) announce(count progress) {
-	line := console.Count(count.total, "configuration")
-	if part := s.plan.part; part != nil {
-		line = fmt.Sprintf("shard %d of %d: %s of %d", part.Number, part.Of, line, part.SuiteSize)
+func (s *Sweep) announce() {
+	total := len(s.plan.items)
+	line := console.Count(total, "configuration")
+	if s.NumShards > 0 {
+		line = fmt.Sprintf("shard %d of %d: %s of %d", s.RunShard, s.NumShards, line, s.plan.all)
 	}
 	if s.plan.merged > 0 {
 		line += fmt.Sprintf(" (%s left out)", console.Count(s.plan.merged, "repeat"))
 	}
-	if count.earlier > 0 {
-		line += fmt.Sprintf(", %d already in %s", count.earlier, s.Out)
+	if s.earlier > 0 {
+		line += fmt.Sprintf(", %d already in %s", s.earlier, s.Out)
 	}
-	s.console.Printf("%s; %d to run on %s", line, count.total-count.earlier, console.Count(len(s.pool.Devices), s.pool.Devices[0].Arch+" GPU"))
+	s.console.Printf("%s; %d to run on %s", line, total-s.earlier, console.Count(len(s.pool.Devices), s.pool.Devices[0].Arch+" GPU"))
 }
 
-func (s *Sweep) record(j *job, count *progress) error {
-	if err := s.results.Append(j.row); err != nil {
+// runJobs takes jobs through their stages and writes their rows. It returns what cut them short, if anything did.
+func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	tests, timeouts := make([]*suite.Test, len(jobs)), make([]time.Duration, len(jobs))
+	for i, j := range jobs {
+		needs, why, err := s.session.Needs(config.Subject{Name: j.name})
+		if err != nil {
+			return err
+		}
+		j.device, timeouts[i] = s.pool.Devices[0], needs.Timeout
+		needs.NoWiden, needs.Exclusive = true, needs.Exclusive || s.timed()
+		if j.stage == ledger.Retime {
+			needs.Timeout *= time.Duration(s.Retime * len(j.launches))
+		}
+		tests[i] = &suite.Test{Name: s.reportName(j), Index: i, Needs: needs, Why: why, Extra: j.stage != ledger.Run}
+	}
+	options := suite.Options{KeepOrder: true, Draw: true}
+	if s.FailFast {
+		options.MaxFailures = 1
+	}
+	list, err := suite.New(s.session, tests, options)
+	if err != nil {
 		return err
 	}
-	s.plan.note(j.class, len(s.results.Rows)-1, true)
-	if count.finished++; !j.row.Status.IsFailure() {
-		return nil
+	var writing sync.Mutex
+	var fault error // after a failed write the file may end in a torn row, and nothing more may be added
+	stages := suite.Stages{
+		Preparers: s.CompileJobs, Runners: s.runsAtOnce(), Ahead: s.Ahead,
+		Prepare: func(ctx context.Context, t *suite.Test) *result.Attempt { return s.compile(ctx, jobs[t.Index]) },
+		Job:     func(t *suite.Test) runner.Job { return s.onGPU(jobs[t.Index], timeouts[t.Index]) },
+		Check: func(ctx context.Context, t *suite.Test, ran result.Attempt) *result.Attempt {
+			return s.verify(ctx, jobs[t.Index], ran)
+		},
+		Finish: func(t *suite.Test, test result.Test) {
+			j := jobs[t.Index]
+			defer j.discard()
+			writing.Lock()
+			defer writing.Unlock()
+			switch {
+			case test.Status == result.Infrastructure: // not the configuration's fault, so it earns no row
+				stop(errors.New(test.Deciding().Message))
+			case test.Status != result.NotRun && len(test.Attempts) > 0 && fault == nil:
+				if fault = s.record(j, t.Name, test); fault != nil {
+					stop(fault)
+				}
+			}
+		},
 	}
-	if count.failed++; count.failed <= maxAnnounced {
-		s.console.Printf("%.200s: %s", console.Printable(j.name), j.test.Message)
-	} else if count.failed == maxAnnounced+1 {
-		s.console.Printf("further failures go only to %s and the reports", s.Out)
+	if s.commands.compile == nil {
+		stages.Preparers = 1 // which keeps the input's order
 	}
-	return nil
+	stopped := list.RunInStages(ctx, stages)
+	if errors.Is(stopped, suite.ErrMaxFailures) {
+		stopped = errors.New("stopped at the first failure, as --fail-fast asks")
+	}
+	return cmp.Or(fault, context.Cause(ctx), stopped)
 }
 
-func trimOutput(test result.Test, kept *int) result.Test {
-	test = test.Brief()
-	for i := range test.Attempts {
-		if *kept > maxOutputKept {
-			test.Attempts[i].Output = result.CutMiddle(test.Attempts[i].Output, briefOutput)
+func (j *job) discard() {
+	for _, l := range j.launches {
+		if l.dir != "" {
+			removeTree(l.dir)
 		}
-		*kept += len(test.Attempts[i].Output)
 	}
-	return test
+	j.launches, j.rows = nil, nil
+}
+
+func (s *Sweep) reportName(j *job) string {
+	if j.stage == ledger.Run {
+		return j.name
+	}
+	name := fmt.Sprintf("%s (%s)", s.input.name(j.contenders[0].row.Values), j.stage)
+	if s.finalNames[name]++; s.finalNames[name] > 1 {
+		name += fmt.Sprintf(" (%d)", s.finalNames[name])
+	}
+	return name
 }

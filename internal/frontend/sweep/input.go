@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -16,13 +17,31 @@ import (
 
 // input is the configurations that the options describe.
 type input struct {
-	columns space.Columns
-	configs []space.Config
+	// With --candidates or --results, columns has one more than problem, and its value is empty until it is known.
+	columns, problem space.Columns
+	configs          []space.Config
 	// firstIsLine reports that {} stands for the first column: a file's line, or the only grid.
 	firstIsLine bool
 	repeats     int
 	// headerLine is 0 unless the file is a table.
 	headerLine int
+}
+
+// readInputUntilStopped does not wait for a pipe or a terminal once ctx has ended.
+func readInputUntilStopped(ctx context.Context, o Options, stdin io.Reader, out *console.Console) (input, error) {
+	var in input
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		in, err = readInput(o, stdin, out)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return in, err
+	case <-ctx.Done():
+		return input{}, context.Cause(ctx)
+	}
 }
 
 func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) {
@@ -55,9 +74,13 @@ func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) 
 	if err != nil {
 		return input{}, err
 	}
-	in.columns = product.Columns
+	in.columns, in.problem = product.Columns, product.Columns
 	taken := slices.Concat(ledger.OutcomeColumns(), builtInNames())
-	for _, name := range in.columns.Names {
+	if o.tunes() {
+		taken = append(taken, candidateColumn)
+		in.columns = space.NewColumns(append(slices.Clip(in.problem.Names), candidateColumn))
+	}
+	for _, name := range in.problem.Names {
 		if slices.Contains(taken, name) {
 			return input{}, fmt.Errorf("a column is named %q, which the sweep fills in itself; rename it, say to %q", name, "my_"+name)
 		}
@@ -67,17 +90,37 @@ func readInput(o Options, stdin io.Reader, out *console.Console) (input, error) 
 	} else {
 		in.configs, err = product.All()
 	}
+	for i := 0; i < len(in.configs) && o.tunes(); i++ {
+		in.configs[i].Values = append(slices.Clip(in.configs[i].Values), "")
+	}
 	return in, err
+}
+
+// candidate returns a configuration's candidate, or "".
+func (in input) candidate(values []string) string {
+	return strings.Join(values[len(in.problem.Names):], "")
+}
+
+func (in input) withCandidate(values []string, candidate string) []string {
+	return append(slices.Clone(values[:len(in.problem.Names)]), candidate)
+}
+
+// name returns what reports call a configuration.
+func (in input) name(values []string) string {
+	if in.candidate(values) == "" {
+		return in.problem.Name(values[:len(in.problem.Names)])
+	}
+	return in.columns.Name(values)
 }
 
 // wantedColumns returns the names that the options expect the configuration file to supply.
 func wantedColumns(o Options, grids []space.Axis) []string {
 	names := o.problemColumns()
-	for _, command := range []string{o.Compile, o.Run, o.Verify, o.Canonicalize} {
+	for _, command := range []string{o.Compile, o.Run, o.Verify, o.Canonicalize, o.Candidates, o.Confirm, o.BestFormat} {
 		names = append(names, shell.Mentions(command)...)
 	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
-		return slices.Contains(builtInNames(), name) ||
+		return slices.Contains(builtInNames(), name) || o.tunes() && name == candidateColumn || name == "metric" || name == "unit" ||
 			slices.ContainsFunc(grids, func(grid space.Axis) bool { return grid.Columns[0] == name })
 	})
 }

@@ -5,6 +5,7 @@ package sweep
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -35,20 +36,45 @@ type Options struct {
 	// NumShards and RunShard are both 0 for a whole sweep. RunShard counts from 1.
 	NumShards, RunShard int
 
-	Compile, Run, Verify, Canonicalize string
+	Compile, Run, Verify, Canonicalize, Candidates, Confirm string
 	// CompileTimeout and VerifyTimeout are 0 for no limit.
 	CompileTimeout, VerifyTimeout time.Duration
 	// CompileJobs and Ahead are 0 to suit the host.
 	CompileJobs, Ahead int
 
-	Metric        string
-	NotApplicable []int
+	// At most one of Metric and Results is set.
+	Metric, Results string
+	NotApplicable   []int
 	// Best is "min", "max" or empty.
-	Best string
-	By   []string
+	Best       string
+	By         []string
+	BestFormat string
+	// Retime is how often each close contender is timed again.
+	Retime int
 
 	Out, IfChanged        string
 	RetryFailed, FailFast bool
+}
+
+// candidateColumn is the column that --candidates and --results add, after all others.
+const candidateColumn = "candidate"
+
+// DefaultRetime is Options.Retime for a sweep with a Confirm.
+const DefaultRetime = 5
+
+const maxRetime = 1000
+
+func (o Options) tunes() bool { return o.Candidates != "" || o.Results != "" }
+
+func (o Options) timed() bool { return o.Metric != "" || o.Results != "" }
+
+// ReportFolder names the default report folder, so that sweeps with different results files keep their reports.
+func (o Options) ReportFolder() string {
+	name := "sweep-" + filepath.Base(o.Out)
+	if o.NumShards > 0 {
+		name += fmt.Sprintf("-%d-of-%d", o.RunShard, o.NumShards)
+	}
+	return name
 }
 
 // problemColumns returns By without arch, by which winners are always kept apart.
@@ -83,10 +109,18 @@ func (o Options) Validate() error {
 		return errors.New("--run is missing; give the command that needs a GPU")
 	case o.Out == "" || o.Out == "-":
 		return errors.New("--out needs a file for the results, such as results.tsv")
-	case o.Best != "" && o.Metric == "":
-		return errors.New("--best needs --metric, which reads the number to compare")
-	case len(o.By) > 0 && o.Best == "":
-		return errors.New("--by needs --best min or --best max")
+	case o.Best != "" && !o.timed():
+		return errors.New("--best needs --metric or --results, which read the numbers to compare")
+	case o.Best == "" && (len(o.By) > 0 || o.Confirm != "" || o.BestFormat != "" || o.Retime > 0):
+		return errors.New("--by, --confirm, --retime and --best-format need --best min or --best max")
+	case o.Results != "" && (o.Metric != "" || o.Candidates != ""):
+		return errors.New("--results reads the candidates and their numbers from one run; leave out --metric and --candidates")
+	case o.Results != "" && o.Verify != "":
+		return errors.New("--verify cannot tell which of a driver's results is wrong; check the winner with --confirm")
+	case o.Retime < 0 || o.Retime > maxRetime:
+		return fmt.Errorf("--retime must be from 0 to %d", maxRetime)
+	case o.Confirm != "" && strings.TrimSpace(o.Confirm) == "" || o.Candidates != "" && strings.TrimSpace(o.Candidates) == "":
+		return errors.New("--confirm and --candidates need a command")
 	case min(o.Sample, o.CompileJobs, o.Ahead) < 0:
 		return errors.New("--sample, --compile-jobs and --ahead cannot be negative")
 	case slices.ContainsFunc(o.NotApplicable, func(code int) bool { return code < 1 || code > 255 }):

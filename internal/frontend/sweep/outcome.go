@@ -1,17 +1,22 @@
 package sweep
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/result"
 )
 
-// maxUnsolvedNamed is how many problems without a winner are named on stderr.
-const maxUnsolvedNamed = 10
+// maxNamed is how many problems without a proper winner are named on stderr.
+const maxNamed = 10
 
 // Outcome is how a sweep ended. Its JSON form is the output of --json.
 type Outcome struct {
@@ -25,88 +30,128 @@ type Outcome struct {
 	Statuses map[string]int `json:"statuses"`
 	Best     []Winner       `json:"best"`
 	NoWinner []string       `json:"no_winner"`
+	// Incomplete names the problems whose driver died, or whose candidates could not be listed.
+	Incomplete []string `json:"incomplete"`
 
-	// Record is what the reports are made from.
-	Record result.Run `json:"-"`
-	// Failed reports that some configuration failed, in this run or an earlier one.
-	Failed bool `json:"-"`
-
-	table    ledger.Table
-	bestRows []ledger.Row
+	// bestText is the winners as a table, or as --best-format has them.
+	bestText string
+	failed   bool
 }
 
 // Winner is the best configuration for a problem.
 type Winner struct {
-	Config map[string]string `json:"config"`
-	Metric float64           `json:"metric"`
-	Unit   string            `json:"unit"`
-	Arch   string            `json:"arch"`
-	GPU    string            `json:"gpu"`
+	Config     map[string]string `json:"config"`
+	Metric     float64           `json:"metric"`
+	Unit       string            `json:"unit"`
+	Arch       string            `json:"arch"`
+	GPU        string            `json:"gpu"`
+	Incomplete bool              `json:"incomplete,omitempty"`
 }
 
-// summarize passes on stopped, which is what cut the run short.
-func (s *Sweep) summarize(run result.Run, stopped error) (*Outcome, error) {
-	run.Interrupted = stopped != nil
-	s.runner.FinishRun(&run)
-	o := &Outcome{
-		FormatVersion: result.FormatVersion, Out: s.Out, ReportDir: s.settings.ReportDir, Configurations: len(run.Tests),
-		Statuses: map[string]int{}, Best: []Winner{}, NoWinner: []string{},
-		Record: run, table: ledger.NewTable(s.input.columns.Names, '\t'),
+// Print writes the winners, or the whole outcome as JSON. It stops waiting for a reader that takes
+// nothing once the run has been stopped, since the report is still to be written.
+func (o *Outcome) Print(s *session.Session, asJSON bool) error {
+	written := make(chan error, 1)
+	go func() {
+		if !asJSON {
+			_, err := io.Copy(s.Stdout, strings.NewReader(o.bestText))
+			written <- err
+			return
+		}
+		encoder := json.NewEncoder(s.Stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		written <- encoder.Encode(o)
+	}()
+	for stopped, patience := s.Context.Done(), (<-chan time.Time)(nil); ; {
+		select {
+		case err := <-written:
+			return err
+		case <-stopped:
+			stopped, patience = nil, time.After(5*time.Second)
+		case <-patience:
+			return errors.New("nothing read the winners")
+		}
 	}
-	earlierFailures := 0
-	for _, test := range run.Tests {
-		o.Failed = o.Failed || test.Status.IsFailure()
-		status := test.Status
-		switch status {
-		case result.Flaky:
-			status = result.Passed
-		case result.Infrastructure:
-			status = result.NotRun
+}
+
+func (s *Sweep) summarize() (*Outcome, error) {
+	o := &Outcome{
+		FormatVersion: result.FormatVersion, Out: s.Out, ReportDir: s.session.ReportDir, Configurations: len(s.plan.items), Earlier: s.earlier,
+		Statuses: map[string]int{}, Best: []Winner{}, NoWinner: []string{}, Incomplete: []string{}, failed: s.failures > 0,
+	}
+	for _, it := range s.plan.items {
+		status := result.NotRun
+		if rows := s.rowsOf(it); rows != nil {
+			status = s.deciding(rows).Status
 		}
 		o.Statuses[ledger.StatusName(status)]++
-		if test.Cached {
-			if o.Earlier++; status.IsFailure() {
-				earlierFailures++
+		o.failed = o.failed || status.IsFailure()
+	}
+	if s.Best == "" && !s.tunes() {
+		return o, nil
+	}
+	contests, err := s.contests()
+	if err != nil && s.Best != "" {
+		return o, err
+	}
+	for _, c := range contests {
+		if c.incomplete {
+			if o.Incomplete = append(o.Incomplete, c.name); len(o.Incomplete) <= maxNamed {
+				s.console.Printf("%.200s is incomplete, so its best candidate may not have run; --retry-failed tries it again", console.Printable(c.name))
 			}
 		}
 	}
-	if earlierFailures > 0 {
-		s.console.Printf("%s failed in an earlier run; --retry-failed runs such rows again", console.Count(earlierFailures, "row"))
+	if s.Best == "" {
+		return o, nil
 	}
-	if s.Best != "" {
-		stopped = errors.Join(stopped, s.pickWinners(o))
-	}
-	return o, stopped
+	return o, s.pickWinners(o, contests)
 }
 
-func (s *Sweep) pickWinners(o *Outcome) error {
-	best, unsolved, err := s.ranking.winners(s.plan.standing(s.Options, s.results.Rows, s.recipe))
-	o.bestRows, o.NoWinner = best, append(o.NoWinner, unsolved...)
-	for _, row := range best {
-		winner := Winner{map[string]string{}, row.Metric.Number, row.Metric.Unit, row.Arch, row.GPU}
+func (s *Sweep) pickWinners(o *Outcome, contests []*contest) error {
+	var text strings.Builder
+	table := ledger.NewTable(s.input.columns.Names, '\t')
+	format := s.formatBest
+	if s.bestFormat == nil {
+		text.WriteString(table.Header())
+		format = func(row ledger.Row) (string, error) { return table.Line(row), nil }
+	}
+	for _, c := range contests {
+		won := s.winner(c)
+		if won == nil {
+			s.noteNoWinner(o, c)
+			continue
+		}
+		line, err := format(won.row)
+		if err != nil {
+			return err
+		}
+		text.WriteString(line)
+		winner := Winner{map[string]string{}, won.row.Metric.Number, won.row.Metric.Unit, won.row.Arch, won.row.GPU, c.incomplete}
 		for i, name := range s.input.columns.Names {
-			winner.Config[name] = row.Values[i]
+			winner.Config[name] = won.row.Values[i]
 		}
 		o.Best = append(o.Best, winner)
 	}
-	for i, name := range unsolved {
-		if i == maxUnsolvedNamed {
-			s.console.Printf("no winner for %d more; --json lists them", len(unsolved)-i)
-			break
-		}
-		if name == "" {
-			name = "the sweep"
-		}
-		s.console.Printf("no winner for %.200s: no row of it passed", console.Printable(name))
+	o.bestText = text.String()
+	if s.NumShards > 1 && s.Candidates == "" && (s.Results == "" || len(s.ranking.by.Names) < len(s.input.problem.Names)) {
+		s.console.Printf("these winners are the best of this shard only; join the shards' results and sweep them once more")
+	} else if len(o.NoWinner) > 0 {
+		return fmt.Errorf("no winner for %s", console.Count(len(o.NoWinner), "problem"))
 	}
-	return err
+	return nil
 }
 
-// WriteBest writes the winners as a table with the columns of the results file.
-func (o *Outcome) WriteBest(w io.Writer) error {
-	_, err := fmt.Fprint(w, o.table.Header())
-	for i := 0; i < len(o.bestRows) && err == nil; i++ {
-		_, err = fmt.Fprint(w, o.table.Line(o.bestRows[i]))
+func (s *Sweep) noteNoWinner(o *Outcome, c *contest) {
+	why := "no row of it passed"
+	if c.unfinished {
+		why = "some of its configurations have not run"
+	} else if len(c.contenders) > 0 {
+		why = "its best candidates have yet to be timed again or confirmed"
 	}
-	return err
+	if o.NoWinner = append(o.NoWinner, c.name); len(o.NoWinner) <= maxNamed {
+		s.console.Printf("no winner for %.200s: %s", console.Printable(cmp.Or(c.name, "the sweep")), why)
+	} else if len(o.NoWinner) == maxNamed+1 {
+		s.console.Printf("more problems have no winner; --json lists them")
+	}
 }

@@ -1,18 +1,17 @@
 package sweep
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/engine/suite"
 	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/frontend/sweep/space"
-	"gpushard/internal/result"
 )
 
-// item is one configuration of this shard.
+// item is one configuration of this sweep.
 type item struct {
 	name   string
 	values []string
@@ -20,121 +19,152 @@ type item struct {
 	class space.Key
 }
 
+// standing is the rows that count for a class: one, or all those of a driver's run.
+type standing struct {
+	rows []int
+	// places finds a candidate in rows. It is nil unless they are a driver's.
+	places map[string]int
+}
+
 // plan is this shard's configurations, set against the rows that the results file holds.
 type plan struct {
 	items []item
-	part  *result.Part
-	// merged counts the configurations left out for being equal to another.
-	merged int
-	// latest maps each class to the index of its newest row, and superseded holds the older ones.
-	latest     map[space.Key]int
-	superseded map[int]bool
-	// replaced holds the superseded rows that were run again, and so leave the file. The others
-	// stay: a wrong --canonicalize, or joining two architectures' files, must not cost a result.
-	replaced map[int]bool
+	// merged counts the configurations left out for being equal to another, and all those of every shard.
+	merged, all int
+
+	// classes has the class of each row, and the first earlier rows were in the file at the start.
+	classes []space.Key
+	earlier int
+	latest  map[space.Key]standing
+	// leaving holds the rows that were run again or cut short, and so leave the file. Others that no longer
+	// count stay: a wrong --canonicalize, or joining two architectures' files, must not cost a result.
+	leaving map[int]bool
 }
 
-// newPlan takes the class of each configuration and of each row.
-func newPlan(o Options, in input, rows []ledger.Row, configClasses, rowClasses []space.Key) *plan {
-	p := &plan{latest: make(map[space.Key]int, len(rowClasses)), superseded: map[int]bool{}, replaced: map[int]bool{}}
-	for i, class := range rowClasses {
-		older, found := p.latest[class]
-		rerun := found && in.columns.Key(rows[older].Values) == in.columns.Key(rows[i].Values) &&
-			(rows[older].Arch == rows[i].Arch || o.IfChanged == ChangedRerun)
-		p.note(class, i, rerun)
+// chooseItems takes the class of each configuration, and keeps this shard's distinct ones.
+func (s *Sweep) chooseItems(classes []space.Key) {
+	seen := make(map[space.Key]bool, len(classes))
+	var all []item
+	var names, keys []string
+	for i, config := range s.input.configs {
+		if seen[classes[i]] {
+			continue
+		}
+		seen[classes[i]] = true
+		it, key := item{s.input.name(config.Values), config.Values, classes[i]}, classes[i]
+		if all = append(all, it); s.NumShards == 0 {
+			continue
+		}
+		if s.Candidates != "" { // a problem stays in one shard, which then knows its winner
+			key = s.ranking.by.Key(s.ranking.problemOf(it.values))
+		}
+		names, keys = append(names, it.name), append(keys, string(key[:]))
 	}
-	seen := make(map[space.Key]bool, len(in.configs))
-	p.items = make([]item, 0, len(in.configs))
-	for i, config := range in.configs {
-		if class := configClasses[i]; !seen[class] {
-			seen[class] = true
-			p.items = append(p.items, item{in.columns.Name(config.Values), config.Values, class})
+	s.plan.all, s.plan.merged = len(all), s.input.repeats+len(classes)-len(all)
+	if s.NumShards == 0 {
+		s.plan.items = all
+		return
+	}
+	for _, i := range suite.ShardByKey(s.session, names, keys, s.RunShard, s.NumShards) {
+		s.plan.items = append(s.plan.items, all[i])
+	}
+}
+
+// indexRows works out which rows count, as if the dropped ones had never been written.
+func (s *Sweep) indexRows(dropped map[int]bool) {
+	s.plan.latest, s.plan.leaving = make(map[space.Key]standing, len(s.plan.classes)), map[int]bool{}
+	for i := range s.plan.classes {
+		if dropped[i] {
+			s.plan.leaving[i] = true
+		} else {
+			s.indexRow(i)
 		}
 	}
-	p.merged = in.repeats + len(in.configs) - len(p.items)
-	if o.NumShards > 0 {
-		p.keepShard(o.RunShard, o.NumShards)
-	}
-	return p
 }
 
-// note records that a row is the newest of its class.
-func (p *plan) note(class space.Key, row int, rerun bool) {
-	if older, ok := p.latest[class]; ok {
-		p.superseded[older] = true
-		if rerun {
-			p.replaced[older] = true
+// indexRow makes a row the newest of its class.
+func (s *Sweep) indexRow(index int) {
+	rows, class := s.results.Rows, s.plan.classes[index]
+	row, st := rows[index], s.plan.latest[class]
+	supersede := func(older int) {
+		if index >= s.plan.earlier || s.input.columns.Key(s.launched(rows[older].Values)) == s.input.columns.Key(s.launched(row.Values)) &&
+			(rows[older].Arch == row.Arch || s.IfChanged == ChangedRerun) {
+			s.plan.leaving[older] = true
 		}
 	}
-	p.latest[class] = row
-}
-
-// keepShard deals the configurations out in the order of their digests. Shards are then equal in
-// size, mix cheap rows with dear ones, and depend neither on the input's order nor on what is done.
-func (p *plan) keepShard(number, of int) {
-	names, classes := make([]string, len(p.items)), make([]space.Key, len(p.items))
-	for i, it := range p.items {
-		names[i], classes[i] = it.name, it.class
-	}
-	p.part = &result.Part{Number: number, Of: of, SuiteSize: len(names), SuiteDigest: result.SuiteDigest(names)}
-	compare := func(a, b space.Key) int { return bytes.Compare(a[:], b[:]) }
-	slices.SortFunc(classes, compare)
-	p.items = slices.DeleteFunc(p.items, func(it item) bool {
-		rank, _ := slices.BinarySearchFunc(classes, it.class, compare)
-		return rank%of != number-1
-	})
-}
-
-// pending returns the indices of the items to run.
-func (p *plan) pending(o Options, rows []ledger.Row, recipe ledger.Recipe) []int {
-	var pending []int
-	for i, it := range p.items {
-		row, done := p.latest[it.class]
-		if !done || o.RetryFailed && rows[row].Status.IsFailure() || o.IfChanged == ChangedRerun && rows[row].Recipe != recipe {
-			pending = append(pending, i)
+	if row.Batch.ID == "" || len(st.rows) == 0 || rows[st.rows[0]].Batch != row.Batch {
+		for _, older := range st.rows {
+			supersede(older)
+		}
+		if st = (standing{}); row.Batch.ID != "" {
+			st.places = map[string]int{}
 		}
 	}
-	return pending
+	candidate := s.input.candidate(row.Values)
+	if place, known := st.places[candidate]; known {
+		supersede(st.rows[place])
+		st.rows[place] = index
+		return
+	}
+	if st.places != nil {
+		st.places[candidate] = len(st.rows)
+	}
+	st.rows = append(st.rows, index)
+	s.plan.latest[class] = st
+}
+
+// launched returns the configuration whose run gave a row with these values.
+func (s *Sweep) launched(values []string) []string {
+	if s.Results != "" {
+		return s.input.withCandidate(values, "")
+	}
+	return values
+}
+
+// rowsOf returns the indices of a configuration's rows, or nil if it has yet to run.
+func (s *Sweep) rowsOf(it item) []int {
+	rows := s.plan.latest[it.class].rows
+	if rows == nil {
+		return nil
+	}
+	if first := s.results.Rows[rows[0]]; len(rows) < first.Batch.Size || first.Recipe != s.recipe && s.IfChanged == ChangedRerun {
+		return nil
+	}
+	return rows
+}
+
+// deciding returns the row that speaks for a configuration: one that failed, or else one that passed.
+func (s *Sweep) deciding(rows []int) ledger.Row {
+	rank := func(i int) int {
+		if row := s.results.Rows[i]; row.Status.IsFailure() {
+			return 2
+		} else if row.Metric != nil {
+			return 1
+		}
+		return 0
+	}
+	return s.results.Rows[slices.MaxFunc(rows, func(a, b int) int { return rank(a) - rank(b) })]
 }
 
 // checkRecipes refuses to add to rows that other commands or hardware made, unless told what to do.
-func (p *plan) checkRecipes(o Options, rows []ledger.Row, recipe ledger.Recipe, out *console.Console) error {
-	var example ledger.Row
-	stale := 0
-	for i, row := range rows {
-		if row.Recipe != recipe && !p.superseded[i] {
-			example = row
-			stale++
+func (s *Sweep) checkRecipes() error {
+	example, stale := -1, 0
+	for _, st := range s.plan.latest {
+		for _, i := range st.rows {
+			if s.results.Rows[i].Recipe != s.recipe {
+				example, stale = max(example, i), stale+1
+			}
 		}
 	}
 	if stale == 0 {
 		return nil
 	}
-	change := fmt.Sprintf("%s: the %s changed since %s ran on %s", o.Out,
-		strings.Join(recipe.Differences(example.Recipe), " and the "), console.Count(stale, "row"), console.Printable(example.Arch))
-	if o.IfChanged != ChangedKeep && o.IfChanged != ChangedRerun {
+	row := s.results.Rows[example]
+	change := fmt.Sprintf("%s: the %s changed since %s ran on %s", s.Out,
+		strings.Join(s.recipe.Differences(row.Recipe), " and the "), console.Count(stale, "row"), console.Printable(row.Arch))
+	if s.IfChanged != ChangedKeep && s.IfChanged != ChangedRerun {
 		return fmt.Errorf("%s; add --if-changed rerun or --if-changed keep, or choose another --out", change)
 	}
-	out.Printf("%s", change)
+	s.console.Printf("%s", change)
 	return nil
-}
-
-// standing returns the rows that count: the items' in their order, then the file's others.
-func (p *plan) standing(o Options, rows []ledger.Row, recipe ledger.Recipe) []ledger.Row {
-	standing := make([]ledger.Row, 0, len(rows))
-	taken := make([]bool, len(rows))
-	take := func(i int) {
-		if !taken[i] && !p.superseded[i] && (rows[i].Recipe == recipe || o.IfChanged == ChangedKeep) {
-			standing, taken[i] = append(standing, rows[i]), true
-		}
-	}
-	for _, it := range p.items {
-		if i, done := p.latest[it.class]; done {
-			take(i)
-		}
-	}
-	for i := range rows {
-		take(i)
-	}
-	return standing
 }

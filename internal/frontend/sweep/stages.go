@@ -2,187 +2,111 @@ package sweep
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/engine/runner"
-	"gpushard/internal/format/metric"
 	"gpushard/internal/frontend/sweep/ledger"
-	"gpushard/internal/frontend/sweep/shell"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
-var errFailFast = errors.New("stopped at the first failure, as --fail-fast asks")
-
-// job is a configuration on its way through the stages. Its test is NotRun until it has a verdict.
+// job is what one lease is taken for: a configuration's run, the timing of a problem's contenders,
+// or the check of its winner. Its item decides its needs and workarounds.
 type job struct {
 	item
-	index  int
+	// stage is ledger.Run, ledger.Retime or ledger.Confirm.
+	stage ledger.Stage
+	// contenders are the rows that a job of the last two stages replaces.
+	contenders []contender
+	// launches are the commands to compile and run: one for each contender, or a driver's for all.
+	launches []launch
+	// current is the index of the launch that was started last, and so the one that failed.
+	current int
+	device  gpu.Device
+	// rows are what the latest attempt measured, and finished reports that its commands all ended well.
+	rows     []ledger.Row
+	finished bool
+}
+
+type launch struct {
+	values []string
 	dir    string
-	device gpu.Device
-	test   result.Test
-	row    ledger.Row
 }
 
-func (s *Sweep) newJob(index int) *job {
-	it, device := s.plan.items[index], s.pool.Devices[0]
-	return &job{
-		item: it, index: index, device: device,
-		test: result.Test{Name: it.name, Status: result.NotRun, Simulated: s.pool.Host.Simulated},
-		row:  ledger.Row{Values: it.values, Arch: device.Arch, Recipe: s.recipe},
+// compile returns the attempt that keeps a job from running, if one does.
+func (s *Sweep) compile(ctx context.Context, j *job) *result.Attempt {
+	for j.current = range j.launches {
+		l := &j.launches[j.current]
+		if s.commands.useDir {
+			var err error
+			if l.dir, err = os.MkdirTemp(s.workDir, ""); err != nil {
+				return new(runner.Unstarted(time.Now(), err))
+			}
+		}
+		if s.commands.compile == nil {
+			continue
+		}
+		command, err := s.command(s.commands.compile, s.input.fill(l.values, j.device, l.dir), proc.Command{Env: s.hiddenEnv})
+		if err != nil {
+			return new(runner.Unstarted(time.Now(), err))
+		}
+		// A compile must not take a CPU from a run that holds a GPU.
+		command.Args = slices.Concat(s.nice, command.Args)
+		if attempt := s.runOnCPU(ctx, ledger.Compile, command, s.CompileTimeout); attempt.Status != result.Passed {
+			return &attempt
+		}
 	}
+	return nil
 }
 
-// command completes base, which has the environment, so that it runs a template.
-func (s *Sweep) command(template *shell.Template, values []string, base proc.Command) (proc.Command, error) {
-	script, env, err := template.Expand(values, base.Env)
-	base.Args, base.Env = []string{s.shell, "-c", script}, env
-	base.Supervised, base.Supervisors = true, &s.supervisors
-	return base, err
-}
-
-func (s *Sweep) compile(ctx context.Context, j *job) bool {
-	var err error
-	if j.dir, err = os.MkdirTemp(s.workDir, ""); err != nil {
-		return s.giveUp(j, err)
-	}
-	if s.commands.compile == nil {
-		return true
-	}
-	command, err := s.command(s.commands.compile, s.input.fill(j.values, j.device, j.dir), proc.Command{Env: s.hiddenEnv})
-	if err != nil {
-		return s.giveUp(j, err)
-	}
-	// A compile must not take a CPU from a run that holds a GPU.
-	command.Args = slices.Concat(s.nice, command.Args)
-	attempt := s.runOnCPU(ctx, command, s.CompileTimeout)
-	if attempt.Status == result.Passed {
-		return true
-	}
-	j.test.Attempts, j.row.Seconds = []result.Attempt{attempt}, attempt.Duration().Seconds()
-	return s.conclude(ctx, j, ledger.Compile)
-}
-
-func (s *Sweep) run(ctx context.Context, j *job) bool {
-	needs, err := s.settings.NeedsFor(j.name, s.env)
-	if err != nil {
-		return s.giveUp(j, err)
-	}
-	needs.Exclusive = needs.Exclusive || s.metric != nil
-	var scanner *metric.Scanner
-	j.test = s.runner.Run(ctx, runner.Job{
-		Name: j.name, Env: s.env, Needs: needs, Timed: s.metric != nil, Quiet: true,
+func (s *Sweep) onGPU(j *job, timeout time.Duration) runner.Job {
+	return runner.Job{
+		Name: j.name, Env: s.session.Env, Timed: s.timed() && j.stage != ledger.Confirm,
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-			if len(attempt.Devices) > 0 {
+			if j.rows, j.finished = nil, false; len(attempt.Devices) > 0 {
 				j.device = attempt.Devices[0]
 			}
-			command, err := s.command(s.commands.run, s.input.fill(j.values, j.device, j.dir), attempt.Command())
-			if err != nil {
-				return runner.Verdict{Outcome: proc.Outcome{Err: err}}
+			switch j.stage {
+			case ledger.Retime:
+				return s.retime(ctx, j, attempt, timeout)
+			case ledger.Confirm:
+				return s.confirm(ctx, j, attempt)
 			}
-			command.Stdout = attempt.Output
-			if s.metric != nil {
-				scanner = s.metric.NewScanner()
-				command.Stdout = io.MultiWriter(attempt.Output, scanner)
+			verdict, matches := s.measure(ctx, j, attempt)
+			for _, match := range matches {
+				j.rows = append(j.rows, s.rowOf(j, match))
 			}
-			command.Stderr = command.Stdout
-			outcome, skip := s.interpret(ctx, proc.Run(ctx, command))
-			verdict := runner.Verdict{Outcome: outcome}
-			if skip {
-				verdict.Status = result.Skipped
-			} else if scanner != nil && outcome == (proc.Outcome{}) {
-				if value, err := scanner.Value(); err != nil {
-					verdict.Status, verdict.Message, verdict.Final = result.Failed, err.Error(), true
-				} else {
-					j.row.Metric = &value
-				}
-			}
-			return verdict
+			return s.judgeResults(j, verdict)
 		},
-	})
-	if len(j.test.Attempts) == 0 { // left out of a workaround's trial
-		j.test.Status = result.NotRun
-		return false
 	}
-	last := &j.test.Attempts[len(j.test.Attempts)-1]
-	j.row.GPU, j.row.Seconds = gpuList(last.GPUs), last.Duration().Seconds()
-	if j.test.Deciding().Status != result.Passed || s.commands.verify == nil {
-		return s.conclude(ctx, j, ledger.Run)
-	}
-	j.test.Status = result.NotRun
-	return true
 }
 
-func (s *Sweep) verify(ctx context.Context, j *job) bool {
-	held, err := s.runner.HoldNode(ctx, "verify "+console.Printable(j.name), j.device.NUMANode)
+// verify returns the attempt that fails a run which passed, if one does.
+func (s *Sweep) verify(ctx context.Context, j *job, ran result.Attempt) *result.Attempt {
+	if s.commands.verify == nil || j.stage != ledger.Run {
+		return nil
+	}
+	held, err := s.session.Runner.HoldNode(ctx, "verify "+console.Printable(j.name), j.device.NUMANode)
 	if err != nil {
-		return ctx.Err() == nil && s.giveUp(j, err)
+		return new(runner.Unstarted(time.Now(), err))
 	}
 	defer held.Release()
-	command, err := s.command(s.commands.verify, s.input.fill(j.values, j.device, j.dir), proc.Command{Env: s.hiddenEnv, Hold: held.File()})
+	command, err := s.command(s.commands.verify, s.input.fill(j.values, j.device, j.launches[0].dir), proc.Command{Env: s.hiddenEnv, Hold: held.File()})
 	if err != nil {
-		return s.giveUp(j, err)
+		return new(runner.Unstarted(time.Now(), err))
 	}
-	if s.metric != nil && s.pool.Host.Simulated == "" {
+	if s.timed() && s.pool.Host.Simulated == "" {
 		// Holding one node is no use if the work spreads to those where timed runs go on.
 		command.CPUs, _ = gpu.NodeCPUs(j.device.NUMANode) // an unknown node leaves it unbound
 	}
-	if verdict := s.runOnCPU(ctx, command, s.VerifyTimeout); verdict.Status != result.Passed {
-		// The verdict goes on the run's attempt, so that it is filed under the GPU that computed the result.
-		last := &j.test.Attempts[len(j.test.Attempts)-1]
-		last.Status, last.Cause, last.Message = verdict.Status, verdict.Cause, verdict.Message
-		last.ExitCode, last.Signal, last.Output = verdict.ExitCode, verdict.Signal, verdict.Output
+	attempt := s.runOnCPU(ctx, ledger.Verify, command, s.VerifyTimeout)
+	if attempt.Status == result.Passed {
+		return nil
 	}
-	return s.conclude(ctx, j, ledger.Verify)
-}
-
-// conclude gives a job the verdict of its attempts. It returns false, as the job goes no further.
-func (s *Sweep) conclude(ctx context.Context, j *job, stage ledger.Stage) bool {
-	deciding := j.test.Deciding()
-	j.test.Status, j.row.Status, j.row.Stage = deciding.Status, deciding.Status, stage
-	switch {
-	case deciding.Status == result.NotRun || deciding.Status.IsFailure() && ctx.Err() != nil:
-		// The stop may be why it failed, or have cost it a retry.
-		j.test.Status = result.NotRun
-	case deciding.Status == result.Infrastructure:
-		s.giveUp(j, errors.New(deciding.Message))
-	case deciding.Status != result.Passed:
-		j.row.Message = explain(deciding)
-		j.test.Message = fmt.Sprintf("%s: %s", stage, j.row.Message)
-		if last := &j.test.Attempts[len(j.test.Attempts)-1]; last.Status == deciding.Status {
-			last.Message = j.test.Message
-		}
-		if s.FailFast && deciding.Status.IsFailure() {
-			s.stop(errFailFast)
-		}
-	case slices.ContainsFunc(j.test.Attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }):
-		j.test.Status, j.row.Message = result.Flaky, "passed after a retry"
-	}
-	return false
-}
-
-// giveUp stops the sweep for a fault that is not the configuration's, and so earns it no row.
-func (s *Sweep) giveUp(j *job, reason error) bool {
-	j.test.Status, j.test.Message = result.Infrastructure, reason.Error()
-	if len(j.test.Attempts) == 0 {
-		j.test.Attempts = []result.Attempt{runner.Unstarted(time.Now(), reason)}
-	}
-	s.stop(reason)
-	return false
-}
-
-func gpuList(gpus []result.GPU) string {
-	labels := make([]string, len(gpus))
-	for i, g := range gpus {
-		labels[i] = g.Label()
-	}
-	return strings.Join(labels, " ")
+	attempt.GPUs = ran.GPUs // so that it is filed under the GPU that computed the result
+	return &attempt
 }

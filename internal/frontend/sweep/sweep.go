@@ -9,63 +9,81 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"sync"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/config"
-	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/metric"
 	"gpushard/internal/frontend/sweep/ledger"
+	"gpushard/internal/frontend/sweep/space"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
 )
 
-// Host is what a sweep is given of its process.
-type Host struct {
-	// Settings must have a ReportDir.
-	Settings config.Settings
-	Runner   *runner.Runner
-	Env      environ.Env
-	Console  *console.Console
-	// Redraws reports that the console is a terminal, which shows a progress bar.
-	Redraws bool
-}
-
-// Sweep is input that has been read and checked, ready to run.
+// Sweep is one run over a list of configurations.
 type Sweep struct {
 	Options
-	settings config.Settings
-	runner   *runner.Runner
-	pool     gpu.Pool
-	console  *console.Console
-	redraws  bool
-	// hiddenEnv is env with no GPU to be seen.
-	env, hiddenEnv environ.Env
-	shell          string
-	nice           []string // what lowers a command's priority
+	session *session.Session
+	pool    gpu.Pool
+	console *console.Console
+	secrets secret.Values
+	// hiddenEnv is the environment with no GPU to be seen.
+	hiddenEnv   environ.Env
+	shell       string
+	nice        []string // what lowers a command's priority
+	supervisors proc.Supervisors
 
-	input    input
-	commands commands
-	metric   *metric.Pattern // nil unless runs are timed
-	ranking  ranking
-	recipe   ledger.Recipe
+	input      input
+	unlisted   []unlisted
+	commands   commands
+	pattern    *metric.Pattern // nil unless runs are timed
+	ranking    ranking
+	bestFormat *bestFormat
+	recipe     ledger.Recipe
 
 	results *ledger.File
 	workDir string
-	plan    *plan
-	stop    context.CancelCauseFunc
+	plan    plan
+	written []written
+	// earlier counts the configurations that needed no run, and failures this run's.
+	earlier, failures int
+	finalNames        map[string]int
+	deadDrivers       map[space.Key]bool
 
-	supervisors proc.Supervisors
+	ambiguityWarning, unitWarning sync.Once
 }
 
-// New reads the configurations of valid options, and finds every fault of the input.
-// It writes and runs nothing.
-func New(options Options, host Host, stdin io.Reader) (*Sweep, error) {
+// Run does what the results file lacks, and returns the exit code. With no outcome, nothing ran.
+func Run(run *session.Session, options Options, stdin io.Reader) (outcome *Outcome, code int, err error) {
 	s := &Sweep{
-		Options: options, settings: host.Settings, runner: host.Runner, pool: host.Runner.Pool(),
-		console: host.Console, redraws: host.Redraws, env: host.Env, shell: "sh",
+		Options: options, session: run, console: run.Console, secrets: secret.ValuesIn(run.Env), shell: "sh",
+		finalNames: map[string]int{}, deadDrivers: map[space.Key]bool{},
 	}
-	s.hiddenEnv = s.pool.Host.Pin(s.env, nil)
+	if err = s.prepare(stdin); err == nil {
+		outcome, err = s.execute(run.Context)
+	}
+	switch {
+	case run.Signal() != 0:
+		return outcome, result.ExitFindings, errors.New("interrupted; run the same command again to resume")
+	case outcome == nil:
+		return nil, result.ExitBadInput, err
+	case err != nil || outcome.failed:
+		return outcome, result.ExitFindings, err
+	}
+	return outcome, 0, nil
+}
+
+// prepare finds every fault of the input that it can without running or writing anything.
+func (s *Sweep) prepare(stdin io.Reader) (err error) {
+	if err := cmp.Or(s.session.OpenPool(), s.session.NoPool); err != nil {
+		return err
+	}
+	s.pool = s.session.Runner.Pool()
+	s.hiddenEnv = s.pool.Host.Pin(s.session.Env, nil)
 	if _, err := exec.LookPath("bash"); err == nil {
 		s.shell = "bash"
 	}
@@ -73,40 +91,48 @@ func New(options Options, host Host, stdin io.Reader) (*Sweep, error) {
 		s.nice = []string{"nice"}
 	}
 	// One more than the runs lets compiles of the same length get ahead, on a host with few CPUs.
-	s.CompileJobs = cmp.Or(s.CompileJobs, max(runtime.GOMAXPROCS(0)-len(s.pool.Devices), min(s.runJobs(), len(s.pool.Devices))+1))
-	s.Ahead = cmp.Or(s.Ahead, s.CompileJobs+2*s.runJobs())
+	s.CompileJobs = cmp.Or(s.CompileJobs, max(runtime.GOMAXPROCS(0)-len(s.pool.Devices), min(s.runsAtOnce(), len(s.pool.Devices))+1))
+	s.Ahead = cmp.Or(s.Ahead, s.CompileJobs+2*s.runsAtOnce())
 	s.recipe = s.ingredients().Recipe()
 
-	var err error
 	if s.Metric != "" {
-		if s.metric, err = metric.Compile(s.Metric); err != nil {
-			return nil, err
-		}
+		s.pattern, err = metric.Compile(s.Metric)
+	} else if s.Results != "" {
+		s.pattern, err = metric.CompileResults(s.Results)
 	}
-	if s.input, err = readInput(options, stdin, s.console); err != nil {
-		return nil, err
+	if err != nil {
+		return err
 	}
-	if s.commands, err = parseCommands(options, s.input, s.pool.Devices); err != nil {
-		return nil, err
+	if s.input, err = readInputUntilStopped(s.session.Context, s.Options, stdin, s.console); err != nil {
+		return err
+	}
+	if s.commands, err = parseCommands(s.Options, s.input, s.pool.Devices); err != nil {
+		return err
 	}
 	if len(s.input.configs) > 1 && !s.input.reaches(s.commands.compile) && !s.input.reaches(s.commands.run) {
 		s.console.Warnf("neither --compile nor --run has a placeholder such as {%s}, so every configuration runs the same commands", s.input.columns.Names[0])
 	}
-	if s.ranking, err = newRanking(options, s.input.columns.Names); err != nil {
-		return nil, err
+	if s.Confirm != "" && !s.input.reaches(s.commands.confirm) && !s.input.uses(s.commands.confirm, "dir") {
+		s.console.Warnf("--confirm has no placeholder, so it cannot tell which winner to check")
 	}
-	return s, s.runner.Check()
+	if s.BestFormat != "" {
+		if s.bestFormat, err = parseBestFormat(s.BestFormat, s.input); err != nil {
+			return err
+		}
+	}
+	s.ranking, err = newRanking(s.Options, s.input)
+	return err
 }
 
-// runJobs is how many runs the pool can hold at once.
-func (s *Sweep) runJobs() int {
-	switch count := s.settings.Count; {
+// runsAtOnce is how many runs the pool can hold at once.
+func (s *Sweep) runsAtOnce() int {
+	switch count := s.session.Settings.Count; {
 	case count == config.CountAll:
 		return 1
-	case count > 1 || count == 1 && (s.Metric != "" || s.settings.Exclusive):
-		return max(min(len(s.pool.Devices)/count, s.runner.Slots()), 1)
+	case count > 1 || count == 1 && (s.timed() || s.session.Settings.Exclusive):
+		return max(min(len(s.pool.Devices)/count, s.session.Runner.Slots()), 1)
 	}
-	return s.runner.Slots()
+	return s.session.Runner.Slots()
 }
 
 func (s *Sweep) ingredients() ledger.Ingredients {
@@ -118,19 +144,17 @@ func (s *Sweep) ingredients() ledger.Ingredients {
 	slices.Sort(models)
 	return ledger.Ingredients{
 		Compile: s.Compile, Run: s.Run, Verify: s.Verify,
-		Judging:  fmt.Sprint(s.Metric, slices.Sorted(slices.Values(s.NotApplicable))),
-		Hardware: fmt.Sprint(slices.Compact(models), s.pool.Host.Simulated != "", gpu.Overrides(s.env)),
+		Judging:  fmt.Sprint(s.Metric+s.Results, slices.Sorted(slices.Values(s.NotApplicable))),
+		Hardware: fmt.Sprint(slices.Compact(models), s.pool.Host.Simulated != "", gpu.Overrides(s.session.Env)),
 	}
 }
 
-// Execute does what the results file lacks. When ctx ends, work in progress is dropped and the outcome
-// covers the rest. An error without an outcome means that nothing ran.
-func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
+func (s *Sweep) execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.results, err = ledger.Open(s.Out, s.input.columns.Names); err != nil {
 		return nil, err
 	}
-	var replaced map[int]bool
-	defer func() { err = errors.Join(err, s.results.Close(replaced)) }()
+	var leaving map[int]bool
+	defer func() { err = errors.Join(err, s.results.Close(leaving)) }()
 	if s.workDir, err = makeWorkDir(s.Out); err != nil {
 		return nil, err
 	}
@@ -145,22 +169,47 @@ func (s *Sweep) Execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.results.Torn {
 		s.console.Printf("%s: dropped an unfinished last row", s.Out)
 	}
-	replaced = s.plan.replaced
-	return s.summarize(s.runPending(ctx))
+	if err := s.readmit(); err != nil {
+		return nil, err
+	}
+	if s.NumShards == 0 && s.Sample == 0 {
+		s.session.Record.RanWholeSuite()
+	}
+
+	witness := startWitness(ctx)
+	defer witness.close()
+	jobs := s.pendingJobs()
+	s.recordUnlisted()
+	stopped := s.runJobs(ctx, jobs)
+	if stopped == nil {
+		stopped = s.runFinals(ctx)
+	}
+	s.dropCutShort(witness)
+	leaving = s.plan.leaving
+	outcome, err = s.summarize()
+	s.console.Printf("results are in %s", s.Out)
+	return outcome, cmp.Or(stopped, err)
 }
 
 func (s *Sweep) makePlan(ctx context.Context) error {
+	if s.Candidates != "" {
+		if err := s.listCandidates(ctx); err != nil {
+			return err
+		}
+	}
 	all := make([][]string, 0, len(s.input.configs)+len(s.results.Rows))
 	for _, config := range s.input.configs {
 		all = append(all, config.Values)
 	}
 	for _, row := range s.results.Rows {
-		all = append(all, row.Values)
+		all = append(all, s.launched(row.Values))
 	}
 	classes, err := s.classify(ctx, all)
 	if err != nil {
 		return err
 	}
-	s.plan = newPlan(s.Options, s.input, s.results.Rows, classes[:len(s.input.configs)], classes[len(s.input.configs):])
-	return s.plan.checkRecipes(s.Options, s.results.Rows, s.recipe, s.console)
+	s.chooseItems(classes[:len(s.input.configs)])
+	s.plan.classes, s.plan.earlier = classes[len(s.input.configs):], len(s.results.Rows)
+	s.indexRows(nil)
+	return s.checkRecipes()
 }

@@ -141,17 +141,21 @@ func (f *File) checkUntouched() error {
 	return nil
 }
 
-// Append writes a row with one system call, so that it outlives the process. After an error the
+// Append writes rows with one system call, so that they outlive the process. After an error the
 // file may end in a torn row, and nothing more may be appended.
-func (f *File) Append(row Row) error {
-	row.text = f.table.Line(row)
+func (f *File) Append(rows ...Row) error {
+	var text strings.Builder
+	for i := range rows {
+		rows[i].text = f.table.Line(rows[i])
+		text.WriteString(rows[i].text)
+	}
 	if err := f.checkUntouched(); err != nil {
 		return err
 	}
-	if err := f.write(row.text); err != nil {
+	if err := f.write(text.String()); err != nil {
 		return err
 	}
-	f.Rows = append(f.Rows, row)
+	f.Rows = append(f.Rows, rows...)
 	return nil
 }
 

@@ -16,12 +16,20 @@ const notApplicable = "not_applicable"
 // Stage is a step in the handling of a configuration.
 type Stage string
 
-// The stages, in order.
+// The stages, in order. Only contenders for the win reach the last two.
 const (
 	Compile Stage = "compile"
 	Run     Stage = "run"
 	Verify  Stage = "verify"
+	Retime  Stage = "retime"
+	Confirm Stage = "confirm"
 )
+
+// Batch ties together the rows from one run of a tuning driver. Size shows whether all were written.
+type Batch struct {
+	ID   string
+	Size int
+}
 
 // Row is the outcome of one configuration.
 type Row struct {
@@ -39,6 +47,11 @@ type Row struct {
 	Metric  *metric.Value
 	Message string
 	Recipe  Recipe
+	Batch   Batch
+	// ConfirmDigest is that of the --confirm command which judged the row.
+	ConfirmDigest string
+	// UnitUnknown marks a metric from a release that kept no unit but those of time.
+	UnitUnknown bool
 
 	text string // as the file has it
 }
@@ -63,7 +76,7 @@ func (r Row) cells() []string {
 		number, unit = r.Metric.Digits(), r.Metric.Unit
 	}
 	seconds := strconv.FormatFloat(r.Seconds, 'f', 3, 64)
-	return append(slices.Clip(r.Values), StatusName(r.Status), string(r.Stage), r.GPU, r.Arch, seconds, number, unit, r.Message, string(r.Recipe))
+	return append(slices.Clip(r.Values), StatusName(r.Status), string(r.Stage), r.GPU, r.Arch, seconds, number, unit, r.Message, r.recipeText())
 }
 
 // parseRow undoes cells, for a configuration of that many values.
@@ -71,8 +84,8 @@ func parseRow(cells []string, values int) (Row, error) {
 	outcome := cells[values:]
 	status, stage, seconds, number, unit := outcome[0], outcome[1], outcome[4], outcome[5], outcome[6]
 	row := Row{Values: slices.Clone(cells[:values]), Status: result.Status(status), Stage: Stage(stage), GPU: outcome[2], Arch: outcome[3], Message: outcome[7]}
-	var err error
-	if row.Recipe, err = parseRecipe(outcome[8]); err != nil {
+	noUnit, err := row.parseRecipe(outcome[8])
+	if err != nil {
 		return Row{}, err
 	}
 	if status == notApplicable {
@@ -80,16 +93,13 @@ func parseRow(cells []string, values int) (Row, error) {
 	} else if !slices.Contains([]result.Status{result.Passed, result.Failed, result.TimedOut, result.Crashed}, row.Status) {
 		return Row{}, fmt.Errorf("%.80q is not a status", status)
 	}
-	if !slices.Contains([]Stage{Compile, Run, Verify}, row.Stage) {
+	if !slices.Contains([]Stage{Compile, Run, Verify, Retime, Confirm}, row.Stage) {
 		return Row{}, fmt.Errorf("%.80q is not a stage", stage)
 	}
 	if row.Seconds, err = parseNumber(seconds); err != nil || number == "" {
 		return row, err
 	}
-	if !slices.Contains([]string{"", "ns", "us", "ms", "s"}, unit) {
-		return Row{}, fmt.Errorf("%.80q is not a unit", unit)
-	}
-	row.Metric = &metric.Value{Unit: unit}
+	row.Metric, row.UnitUnknown = &metric.Value{Unit: unit}, unit == "" && !noUnit
 	row.Metric.Number, err = parseNumber(number)
 	return row, err
 }

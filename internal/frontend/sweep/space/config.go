@@ -4,10 +4,12 @@ package space
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Limits on input, all far above real use.
@@ -110,4 +112,12 @@ func squeeze(value string) string {
 		escaped, pending = !escaped && r == '\\' && quote != '\'', false
 	}
 	return out.String()
+}
+
+// CheckValue refuses text that cannot be passed to a command or kept in a results file.
+func CheckValue(value string) error {
+	if len(value) > maxValueBytes || !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
+		return fmt.Errorf("%.80q is not UTF-8 text of at most %d bytes", value, maxValueBytes)
+	}
+	return nil
 }

@@ -39,10 +39,15 @@ func oddEndNotes(axis Axis, traits ...func(string) bool) (notes []string) {
 	if last < 1 {
 		return nil
 	}
+	traits = append(traits, func(value string) bool { return !isTotal(value) }, func(value string) bool { return value != "" })
+	afterFirst, beforeLast := axis.Rows[1:], axis.Rows[:last]
+	if last > 2 { // both ends may be odd, and must not hide each other
+		afterFirst, beforeLast = axis.Rows[1:last], axis.Rows[1:last]
+	}
 	for _, end := range []struct {
 		row    Config
 		others []Config
-	}{{axis.Rows[0], axis.Rows[1:]}, {axis.Rows[last], axis.Rows[:last]}} {
+	}{{axis.Rows[0], afterFirst}, {axis.Rows[last], beforeLast}} {
 		for i, value := range end.row.Values {
 			onlyOneWithout := func(trait func(string) bool) bool {
 				return !trait(value) && !slices.ContainsFunc(end.others, func(row Config) bool { return !trait(row.Values[i]) })
@@ -54,6 +59,11 @@ func oddEndNotes(axis Axis, traits ...func(string) bool) (notes []string) {
 		}
 	}
 	return notes
+}
+
+func isTotal(value string) bool {
+	words := strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ' ' || r == '\t' || r == ':' || r == ',' })
+	return len(words) > 0 && slices.Contains([]string{"total", "totals", "subtotal", "grand", "sum", "average", "avg", "mean", "geomean"}, words[0])
 }
 
 func isNumber(value string) bool {

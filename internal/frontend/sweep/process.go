@@ -2,19 +2,29 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/frontend/sweep/ledger"
+	"gpushard/internal/frontend/sweep/shell"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
-// stopLag is how long a signal that ended a command may take to reach the sweep too.
-const stopLag = 250 * time.Millisecond
+// command completes base, which has the environment, so that it runs a template.
+func (s *Sweep) command(template *shell.Template, values []string, base proc.Command) (proc.Command, error) {
+	script, env, err := template.Expand(values, base.Env)
+	base.Args, base.Env = []string{s.shell, "-c", script}, env
+	base.Supervised, base.Supervisors = true, &s.supervisors
+	return base, err
+}
 
 // interpret reads the outcome of a shell line, in which a fatal signal may show only as an exit code.
 func (s *Sweep) interpret(ctx context.Context, outcome proc.Outcome) (_ proc.Outcome, notApplicable bool) {
@@ -26,7 +36,7 @@ func (s *Sweep) interpret(ctx context.Context, outcome proc.Outcome) (_ proc.Out
 	}
 	switch signal := syscall.Signal(outcome.ExitCode - result.ExitSignalBase); signal {
 	case syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP:
-		// Slurm and CI runners signal every process at once. That is no verdict on the configuration.
+		// The same signal may be on its way to the sweep, and no retry should start meanwhile.
 		select {
 		case <-ctx.Done():
 			outcome.Stopped = true
@@ -39,7 +49,7 @@ func (s *Sweep) interpret(ctx context.Context, outcome proc.Outcome) (_ proc.Out
 }
 
 // runOnCPU runs a stage that has no lease, and so no health rules or retries.
-func (s *Sweep) runOnCPU(ctx context.Context, command proc.Command, timeout time.Duration) result.Attempt {
+func (s *Sweep) runOnCPU(ctx context.Context, stage ledger.Stage, command proc.Command, timeout time.Duration) result.Attempt {
 	limited := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -51,8 +61,8 @@ func (s *Sweep) runOnCPU(ctx context.Context, command proc.Command, timeout time
 	start := time.Now()
 	outcome, notApplicable := s.interpret(ctx, proc.Run(limited, command))
 	attempt := result.Attempt{
-		Queued: start, Start: start, End: time.Now(),
-		ExitCode: outcome.ExitCode, Signal: int(outcome.Signal), Output: output.String(),
+		Group: string(stage), Queued: start, Start: start, End: time.Now(),
+		ExitCode: outcome.ExitCode, Signal: int(outcome.Signal), Output: s.secrets.Hide(output.String()),
 	}
 	switch {
 	case outcome.Stopped && ctx.Err() != nil:
@@ -90,4 +100,44 @@ func explain(attempt result.Attempt) string {
 		message = fmt.Sprintf("%s: %.200s", message, last)
 	}
 	return console.Printable(message)
+}
+
+// textOf returns what a command prints on stdout.
+func (s *Sweep) textOf(ctx context.Context, template *shell.Template, values []string, stdin *os.File, limit int) (string, error) {
+	dir, err := os.MkdirTemp(s.workDir, "")
+	if err != nil {
+		return "", err
+	}
+	defer removeTree(dir)
+	command, err := s.command(template, s.input.fill(values, s.pool.Devices[0], dir), proc.Command{Env: s.hiddenEnv, Stdin: stdin})
+	if err != nil {
+		return "", err
+	}
+	stdout, stderr := &boundedText{room: limit}, result.NewCapture(result.BriefOutput)
+	command.Stdout, command.Stderr = stdout, stderr
+	outcome := proc.Run(ctx, command)
+	switch {
+	case stdout.room < 0:
+		return "", fmt.Errorf("it printed more than the limit of %d bytes", limit)
+	case outcome.Stopped:
+		return "", ctx.Err()
+	case outcome.Err != nil:
+		return "", outcome.Err
+	case outcome.ExitCode != 0:
+		return "", errors.New(explain(result.Attempt{Status: result.Failed, ExitCode: outcome.ExitCode, Output: s.secrets.Hide(stderr.String())}))
+	}
+	return stdout.text.String(), nil
+}
+
+// boundedText collects output, and fails rather than cut it.
+type boundedText struct {
+	text strings.Builder
+	room int
+}
+
+func (b *boundedText) Write(data []byte) (int, error) {
+	if b.room -= len(data); b.room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return b.text.Write(data)
 }

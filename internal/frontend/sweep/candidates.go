@@ -1,0 +1,93 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpushard/internal/frontend/sweep/space"
+	"gpushard/internal/result"
+)
+
+const maxCandidatesBytes = 64 << 20 // for each problem
+
+// unlisted is a problem whose candidates could not be had. It costs the other problems nothing.
+type unlisted struct {
+	values []string
+	reason error
+}
+
+// listCandidates replaces each problem of the input with a configuration for each of its candidates.
+// It is done on every resume, so that a candidate which is no longer offered cannot win.
+func (s *Sweep) listCandidates(ctx context.Context) error {
+	problems := s.input.configs
+	lists, failures := make([][]string, len(problems)), make([]error, len(problems))
+	var total atomic.Int64
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(s.CompileJobs)
+	for i := 0; i < len(problems) && groupCtx.Err() == nil; i++ {
+		group.Go(func() error {
+			lists[i], failures[i] = s.candidatesOf(groupCtx, problems[i].Values)
+			if total.Add(int64(len(lists[i]))) > space.MaxConfigs {
+				return fmt.Errorf("--candidates gave more than the limit of %d configurations; split the problems", space.MaxConfigs)
+			}
+			return nil
+		})
+	}
+	if err := errors.Join(group.Wait(), context.Cause(ctx)); err != nil {
+		return err
+	}
+	s.input.configs = make([]space.Config, 0, total.Load())
+	for i, problem := range problems {
+		if failures[i] != nil {
+			s.unlisted = append(s.unlisted, unlisted{problem.Values, fmt.Errorf("--candidates: %w", failures[i])})
+		}
+		for _, candidate := range lists[i] {
+			s.input.configs = append(s.input.configs, space.Config{Values: s.input.withCandidate(problem.Values, candidate), Line: problem.Line})
+		}
+	}
+	_, err := parseCommands(s.Options, s.input, s.pool.Devices) // the candidates must be fit for their places too
+	return err
+}
+
+func (s *Sweep) candidatesOf(ctx context.Context, problem []string) (candidates []string, err error) {
+	if s.CompileTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.CompileTimeout)
+		defer cancel()
+	}
+	text, err := s.textOf(ctx, s.commands.candidates, problem, nil, maxCandidatesBytes)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("timed out after %s", s.CompileTimeout)
+	} else if err != nil {
+		return nil, err
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+			continue
+		}
+		if err := space.CheckValue(line); err != nil {
+			return nil, err
+		}
+		candidates = append(candidates, line)
+	}
+	if candidates == nil {
+		return nil, errors.New("it printed no candidate")
+	}
+	return candidates, nil
+}
+
+func (s *Sweep) recordUnlisted() {
+	for _, problem := range s.unlisted {
+		name, now := s.input.name(problem.values), time.Now()
+		s.announceFailure(name, problem.reason.Error())
+		s.session.Record.Add(result.Test{Name: name, Status: result.Failed, Extra: true, Attempts: []result.Attempt{{
+			Status: result.Failed, Cause: result.CauseTest, Message: problem.reason.Error(), Queued: now, Start: now, End: now,
+		}}})
+	}
+}
