@@ -112,10 +112,11 @@ func adviseOnSchedule(s Summary, l load) (advice []Advice) {
 		)})
 	}
 	if packed >= 0.6*length && float64(l.attempts) > l.gpus*float64(s.JobsPerGPU) {
-		advice = append(advice, Advice{Kind: "few-slots", Seconds: packed - max(packed/2, l.longest.seconds()), Message: fmt.Sprintf(
-			"Slots were taken %.0f%% of the time, and tests waited %s for them in all. %s",
-			100*min(1, packed/length), formatSeconds(l.waited), moreSlots(s, l),
-		)})
+		if remedy := moreSlots(s, l); remedy != "" {
+			advice = append(advice, Advice{Kind: "few-slots", Seconds: packed - max(packed/2, l.longest.seconds()), Message: fmt.Sprintf(
+				"Slots were taken %.0f%% of the time%s", 100*min(1, packed/length), remedy,
+			)})
+		}
 	}
 	return advice
 }
@@ -132,19 +133,27 @@ func idleCauses(s Summary) string {
 	return "a low --max-jobs, a build that feeds tests slowly, or other users of these GPUs"
 }
 
+// moreSlots ends a sentence about full slots. It advises more GPUs only if tests waited for one.
 func moreSlots(s Summary, l load) string {
 	flag := "--jobs-per-gpu"
 	if s.Tool == "lit" {
 		flag = "--gpu-jobs"
 	}
-	double := fmt.Sprintf("double %s (now %d); or add GPUs.", flag, s.JobsPerGPU)
-	switch {
-	case l.whole > l.work/2:
-		return "Most of that went to tests that take whole GPUs, so add GPUs."
-	case s.Tool == "sweep" && s.JobsPerGPU == 1:
-		return "If the GPUs have room and there is no --metric, " + double
+	waits, orAdd := ".", "."
+	waited := l.waited >= l.span.length().Seconds()/20
+	if waited {
+		waits, orAdd = fmt.Sprintf(", and tests waited %s for them in all.", formatSeconds(l.waited)), "; or add GPUs."
 	}
-	return "If the GPUs have room, " + double
+	double := fmt.Sprintf("double %s (now %d)%s", flag, s.JobsPerGPU, orAdd)
+	switch {
+	case l.whole > l.work/2 && !waited:
+		return ""
+	case l.whole > l.work/2:
+		return waits + " Most of that went to tests that take whole GPUs, so add GPUs."
+	case s.Tool == "sweep" && s.JobsPerGPU == 1:
+		return waits + " If the GPUs have room and there is no --metric, " + double
+	}
+	return waits + " If the GPUs have room, " + double
 }
 
 // typical is the mean time of an attempt that takes one slot.

@@ -54,7 +54,7 @@ func TestAdviceNamesOnlyWhatWouldHelp(t *testing.T) {
 	full, idle := append(backToBack(10, 0, 0), backToBack(10, 0, 1)...), append(backToBack(2, 0, 0), backToBack(2, 18, 1)...)
 	exclusive := append(backToBack(10, 0, 0), backToBack(10, 0, 1)...)
 	for _, test := range exclusive {
-		test.Attempts[0].Share = 1
+		test.Attempts[0].Share, test.Attempts[0].Queued = 1, at(0)
 	}
 	for want, run := range map[string]result.Run{
 		"double --jobs-per-gpu (now 1)": {Tool: "bazel", JobsPerGPU: 1, Tests: full},
@@ -67,6 +67,20 @@ func TestAdviceNamesOnlyWhatWouldHelp(t *testing.T) {
 	} {
 		if advice := report.Summarize(run).Advice; len(advice) != 1 || !strings.Contains(advice[0].Message, want) {
 			t.Errorf("got %+v, want %q", advice, want)
+		}
+	}
+}
+
+func TestNoAdviceToAddGPUsWhenNothingWaited(t *testing.T) {
+	for _, share := range []float64{0.25, 1} {
+		tests := append(backToBack(10, 0, 0), backToBack(10, 0, 1)...)
+		for _, test := range tests {
+			test.Attempts[0].Share = share
+		}
+		for _, jobs := range []int{1, 4} {
+			if advice := fmt.Sprint(report.Summarize(result.Run{JobsPerGPU: jobs, Tests: tests}).Advice); strings.Contains(advice, "add GPUs") {
+				t.Error(advice)
+			}
 		}
 	}
 }

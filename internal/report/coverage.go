@@ -33,7 +33,7 @@ func checkCoverage(sources []source) (problems []string) {
 		}
 	}
 	for _, suite := range suites {
-		for _, problem := range checkShards(suite, shards[suite]) {
+		for _, problem := range append(checkShards(suite, shards[suite]), checkSameCommand(shards[suite])...) {
 			if len(suites) > 1 {
 				problem += fmt.Sprintf(" (for the suite of %s in %s; other folders ran another list of tests or --num-shards)",
 					console.Count(suite.SuiteSize, "test"), shards[suite][0].dir)

@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	_ "embed" // for the page's parts
 	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"html"
+	"html/template"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gpushard/internal/report/junit"
@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	//go:embed page/body.html
-	pageBody string
+	//go:embed page/index.html
+	pageSource string
 	//go:embed page/style.css
 	pageStyle string
 	//go:embed page/common.js
@@ -29,6 +29,9 @@ var (
 	mainScript string
 )
 
+var pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New(PageFile).Parse(pageSource)) })
+
+// pageStart is written apart from the template, which would drop the comment that marks the page as ours.
 const pageStart = "<!DOCTYPE html>\n<!-- gpushard-page -->\n"
 
 // maxPageOutput is shared among the attempts that failed, so that a run where all did still opens.
@@ -45,6 +48,8 @@ type pageTest struct {
 	Status   result.Status `json:"status"`
 	Message  string        `json:"message,omitempty"`
 	Cached   bool          `json:"cached,omitempty"`
+	Log      string        `json:"log,omitempty"`
+	Cases    *result.Cases `json:"cases,omitempty"`
 	Attempts []pageAttempt `json:"attempts,omitempty"`
 }
 
@@ -63,32 +68,25 @@ type pageAttempt struct {
 	Output      string        `json:"output,omitempty"`
 }
 
-// writePage does without html/template, whose start-up cost every wrapped test would pay. Users'
-// text is in two places only: JSON with "<" escaped, and the table shown where scripts are blocked.
+// pageFact is a line of the page's header.
+type pageFact struct{ Name, Value string }
+
 func (s Summary) writePage(w io.Writer) error {
-	data, err := json.Marshal(s.pageData())
-	if err != nil {
+	if _, err := io.WriteString(w, pageStart); err != nil {
 		return err
 	}
 	var table strings.Builder
 	s.printTable(&table)
 	script := "\n'use strict';\n" + commonScript + timelineScript + mainScript
 	hash := sha256.Sum256([]byte(script))
-	_, err = fmt.Fprintf(w, pageStart+`<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-%s'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>gpushard: %s</title>
-<style>
-%s</style>
-<pre id="plain">%s
-The timeline needs scripts. If your CI server blocks them, download this file and open it.</pre>
-%s<script id="data" type="application/json">%s</script>
-<script>%s</script>
-</html>
-`, base64.StdEncoding.EncodeToString(hash[:]), html.EscapeString(s.headline()), pageStyle,
-		html.EscapeString(table.String()), pageBody, data, script)
-	return err
+	facts := []pageFact{
+		{"Command", shellLine(s.Command)}, {"Configs", strings.Join(s.Configs, ", ")}, {"Commit", s.Commit}, {"Settings", s.SettingsFile},
+	}
+	return pageTemplate().Execute(w, map[string]any{
+		"Title": s.headline(), "Table": table.String(), "Rerun": shellLine(s.Rerun), "Data": s.pageData(),
+		"Facts": slices.DeleteFunc(facts, func(fact pageFact) bool { return fact.Value == "" }),
+		"Style": template.CSS(pageStyle), "Script": template.JS(script), "ScriptHash": base64.StdEncoding.EncodeToString(hash[:]),
+	})
 }
 
 func (s Summary) pageData() pageData {
@@ -104,7 +102,7 @@ func (s Summary) pageData() pageData {
 	}
 	data := pageData{Summary: s, Tests: make([]pageTest, len(s.Tests))}
 	for i, test := range s.Tests {
-		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Cached: test.Cached}
+		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Cached: test.Cached, Log: test.Log, Cases: test.Cases}
 		for _, attempt := range test.Attempts {
 			shown := showAttempt(attempt, maxPageOutput/max(1, withOutput))
 			if !test.Cached {

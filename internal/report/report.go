@@ -25,9 +25,16 @@ const (
 )
 
 // Write makes dir hold the run's shard files, index.html and summary.json, in place of an earlier
-// run's. summary.json comes last, so a folder that has it is complete.
+// run's. summary.json comes last, so a folder that has it is complete. Write fills in the tests'
+// Cases, which saves a later PrintTable from reading their XML again.
 func Write(dir string, run result.Run) error {
-	return write(dir, Summarize(run), func(test int) junit.Document { return suitesOf(run, run.Tests[test]) })
+	stored := storable(run)
+	summary := summarize(stored)
+	err := write(dir, &summary, func(test int) junit.Document { return suitesOf(stored, stored.Tests[test]) })
+	for i, test := range summary.Tests {
+		run.Tests[i].Cases = test.Cases
+	}
+	return err
 }
 
 func suitesOf(run result.Run, test result.Test) junit.Document {
@@ -39,14 +46,15 @@ func suitesOf(run result.Run, test result.Test) junit.Document {
 }
 
 // write asks load for the suites of each test, by position and from several goroutines.
-func write(dir string, summary Summary, load func(test int) junit.Document) error {
+func write(dir string, summary *Summary, load func(test int) junit.Document) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("cannot make the report folder: %w; choose another with --report-dir", err)
 	}
 	// The old report goes first, so that a failure below cannot leave its results looking current.
 	err := Clear(dir)
 	if err == nil {
-		summary.FailingXML, err = writeShards(dir, summary, load)
+		err = writeShards(dir, *summary, load)
+		summary.examineCases()
 	}
 	if err == nil {
 		err = atomicfile.Write(filepath.Join(dir, PageFile), 0o666, summary.writePage)

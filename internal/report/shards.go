@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -42,8 +43,8 @@ func shardComment(name string) string {
 	return fmt.Sprintf("gpushard-shard %d %s", result.FormatVersion, strings.ReplaceAll(url.PathEscape(name), "--", "-%2D"))
 }
 
-// writeShards returns Summary.FailingXML.
-func writeShards(dir string, summary Summary, load func(test int) junit.Document) (failingXML []string, err error) {
+// writeShards also counts the cases of the summary's tests.
+func writeShards(dir string, summary Summary, load func(test int) junit.Document) error {
 	members := map[string][]int{}
 	for _, row := range summary.GPUs {
 		if row.File != "" {
@@ -60,9 +61,8 @@ func writeShards(dir string, summary Summary, load func(test int) junit.Document
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		tests := loadSuites(members[name], load)
 		for i, member := range members[name] {
-			if test := summary.Tests[member]; !test.Status.IsFailure() && test.Status != result.NotRun && tests[i].Failed() {
-				failingXML = append(failingXML, test.Name)
-			}
+			test := &summary.Tests[member]
+			test.Cases = cmp.Or(tests[i].CountCases(*test), test.Cases)
 		}
 		document := junit.Document{Name: strings.TrimSuffix(name, ".xml"), Comment: shardComment(name)}
 		if summary.Simulated != "" {
@@ -74,10 +74,10 @@ func writeShards(dir string, summary Summary, load func(test int) junit.Document
 			document.Suites = append(document.Suites, problems...)
 		}
 		if err := document.WriteFile(filepath.Join(dir, name)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return failingXML, nil
+	return nil
 }
 
 // mergeSuites fails an incomplete merge in the eyes of a CI system that reads only the XML.

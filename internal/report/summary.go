@@ -2,20 +2,14 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
+	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
-
-const maxSummarySize = 1 << 30
 
 // Summary is the content of summary.json: a run, and the figures worked out from it.
 type Summary struct {
@@ -27,23 +21,22 @@ type Summary struct {
 	NoGPU Tally `json:"no_gpu"`
 	// Advice is what would shorten the run, the largest saving first.
 	Advice []Advice `json:"advice"`
-	// FailingXML names the tests that did not fail, though their JUnit XML has a failure or is damaged.
-	// It is known only once the shard files are written.
-	FailingXML []string `json:"failing_xml,omitempty"`
+	Findings
 	result.Run
 }
 
 // Totals counts a run's tests. Passed, Flaky, Failures, Skipped and NotRun add up to Tests.
 type Totals struct {
-	Tests       int     `json:"tests"`
-	Passed      int     `json:"passed"`
-	Flaky       int     `json:"flaky"`
-	Failures    int     `json:"failures"`
-	Skipped     int     `json:"skipped"`
-	NotRun      int     `json:"not_run"`
-	Cached      int     `json:"cached"`
-	WallSeconds float64 `json:"wall_seconds"`
-	BusySeconds float64 `json:"busy_seconds"`
+	Tests       int        `json:"tests"`
+	Passed      int        `json:"passed"`
+	Flaky       int        `json:"flaky"`
+	Failures    int        `json:"failures"`
+	Skipped     int        `json:"skipped"`
+	NotRun      int        `json:"not_run"`
+	Cached      int        `json:"cached"`
+	WallSeconds float64    `json:"wall_seconds"`
+	BusySeconds float64    `json:"busy_seconds"`
+	Cases       CaseTotals `json:"cases"`
 }
 
 // Tally counts the tests of one shard file.
@@ -67,6 +60,30 @@ type Row struct {
 
 // Summarize works out a run's figures. Its tests are as result.Test.Brief gives them.
 func Summarize(run result.Run) Summary {
+	run = storable(run)
+	for i, test := range run.Tests {
+		if test.Cases == nil {
+			run.Tests[i].Cases = junit.CountCases(test)
+		}
+	}
+	return summarize(run)
+}
+
+// storable returns a copy of the run with no secret and no unknown status.
+func storable(run result.Run) result.Run {
+	secrets := secret.ValuesIn(run.Command)
+	run.Command, run.Rerun = secrets.Args(run.Command), secrets.Args(run.Rerun)
+	run.Tests, run.Quarantined = slices.Clone(run.Tests), slices.Clone(run.Quarantined)
+	for i, test := range run.Tests {
+		run.Tests[i] = test.Checked().Hidden(secrets)
+	}
+	for i, q := range run.Quarantined {
+		run.Quarantined[i].Evidence = secrets.Hide(q.Evidence)
+	}
+	return run
+}
+
+func summarize(run result.Run) Summary {
 	s := Summary{FormatVersion: result.FormatVersion, Run: run}
 	s.Pool, s.Tests = append([]result.GPU{}, run.Pool...), make([]result.Test, len(run.Tests))
 	rows, spans := map[place]*Row{}, map[place][]span{}
@@ -107,6 +124,10 @@ func Summarize(run result.Run) Summary {
 	}
 	s.Totals.BusySeconds, s.Totals.WallSeconds = seconds(allBusy), seconds(span{s.Start, s.End}.length())
 	s.Advice = advise(s)
+	s.examineCases()
+	if s.Totals.Failures+s.Totals.NotRun == 0 {
+		s.Rerun = nil
+	}
 	return s
 }
 
@@ -172,39 +193,4 @@ func home(test result.Test) (result.GPU, bool) {
 		}
 	}
 	return result.GPU{}, false
-}
-
-func (s Summary) write(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(s)
-}
-
-// Load reads back the run that Write put in a report folder.
-func Load(dir string) (result.Run, error) {
-	path := filepath.Join(dir, SummaryFile)
-	info, err := os.Stat(path)
-	if err != nil {
-		return result.Run{}, fmt.Errorf("%s is not a finished report folder: %w", dir, err)
-	}
-	if !info.Mode().IsRegular() || info.Size() > maxSummarySize {
-		return result.Run{}, fmt.Errorf("%s is not a plain file of at most %s", path, console.Size(maxSummarySize))
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return result.Run{}, err
-	}
-	var s Summary
-	err = json.Unmarshal(data, &s)
-	switch {
-	case s.FormatVersion > result.FormatVersion:
-		return result.Run{}, fmt.Errorf("%s has format version %d, and this gpushard reads version %d; upgrade gpushard",
-			path, s.FormatVersion, result.FormatVersion)
-	case err != nil:
-		return result.Run{}, fmt.Errorf("%s is damaged (%w); repeat the run that wrote it", path, err)
-	case s.FormatVersion != result.FormatVersion:
-		return result.Run{}, fmt.Errorf("%s was not written by gpushard: it has no format_version", path)
-	}
-	return s.Run, nil
 }

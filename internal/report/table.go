@@ -1,10 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -12,9 +10,6 @@ import (
 	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
-
-// maxListed is how many failed, and how many flaky, tests are named under the table.
-const maxListed = 10
 
 // PrintTable writes the end of a run as plain text: a row for each GPU, the totals, and what needs
 // attention.
@@ -35,8 +30,9 @@ func (s Summary) printTable(w io.Writer) {
 	}
 	_ = table.Flush() // like the lines around it, the table is lost if w is closed
 	printLine(w, "%s", s.headline())
-	printTests(w, "failed", s.Tests, result.Status.IsFailure, result.Test.Deciding)
-	printTests(w, "flaky", s.Tests, func(status result.Status) bool { return status == result.Flaky }, firstFailure)
+	s.printFailures(w)
+	s.printFlaky(w)
+	s.printSkips(w)
 	if s.FailingXML != nil {
 		printLine(w, "exited 0, but with failing or damaged JUnit XML: %s", sample(s.FailingXML))
 	}
@@ -48,6 +44,9 @@ func (s Summary) printTable(w io.Writer) {
 	}
 	for _, workaround := range s.Workarounds {
 		printLine(w, "workaround: %s: %s", workaround.Name, describeWorkaround(workaround))
+	}
+	if len(s.Rerun) > 0 {
+		printLine(w, "to rerun what failed: %s", shellLine(s.Rerun))
 	}
 }
 
@@ -71,44 +70,14 @@ func (s Summary) headline() string {
 	if t.Cached > 0 {
 		line += fmt.Sprintf(" (%d cached)", t.Cached)
 	}
+	// Where each test is one case, as under pytest, the skipped tests have said it already.
+	if t.Cases.Skipped > 0 && (t.Cases.Total > t.Tests || t.Cases.Skipped != t.Skipped) {
+		line += fmt.Sprintf("; %d of %s skipped", t.Cases.Skipped, console.Count(t.Cases.Total, "case"))
+	}
 	if s.Interrupted {
 		line += "; the run was cut short"
 	}
 	return line
-}
-
-func printTests(w io.Writer, word string, tests []result.Test, match func(result.Status) bool, pick func(result.Test) result.Attempt) {
-	count := 0
-	for _, test := range tests {
-		if !match(test.Status) {
-			continue
-		}
-		if count++; count <= maxListed {
-			printLine(w, "%s: %s", word, describeTest(test, pick(test)))
-		}
-	}
-	if count > maxListed {
-		printLine(w, "%s: %d more, listed in %s and %s", word, count-maxListed, SummaryFile, PageFile)
-	}
-}
-
-func describeTest(test result.Test, attempt result.Attempt) string {
-	line := test.Name
-	if where := attempt.Where(); where != "" && !test.Cached {
-		line += " on " + where
-	}
-	if !attempt.Status.IsFailure() {
-		attempt = result.Attempt{Status: test.Status}
-	}
-	attempt.Message = cmp.Or(attempt.Message, test.Message)
-	return line + ": " + attempt.Describe()
-}
-
-func firstFailure(test result.Test) result.Attempt {
-	if i := slices.IndexFunc(test.Attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }); i >= 0 {
-		return test.Attempts[i]
-	}
-	return result.Attempt{}
 }
 
 func until(at time.Time) string {

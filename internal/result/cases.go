@@ -7,7 +7,7 @@ type Cases struct {
 	Skipped  int `json:"skipped"`
 	// Failing holds the first cases that failed. Failures says how many there are in all.
 	Failing []FailingCase `json:"failing,omitempty"`
-	// Damaged marks a test that did not fail, though its XML could not be read to the end.
+	// Damaged marks a test that did not fail, though its XML is damaged or fails it as a whole.
 	Damaged bool `json:"damaged,omitempty"`
 }
 

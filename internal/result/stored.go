@@ -25,6 +25,10 @@ func (t Test) Hidden(more secret.Values) Test {
 func (a *Attempt) Hide(secrets secret.Values) {
 	a.Secrets = a.Secrets.With(secrets)
 	a.Message, a.Output = a.Secrets.Hide(a.Message), a.Secrets.Hide(a.Output)
+	a.Shortfalls = slices.Clone(a.Shortfalls)
+	for i, shortfall := range a.Shortfalls {
+		a.Shortfalls[i].Reason = a.Secrets.Hide(shortfall.Reason)
+	}
 }
 
 // Known reports whether this release defines the status.

@@ -74,6 +74,9 @@ func (v Values) Hide(output string) string {
 
 // Args returns what may be stored of a command line.
 func (v Values) Args(args []string) []string {
+	if args == nil {
+		return nil
+	}
 	shown := Args(args)
 	for i := range shown {
 		shown[i] = v.Hide(shown[i])

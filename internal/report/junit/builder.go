@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	damagedXML  = "the test's JUnit XML is damaged, so cases may be missing"
-	typeDamaged = "damaged_xml"
+	damagedXML = "the test's JUnit XML is damaged, so cases may be missing"
 	// maxRetryText bounds what is kept of the failures of one earlier attempt.
 	maxRetryText = 16 << 20
 )
@@ -63,7 +62,7 @@ func (b *builder) showEnding() {
 	switch status := b.final.Status; status {
 	case result.Passed, result.Flaky, result.Skipped, "":
 		if b.damage != "" {
-			b.add(Outcome{Kind: Error, Type: typeDamaged, Message: damagedXML, Text: b.damage})
+			b.add(Outcome{Kind: Error, Type: "damaged_xml", Message: damagedXML, Text: b.damage})
 		} else if status == result.Skipped && b.document.Empty() {
 			b.add(b.ending(status))
 		}

@@ -27,17 +27,17 @@ func CountCases(test result.Test) *result.Cases {
 	if test.JUnitPath == "" && !slices.ContainsFunc(test.Attempts, hasXML) {
 		return nil
 	}
-	return suitesOf(test).CountCases(test.Name)
+	return suitesOf(test).CountCases(test)
 }
 
-// CountCases is CountCases for the suites that were made for the named test.
-func (d Document) CountCases(test string) *result.Cases {
+// CountCases is CountCases for the suites that were made for the test.
+func (d Document) CountCases(test result.Test) *result.Cases {
 	var cases result.Cases
 	for suite := range d.All() {
 		for _, c := range suite.Cases {
 			// Bazel too writes a case for a whole test, which it names after its suite.
-			if c.Name == c.Classname || c.Classname == test && strings.HasPrefix(c.Name, test) {
-				cases.Damaged = cases.Damaged || slices.ContainsFunc(c.Outcomes, func(o Outcome) bool { return o.Type == typeDamaged })
+			if c.Name == c.Classname || c.Classname == test.Name && strings.HasPrefix(c.Name, test.Name) {
+				cases.Damaged = cases.Damaged || c.Failed() && !test.Status.IsFailure()
 				continue
 			}
 			switch cases.Total++; {

@@ -14,7 +14,7 @@ import (
 func FromTest(test result.Test) Document {
 	test = test.Hidden(nil)
 	document := fromAttempts(test)
-	test.Cases = document.CountCases(test.Name)
+	test.Cases = document.CountCases(test)
 	document.Name, document.Comment = test.Name, encodeRecord(test)
 	return document
 }

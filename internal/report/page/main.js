@@ -37,10 +37,12 @@ function showHeader() {
   const notice = (tone, text) => byId('notices').append(element('p', `notice ${tone}`, text));
   if (run.simulated) notice('wait', `Simulated GPUs (${run.simulated}): these results say nothing about real hardware.`);
   if (run.interrupted) notice('retried', 'The run was cut short.');
-  if (run.failing_xml) {
-    const names = run.failing_xml.slice(0, 5).join(', ') + (run.failing_xml.length > 5 ? ', …' : '');
-    notice('failed', `${count(run.failing_xml.length, 'test')} exited 0 with failing or damaged JUnit XML, which your CI system will show as failed: ${names}`);
-  }
+  const noticeOf = (tone, tests, text) => {
+    if (tests) notice(tone, `${count(tests.length, 'test')} ${text}: ${tests.slice(0, 5).join(', ')}${tests.length > 5 ? ', …' : ''}`);
+  };
+  noticeOf('failed', run.failing_xml, 'exited 0 with failing or damaged JUnit XML, which your CI system will show as failed');
+  noticeOf('retried', run.all_cases_skipped, 'passed with every case skipped');
+  noticeOf('wait', run.widened, 'ran again with the whole pool, as cases skipped with less');
   for (const problem of problems) notice('failed', `Merge: ${problem}`);
 
   const total = (value, label, tone = '') => byId('totals').append(element('div', `total ${tone}`, element('b', '', value), label));
@@ -49,6 +51,7 @@ function showHeader() {
   total(number(totals.failures), 'failed', totals.failures ? 'failed' : '');
   total(number(totals.flaky), 'flaky', totals.flaky ? 'retried' : '');
   for (const name of ['skipped', 'not_run', 'cached']) if (totals[name]) total(number(totals[name]), words(name));
+  if (totals.cases.skipped) total(number(totals.cases.skipped), `of ${count(totals.cases.total, 'case')} skipped`);
   total(duration(totals.wall_seconds), 'wall time');
   total(percent(totals.busy_seconds, totals.wall_seconds * run.gpus.length), 'GPU busy time');
 
@@ -68,6 +71,10 @@ function showPanels() {
   const advice = run.advice.map((a) => element('p', 'advice', element('b', '', `up to ${duration(a.seconds)}`), element('span', '', a.message)));
   fill('advice', advice.length ? advice : [element('p', 'quiet', 'Nothing stands out.')]);
 
+  fill('too-small', run.pool_too_small ? [table(['Test', 'Case', 'Reason'], run.pool_too_small.slice(0, 1000).map((skip) =>
+    [element('span', 'name', skip.test), element('span', 'name', skip.case ?? ''), skip.reason]))] : []);
+  fill('groups', (run.failure_groups ?? []).slice(0, 100).map(groupEntry));
+
   if (run.cache) {
     const { hits, misses, causes = [] } = run.cache;
     const rate = meter(hits, hits + misses, `${percent(hits, hits + misses)} hit: ${number(hits)} of ${count(hits + misses, 'action')}`);
@@ -79,6 +86,27 @@ function showPanels() {
   fill('workarounds', (run.workarounds ?? []).map((w) => element('p', '',
     element('b', w.expired || !w.uses ? 'key retried' : '', w.name),
     ` ${w.uses ? `applied to ${count(w.uses, 'test')}` : 'matched nothing'}, ${w.expired ? 'EXPIRED' : 'expires'} ${w.expires}: ${w.reason}`)));
+}
+
+function groupEntry(group) {
+  const list = element('div', 'attempt failed');
+  const entry = element('details', '', element('summary', '',
+    element('span', 'key failed', count(group.tests.length, 'test')), element('span', 'name', group.message)), list);
+  entry.ontoggle = () => {
+    entry.ontoggle = null;
+    const names = new Set(group.tests);
+    showList(list, run.tests.filter((test) => names.has(test.name)), 10, 0);
+  };
+  return entry;
+}
+
+function caseLines({ cases, log }) {
+  const failing = cases?.failing ?? [];
+  const lines = failing.map((c) => element('p', '', element('b', 'name', c.name), c.message ? `: ${c.message}` : ''));
+  if (cases?.failures > failing.length) lines.push(element('p', 'quiet', `and ${count(cases.failures - failing.length, 'more failing case')}`));
+  if (cases?.total > 1) lines.push(element('p', 'quiet', `${count(cases.total, 'case')}: ${number(cases.failures)} failed, ${number(cases.skipped)} skipped`));
+  if (log) lines.push(element('p', '', element('span', 'quiet', 'Log: '), element('span', 'name', log)));
+  return lines;
 }
 
 function testEntry(test, open) {
@@ -93,6 +121,8 @@ function testEntry(test, open) {
     if (test.message && !test.attempts.some((attempt) => attempt.message === test.message)) {
       entry.append(element('p', `attempt ${toneOf(test.status)}`, test.message));
     }
+    const lines = caseLines(test);
+    if (lines.length) entry.append(element('div', `attempt ${toneOf(test.status)}`, ...lines));
     test.attempts.forEach((attempt, i) => entry.append(element('div', `attempt ${attempt.tone}`,
       element('p', 'quiet', `Attempt ${i + 1}: ${describeAttempt(attempt)}`),
       attempt.message ? element('p', '', attempt.message) : '',
@@ -106,7 +136,7 @@ function testEntry(test, open) {
   return entry;
 }
 
-function showList(id, tests, pageSize, opened) {
+function showList(node, tests, pageSize, opened) {
   let shown = 0;
   const more = element('button', 'more');
   more.onclick = () => {
@@ -116,7 +146,7 @@ function showList(id, tests, pageSize, opened) {
     more.textContent = `Show more (${number(tests.length - shown)} left)`;
     if (shown >= tests.length) more.remove();
   };
-  byId(id).replaceChildren(more);
+  node.replaceChildren(more);
   more.onclick();
 }
 
@@ -128,7 +158,8 @@ const ORDERS = {
 
 function searchText(test) {
   const ofAttempts = test.attempts.flatMap((a) => [a.message, a.output, ...(a.workarounds ?? []), ...a.lanes.map((lane) => run.gpus[lane].host)]);
-  return (test.text ??= [test.name, test.message, ...ofAttempts].join('\n').toLowerCase());
+  const ofCases = (test.cases?.failing ?? []).flatMap((c) => [c.name, c.message]);
+  return (test.text ??= [test.name, test.message, ...ofCases, ...ofAttempts].join('\n').toLowerCase());
 }
 
 function showTests() {
@@ -140,9 +171,9 @@ function showTests() {
   }
   const matching = run.tests.filter((test) => test.matches);
   const troubled = [...matching.filter((test) => isFailure(test.status)), ...matching.filter((test) => test.status === 'flaky')];
-  showList('failures', troubled, 10, troubled.length && isFailure(troubled[0].status) ? 1 : 0);
+  showList(byId('failures'), troubled, 10, troubled.length && isFailure(troubled[0].status) ? 1 : 0);
   byId('failures').closest('section').hidden = troubled.length === 0;
-  showList('tests', matching.sort(ORDERS[byId('order').value]), 100, 0);
+  showList(byId('tests'), matching.sort(ORDERS[byId('order').value]), 100, 0);
   byId('matches').textContent = `${number(matching.length)} of ${number(run.tests.length)}`;
   // While searching, the results move up to just under the timeline.
   document.querySelector('.columns').hidden = terms.length > 0;

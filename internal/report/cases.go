@@ -1,0 +1,63 @@
+package report
+
+import "gpushard/internal/result"
+
+// CaseTotals counts the cases that the tests' frameworks reported.
+type CaseTotals struct {
+	Total    int `json:"total"`
+	Failures int `json:"failures"`
+	Skipped  int `json:"skipped"`
+}
+
+// Findings is what a reader should know of the tests, beyond their statuses.
+type Findings struct {
+	// FailureGroups holds each message that several tests failed with, the most common first.
+	FailureGroups []FailureGroup `json:"failure_groups,omitempty"`
+	// FailingXML names the tests that did not fail, though their JUnit XML has a failure or is damaged.
+	FailingXML []string `json:"failing_xml,omitempty"`
+	// AllSkipped names the tests that passed, though every one of their cases skipped.
+	AllSkipped []string `json:"all_cases_skipped,omitempty"`
+	// PoolTooSmall holds the cases that skipped for want of devices or memory, and were not run again.
+	PoolTooSmall []TestShortfall `json:"pool_too_small,omitempty"`
+	// Widened names the tests that were run again with the whole pool.
+	Widened []string `json:"widened,omitempty"`
+}
+
+// TestShortfall is a shortfall with the test that it is from.
+type TestShortfall struct {
+	Test string `json:"test"`
+	result.Shortfall
+}
+
+// examineCases works out all that depends on the tests' cases.
+func (s *Summary) examineCases() {
+	s.Totals.Cases, s.Findings = CaseTotals{}, Findings{}
+	for _, test := range s.Tests {
+		if cases := test.Cases; cases != nil {
+			s.Totals.Cases.Total += cases.Total
+			s.Totals.Cases.Failures += cases.Failures
+			s.Totals.Cases.Skipped += cases.Skipped
+			if (cases.Failures > 0 || cases.Damaged) && !test.Status.IsFailure() && test.Status != result.NotRun {
+				s.FailingXML = append(s.FailingXML, test.Name)
+			}
+		}
+		if test.Cases.AllSkipped() && (test.Status == result.Passed || test.Status == result.Flaky) {
+			s.AllSkipped = append(s.AllSkipped, test.Name)
+		}
+		for _, shortfall := range test.Shortfalls() {
+			s.PoolTooSmall = append(s.PoolTooSmall, TestShortfall{test.Name, shortfall})
+		}
+		if test.NeededWholePool() && !test.Cached {
+			s.Widened = append(s.Widened, test.Name)
+		}
+	}
+	for _, group := range groupFailures(s.Tests) {
+		if len(group.tests) > 1 {
+			named := FailureGroup{Message: group.message}
+			for _, test := range group.tests {
+				named.Tests = append(named.Tests, test.Name)
+			}
+			s.FailureGroups = append(s.FailureGroups, named)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// shellLine returns a command as it would be typed in bash.
+func shellLine(command []string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+	words := slices.Clone(command)
+	for i, word := range words {
+		if word == "" || strings.Trim(word, plain) != "" {
+			words[i], _ = syntax.Quote(word, syntax.LangBash) // it refuses only NUL, which no argument can hold
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// perShardFlags take a value that says which shard runs, on what, or where its files go. They do
+// not change a test's verdict. Ours are without litshim's "gpu-"; the others are lit's, pytest's and CTest's.
+var perShardFlags = []string{
+	"run-shard", "report-dir", "lease-dir", "out", "best", "junit", "heartbeat", "wait", "if-changed",
+	"gpus", "jobs", "jobs-per-gpu", "max-jobs", "compile-jobs", "ahead", "limit", "simulate",
+	"j", "workers", "threads", "parallel", "o", "output", "xunit-xml-output", "resultdb-output", "time-trace-output",
+	"junitxml", "junit-xml", "basetemp", "log-file", "output-junit", "output-log", "O",
+}
+
+// perShardSwitches are the same kind of flag with no value, as when one shard is submitted again.
+var perShardSwitches = []string{"retry-failed", "json", "v", "verbose", "q", "quiet"}
+
+// sharedWords returns, in sorted order, the words of a command that every shard must have.
+func sharedWords(command []string) (shared []string) {
+	isValue := false
+	// A word may be a script that holds the flags.
+	for _, word := range strings.Fields(strings.Join(command[min(1, len(command)):], " ")) {
+		flag, value, joined := strings.Cut(word, "=")
+		name := strings.TrimPrefix(strings.TrimLeft(flag, "-"), "gpu-")
+		isFlag := strings.HasPrefix(flag, "-")
+		jobs, isJobs := strings.CutPrefix(word, "-j")
+		switch {
+		case isValue && !isFlag, strings.HasSuffix(flag, "_RUN_SHARD"), isFlag && slices.Contains(perShardSwitches, name),
+			isJobs && jobs != "" && strings.Trim(jobs, "0123456789") == "":
+			isValue = false
+		case isFlag && slices.Contains(perShardFlags, name):
+			isValue = !joined
+		case isFlag && joined:
+			shared, isValue = append(shared, flag, withoutFolder(value)), false
+		default:
+			shared, isValue = append(shared, withoutFolder(word)), false
+		}
+	}
+	slices.Sort(shared)
+	return shared
+}
+
+// withoutFolder lets each machine keep its checkout in another place.
+func withoutFolder(word string) string {
+	if filepath.IsAbs(word) && !strings.HasPrefix(word, "//") { // a Bazel label
+		return filepath.Base(word)
+	}
+	return word
+}
+
+// checkSameCommand says which shards of one suite were started differently from the first.
+// What a report does not record, as an older one does not, is not held against it.
+func checkSameCommand(shards []source) (problems []string) {
+	for _, fact := range []struct {
+		name     string
+		describe func(source) (compared, shown string)
+	}{
+		{"tool", func(s source) (string, string) { return s.run.Tool, s.run.Tool }},
+		{"commit", func(s source) (string, string) { return s.run.Commit, s.run.Commit }},
+		{"command", func(s source) (string, string) {
+			if len(s.run.Command) == 0 {
+				return "", ""
+			}
+			return fmt.Sprint(sharedWords(s.run.Command)), shellLine(s.run.Command)
+		}},
+	} {
+		var first, firstShown, firstDir string
+		for _, shard := range shards {
+			if compared, shown := fact.describe(shard); first == "" {
+				first, firstShown, firstDir = compared, shown, shard.dir
+			} else if compared != "" && compared != first {
+				problems = append(problems, fmt.Sprintf("the shards did not run the same %s: %s has `%s`, and %s has `%s`",
+					fact.name, firstDir, firstShown, shard.dir, shown))
+				break
+			}
+		}
+	}
+	return problems
+}
