@@ -75,6 +75,8 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	}
 	limited, cancel := limit(ctx, job, retry)
 	defer cancel()
+	var hang hangRecorder
+	given.BeforeStop = hang.beforeStop(limited, job)
 	record.Start = time.Now()
 	verdict := job.Execute(limited, given)
 	record.End = time.Now()
@@ -84,6 +86,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 			job.Seat.Vacate()
 		}
 	}
+	hang.appendTo(output)
 	secrets := secret.ValuesIn(given.Env, given.Args)
 	record.Output, record.Secrets = output.String(), secrets
 	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
@@ -111,7 +114,10 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 			"if it cannot select cases, remove cases from the workaround", console.Printable(job.Name), group.Name)
 	}
 	if examine && len(given.Devices) > 0 {
-		cause, line := health.Classify(stdout, stderr)
+		cause, line := health.Classify(stdout, stderr, r.scanCases(record))
+		if unusual := r.unusualTimeout(job, c, record, given); unusual != "" && line == "" {
+			cause, line = result.CauseDevice, unusual
+		}
 		if cause == result.CauseCrowding && !c.shared() && !r.outer.shared {
 			cause = result.CauseTest // it had the GPU to itself
 		}

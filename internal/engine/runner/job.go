@@ -68,6 +68,8 @@ type Attempt struct {
 	Group string
 	// Retry counts the earlier attempts at the same cases.
 	Retry int
+	// BeforeStop must be called before the test is stopped for a timeout, with the process above all of the test's.
+	BeforeStop func(root int)
 }
 
 // Place says where the attempt runs, as in "on GPU 3".

@@ -25,12 +25,13 @@ func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaroun
 	}
 	var suspect []gpu.Device
 	for {
-		attempt, devices := r.attempt(ctx, job, c, group, earlier+len(attempts))
+		attempt, devices := r.attempt(ctx, job, r.awayFromTimeout(job, c), group, earlier+len(attempts))
 		if len(attempts) > 0 && (attempt.Status == result.Infrastructure || attempt.Status == result.NotRun) {
 			r.say(job, "the failure stands, since its retry did not run: "+attempt.Message)
 			return attempts
 		}
 		attempts = append(attempts, attempt)
+		r.weighTimeouts(ctx, job, attempt, devices)
 		if attempt.Status == result.Passed && len(suspect) == 1 && suspect[0].ID != devices[0].ID {
 			r.monitor.Strike(ctx, suspect[0], job.Name)
 		}

@@ -130,7 +130,7 @@ func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env) 
 	return strings.TrimSuffix(fmt.Sprintf("the health check exited with code %d: %s", outcome.ExitCode, said), ": ")
 }
 
-// Strike records that a test faulted on a device and then passed on another.
+// Strike records that a test faulted or hung on a device and then passed on another.
 func (m Monitor) Strike(ctx context.Context, device gpu.Device, test string) {
 	var tests []string
 	m.warn(strikeRecord.Edit(ctx, m.Leases, func(strikes *map[string]map[string]time.Time) {

@@ -23,7 +23,7 @@ const (
 
 	shortestMessage = 8
 	gramSize        = 4
-	hashBits        = 14
+	hashBits        = 15
 	// stride is the widest step at which a probe still lands inside every message.
 	stride = shortestMessage - gramSize + 1
 )
@@ -117,17 +117,17 @@ func (s *Scanner) matchPatterns(line []byte) bool {
 type gramIndex struct {
 	// first and next chain the runs that have one hash. Run r is at offset r%stride of message
 	// r/stride, and is stored as r+1.
-	first [1 << hashBits]uint8
-	next  [len(messages) * stride]uint8
+	first [1 << hashBits]uint16
+	next  [len(messages) * stride]uint16
 }
 
-const _ = uint8(len(messages) * stride) // every run has a number
+const _ = uint16(len(messages) * stride) // every run has a number
 
 var grams = sync.OnceValue(func() *gramIndex {
 	var index gramIndex
 	for run := range index.next {
 		hash := gramHash([]byte(messages[run/stride].text[run%stride:][:gramSize]))
-		index.next[run], index.first[hash] = index.first[hash], uint8(run+1)
+		index.next[run], index.first[hash] = index.first[hash], uint16(run+1)
 	}
 	return &index
 })
@@ -144,11 +144,25 @@ func (s *Scanner) scanForMessages(text []byte) {
 	for probe := 0; probe+gramSize <= len(text); probe += stride {
 		for run := int(index.first[gramHash(text[probe:])]) - 1; run >= 0; run = int(index.next[run]) - 1 {
 			message, start := &messages[run/stride], probe-run%stride
-			if end := start + len(message.text); start >= 0 && end <= len(text) && string(text[start:end]) == message.text {
+			if end := start + len(message.text); start >= 0 && end <= len(text) && string(text[start:end]) == message.text &&
+				message.sign > s.sign && isOfTheGPU(text, start) {
 				s.note(message.sign, text, start)
 			}
 		}
 	}
+}
+
+func isOfTheGPU(text []byte, at int) bool {
+	line := lineAround(text, at)
+	return !slices.ContainsFunc(notOfTheGPU[:], func(mark string) bool { return bytes.Contains(line, []byte(mark)) })
+}
+
+// lineAround returns as much of the line at an offset as a verdict quotes.
+func lineAround(text []byte, at int) []byte {
+	start := max(at-maxQuote/2, 0)
+	start += bytes.LastIndexByte(text[start:at], '\n') + 1
+	line, _, _ := bytes.Cut(text[start:min(len(text), start+maxQuote)], []byte("\n"))
+	return line
 }
 
 // note keeps the first line that shows the greatest sign.
@@ -156,7 +170,5 @@ func (s *Scanner) note(found sign, text []byte, at int) {
 	if found <= s.sign {
 		return
 	}
-	start := max(bytes.LastIndexByte(text[:at], '\n')+1, at-maxQuote/2)
-	line, _, _ := bytes.Cut(text[start:min(len(text), start+maxQuote)], []byte("\n"))
-	s.sign, s.line = found, strings.TrimSpace(console.Printable(string(line)))
+	s.sign, s.line = found, strings.TrimSpace(console.Printable(string(lineAround(text, at))))
 }

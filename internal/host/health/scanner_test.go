@@ -48,6 +48,9 @@ func TestClassify(t *testing.T) {
 
 func TestEveryMessageIsFoundAtEveryOffset(t *testing.T) {
 	for _, message := range messages {
+		if message.source == "" {
+			t.Errorf("%q has no source", message.text)
+		}
 		for _, offset := range []int{0, 1, 2, 3, 4, 5, maxLine - 3, 5*maxLine - 7} {
 			output := strings.Repeat("x", offset) + message.text + strings.Repeat("y", offset)
 			cause, line := classifyInPieces(nil, output, 4096)
@@ -69,6 +72,9 @@ func TestAnEndlessLineTakesBoundedMemory(t *testing.T) {
 func FuzzScannerAgreesWithPlainSearch(f *testing.F) {
 	f.Add("ab GPU Hang\nout of memory", uint8(3))
 	f.Fuzz(func(t *testing.T, output string, size uint8) {
+		if slices.ContainsFunc(notOfTheGPU[:], func(mark string) bool { return strings.Contains(output, mark) }) {
+			t.Skip("a plain search knows no exceptions")
+		}
 		want := signNone
 		for _, message := range messages {
 			if strings.Contains(output, message.text) {
