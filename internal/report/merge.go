@@ -121,7 +121,7 @@ func (s source) readSuites() (suites []junit.Document, problems []string) {
 		}
 		if own := found[file][junit.AsWritten(test.Name)]; own != nil {
 			delete(found[file], junit.AsWritten(test.Name))
-			suites = append(suites, *own)
+			suites = append(suites, junit.Reconcile(test, *own))
 		} else {
 			lost[file], suites = append(lost[file], test.Name), append(suites, suitesOf(s.run, test))
 		}

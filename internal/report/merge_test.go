@@ -136,3 +136,41 @@ func TestMergeRefusesBadInput(t *testing.T) {
 		t.Error("a refused merge changed the report folder")
 	}
 }
+
+func TestMergeChecksThatShardsRanTheSameCommand(t *testing.T) {
+	const first = "litshim --run-shard 1 -j4 --gpu-report-dir=r/1 --xunit-xml-output one.xml -Darch=gfx942 /scratch/1/test"
+	for other, same := range map[string]bool{
+		"/opt/litshim -Darch=gfx942 --run-shard=2 -j 8 --gpus 2,3 -v /scratch/2/test": true,
+		"": true, // an earlier release recorded none
+		"litshim --run-shard 2 -Darch=gfx90a /scratch/1/test":  false,
+		"litshim --run-shard 2 /scratch/1/test":                false,
+		"litshim --run-shard 2 -Darch=gfx942 /scratch/1/other": false,
+	} {
+		runs := []result.Run{shard(1, "n", "x", "a"), shard(2, "n", "x", "b"), shard(3, "n", "x", suite[2])}
+		runs[0].Command, runs[2].Command = strings.Fields(first), strings.Fields(other)
+		merged, err := report.Merge(t.TempDir(), folders(t, runs...))
+		if problems := strings.Join(merged.MergeProblems(), "\n"); err != nil || same != (problems == "") || !same && !strings.Contains(problems, other) {
+			t.Errorf("%q: got %v, %q", other, err, problems)
+		}
+	}
+	one, two := shard(1, "n", "x", "a"), shard(2, "n", "x", "b")
+	one.Commit, two.Commit = "0123", "4567"
+	merged, _ := report.Merge(t.TempDir(), folders(t, one, two, shard(3, "n", "x", suite[2])))
+	if problems := merged.MergeProblems(); len(problems) != 1 || !strings.Contains(problems[0], "same commit") {
+		t.Errorf("got %q", problems)
+	}
+}
+
+func TestMergeFailsATestOfUnknownStatus(t *testing.T) {
+	run := shard(1, "n", "x", "a")
+	run.Part = nil
+	dir, out := folders(t, run)[0], t.TempDir()
+	put(t, dir, report.SummaryFile, strings.ReplaceAll(read(t, dir, report.SummaryFile), `"status": "passed"`, `"status": "exploded"`))
+	merged, err := report.Merge(out, []string{dir})
+	if err != nil || report.Summarize(merged).Totals.Failures != 1 {
+		t.Fatalf("%v, %+v", err, merged.Tests)
+	}
+	if xml := read(t, out, "shard-n-0.xml"); !strings.Contains(xml, "<error") || !strings.Contains(xml, "exploded") {
+		t.Errorf("the XML is greener than the verdict:\n%s", xml)
+	}
+}

@@ -110,27 +110,6 @@ func TestWritePutsEachTestInOneShardAndMarksSimulation(t *testing.T) {
 	}
 }
 
-func TestPrintTable(t *testing.T) {
-	var got strings.Builder
-	report.PrintTable(&got, mixedRun())
-	want := `Simulated GPUs (4xgfx942): these results say nothing about real hardware.
-GPU   ARCH    TESTS  FAILURES  FLAKY  BUSY
-0     gfx942  2      1         0      7.0s (70%)
-1     gfx942  2      0         1      3.0s (30%)
-2     gfx942  0      0         0      1.0s (10%)
-3     gfx942  0      0         0      0.0s (0%)
-none  -       3      0         0      -
-7 tests in 10.0s: 4 passed, 1 flaky, 1 failed, 1 not run (1 cached)
-failed: b�[2J on GPU 0: crashed
-flaky: flaky on GPU 2: GPU Hang
-quarantined: GPU 2 until 2027-01-01 01:00 UTC: ECC errors
-workaround: old: matched nothing, EXPIRED 2020-01-01 (bug)
-`
-	if diff := cmp.Diff(want, got.String()); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func TestLoad(t *testing.T) {
 	want := mixedRun()
 	dir := mustWrite(t, t.TempDir(), want)

@@ -125,7 +125,7 @@ func summarize(run result.Run) Summary {
 	s.Totals.BusySeconds, s.Totals.WallSeconds = seconds(allBusy), seconds(span{s.Start, s.End}.length())
 	s.Advice = advise(s)
 	s.examineCases()
-	if s.Totals.Failures+s.Totals.NotRun == 0 {
+	if !slices.ContainsFunc(s.Tests, needsRerun) {
 		s.Rerun = nil
 	}
 	return s

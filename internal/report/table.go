@@ -3,11 +3,13 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/result"
 )
 
@@ -45,9 +47,18 @@ func (s Summary) printTable(w io.Writer) {
 	for _, workaround := range s.Workarounds {
 		printLine(w, "workaround: %s: %s", workaround.Name, describeWorkaround(workaround))
 	}
-	if len(s.Rerun) > 0 {
-		printLine(w, "to rerun what failed: %s", shellLine(s.Rerun))
+	PrintRerun(w, s.Run)
+}
+
+// PrintRerun writes the table's last line: the command that reruns what failed, if there is one.
+func PrintRerun(w io.Writer, run result.Run) {
+	if len(run.Rerun) > 0 && slices.ContainsFunc(run.Tests, needsRerun) {
+		printLine(w, "to rerun what failed: %s", shellLine(secret.ValuesIn(run.Command).Args(run.Rerun)))
 	}
+}
+
+func needsRerun(test result.Test) bool {
+	return test.Status.IsFailure() || test.Status == result.NotRun
 }
 
 func printLine(w io.Writer, format string, args ...any) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,12 +22,27 @@ type app struct {
 	console        *console.Console
 }
 
-// printJSON writes a command's --json output.
+// printJSON writes a command's --json output. value must encode as an object, and is given
+// format_version 1 unless it has a version of its own in that field.
 func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetIndent("", "  ")
+	var plain, indented bytes.Buffer
+	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	var known struct {
+		FormatVersion *int `json:"format_version"`
+	}
+	if err := cmp.Or(encoder.Encode(value), json.Unmarshal(plain.Bytes(), &known)); err != nil {
+		return err
+	}
+	object := plain.Bytes()
+	if known.FormatVersion == nil {
+		object = append([]byte(`{"format_version":1,`), object[1:]...)
+	}
+	if err := json.Indent(&indented, object, "", "  "); err != nil {
+		return err
+	}
+	_, err := indented.WriteTo(a.stdout)
+	return err
 }
 
 // exitError gives a command's exit code. Any other error is taken as bad input.

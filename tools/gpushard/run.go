@@ -40,7 +40,7 @@ func newRunCommand(a *app) *cobra.Command {
 			return refuse(errors.New("no command to run; write it after --, as in 'gpushard run -- ./my_test'"))
 		}
 		test := command.New(args, a.env)
-		test.Name = cmp.Or(*name, test.Name, strings.Join(secret.Args(args), " "))
+		test.Name = cmp.Or(*name, test.Name, strings.Join(secret.ValuesIn().Args(args), " "))
 		test.JUnit = cmp.Or(*junit, test.JUnit)
 		test.Stdin, test.Stdout, test.Stderr, test.Console = a.stdin, a.stdout, a.stderr, a.console
 		attempt := test.Wrap(a.session("run", flags), func() (runner.Options, error) { return a.runnerOptions(test, flags.Flags) })

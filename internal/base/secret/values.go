@@ -79,6 +79,9 @@ func (v Values) Args(args []string) []string {
 	}
 	shown := Args(args)
 	for i := range shown {
+		if strings.Contains(args[i], ".py::") && !strings.ContainsAny(args[i], " \n") {
+			shown[i] = args[i] // a pytest node ID such as a.py::test[key=1] must stay fit to run
+		}
 		shown[i] = v.Hide(shown[i])
 	}
 	return shown

@@ -49,3 +49,10 @@ func TestWriterHidesASecretSplitBetweenWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestArgsHidesValuesAndKeepsNodeIDs(t *testing.T) {
+	got := sampleValues().Args([]string{"-popensesame", "--token", "a::b", "a.py::test[key=1]", "a.py::test[opensesame]"})
+	if want := "-pREDACTED --token REDACTED a.py::test[key=1] a.py::test[REDACTED]"; strings.Join(got, " ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -117,6 +117,8 @@ func (s *Session) publish(run result.Run, hasTests bool) (err error) {
 		return err
 	}
 	if s.Table != nil {
+		defer report.PrintRerun(s.Table, run) // it is the last line, after the one that names the report
+		run.Rerun = nil
 		report.PrintTable(s.Table, run)
 	}
 	if s.ReportDir != "" && err == nil && !s.Unannounced {

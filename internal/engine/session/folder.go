@@ -48,8 +48,27 @@ func (s *Session) claimReportDir() error {
 }
 
 func (s *Session) claim(dir string) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	unlock, err := LockFolder(dir)
+	if err != nil {
 		return err
+	}
+	s.OnClose(unlock)
+	if s.Clear != nil {
+		if err := s.Clear(dir); err != nil {
+			return err
+		}
+	}
+	if err := report.Clear(dir); err != nil {
+		return err
+	}
+	s.ReportDir = dir
+	return nil
+}
+
+// LockFolder makes a report folder and keeps other runs out of it, or fails if one is in it.
+func LockFolder(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
 	}
 	path := filepath.Join(dir, lockFile)
 	for {
@@ -58,31 +77,21 @@ func (s *Session) claim(dir string) error {
 			lock, err = os.Open(path) // another user's
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		// Any other error is a file system without locks, where the run goes on unguarded.
 		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 			_ = lock.Close()
-			return errInUse
+			return nil, errInUse
 		}
 		locked, _ := lock.Stat()
 		if named, _ := os.Stat(path); !os.SameFile(locked, named) {
 			_ = lock.Close() // the run before removed it as we opened it
 			continue
 		}
-		s.OnClose(func() {
+		return func() {
 			_ = os.Remove(path)
 			_ = lock.Close()
-		})
-		if s.Clear != nil {
-			if err := s.Clear(dir); err != nil {
-				return err
-			}
-		}
-		if err := report.Clear(dir); err != nil {
-			return err
-		}
-		s.ReportDir = dir
-		return nil
+		}, nil
 	}
 }

@@ -30,6 +30,8 @@ const (
 type nvidiaCache struct{ path, key string }
 
 type nvidiaCacheFile struct {
+	FormatVersion int `json:"format_version"`
+	// Format is the same, under the name that earlier releases read.
 	Format int        `json:"format"`
 	Key    string     `json:"key"`
 	Host   nvidiaHost `json:"host"`
@@ -91,7 +93,7 @@ func isPrivate(info fs.FileInfo) bool {
 
 // store replaces whatever has the name, and never writes through it. A failure only costs time.
 func (c nvidiaCache) store(host nvidiaHost) {
-	if data, err := json.Marshal(nvidiaCacheFile{nvidiaCacheFormat, c.key, host}); err == nil {
+	if data, err := json.Marshal(nvidiaCacheFile{nvidiaCacheFormat, nvidiaCacheFormat, c.key, host}); err == nil {
 		_ = atomicfile.WriteFile(c.path, data, 0o600)
 	}
 }

@@ -16,8 +16,10 @@ const (
 
 // state holds only hints. Losing it costs a turn of the rotation or an extra reading of the queue.
 type state struct {
-	Version  int      `json:"version"`
-	Rotation Rotation `json:"rotation"`
+	// Earlier releases that share the directory read Version, and drop FormatVersion.
+	FormatVersion int      `json:"format_version"`
+	Version       int      `json:"version"`
+	Rotation      Rotation `json:"rotation"`
 	// Settled is when the queue was last gone through, in Unix nanoseconds.
 	Settled     int64 `json:"settled"`
 	NobodyWaits bool  `json:"nobody_waits"`
@@ -33,6 +35,7 @@ func readState(dir int) state {
 }
 
 func writeState(dir int, s state) {
+	s.FormatVersion = stateVersion
 	if fd, err := openOrReplace(dir, stateFile); err == nil {
 		_ = overwrite(fd, jsonLine(s))
 		_ = unix.Close(fd)

@@ -117,3 +117,13 @@ func groupName(name, group string) string {
 	}
 	return name + " [" + group + "]"
 }
+
+// Reconcile returns suites that were made for the test earlier, with a failure added if it has
+// failed and they do not show that.
+func Reconcile(test result.Test, suites Document) Document {
+	if !test.Status.IsFailure() {
+		return suites
+	}
+	b := builder{test: test, final: test.Last(), document: suites}
+	return b.finish()
+}
