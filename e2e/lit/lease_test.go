@@ -117,7 +117,7 @@ func TestAWrapperInsideATestSharesItsLease(t *testing.T) {
 func TestNoLeaseInTimeIsUnresolved(t *testing.T) {
 	t.Parallel()
 	s := newSuite(t, 19, map[string]string{"a": "true"})
-	holder := harness.Command(t, s.dir, s.env, "gpushard", "run", "--count=all", "--", "sh", "-c", "touch held; ./await done")
+	holder := harness.Command(t, s.dir, s.env.Without("GPUSHARD_REPORT_DIR"), "gpushard", "run", "--count=all", "--", "sh", "-c", "touch held; ./await done")
 	if err := holder.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func TestASignalEndsTheRunWithReportsWritten(t *testing.T) {
 				t.Fatal(err)
 			}
 			r.wait().Want(t, 128+int(signal), "interrupted by user", "Skipped: 3")
-			s.wantStatuses(statuses{"a": result.Passed, "b": result.NotRun, "c": result.NotRun, "d": result.NotRun})
+			s.wantStatuses(statuses{"a": result.Passed, "b": result.NotRun, "c": result.NotRun, "d": result.NotRun, "(lit)": result.Infrastructure})
 			s.wantEqual(3, strings.Count(s.read("lit.xml"), "<skipped"))
 			s.wantNothingLeft()
 		}
@@ -63,7 +63,7 @@ func TestAKilledLitStillLeavesAReport(t *testing.T) {
 	})
 	s.env = s.env.With("LIT_PRESERVES_TMP", "1")
 	s.run("--gpus=0", "--order=lexical").Want(t, 128+int(syscall.SIGKILL))
-	s.wantStatuses(statuses{"a": result.NotRun, "b": result.NotRun})
+	s.wantStatuses(statuses{"a": result.NotRun, "b": result.NotRun, "(lit)": result.Failed})
 	s.wantNothingLeft()
 }
 

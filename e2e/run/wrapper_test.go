@@ -174,9 +174,9 @@ func TestARefusalLeavesNoEarlierReport(t *testing.T) {
 		h.gpushard(command...).Want(t, 0)
 		h.read("report/shard-0.xml")
 		refused := h.with("GPUSHARD_GPUS=9").gpushard(command...)
-		left, _ := os.ReadDir(h.dir + "/report")
-		if refused.Code == 0 || len(left) > 0 {
-			t.Errorf("%s exited %d and left %v", command[0], refused.Code, left)
+		if _, err := os.Stat(h.dir + "/report/shard-0.xml"); refused.Code == 0 || err == nil {
+			t.Errorf("%s exited %d and left the earlier run's shard", command[0], refused.Code)
 		}
+		h.contains(h.read("report/shard-none.xml"), "<error", "--gpus 9")
 	}
 }

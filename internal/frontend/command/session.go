@@ -13,7 +13,7 @@ import (
 func InSession(run session.Options) session.Options {
 	inner := run.Env.Has(runner.WrappedVariable) || run.Env.Get("TEST_TARGET")+run.Env.Get("XML_OUTPUT_FILE") != ""
 	run.NoReport = !run.Flags.Given("report-dir") && (inner || run.Env.Get("GPUSHARD_REPORT_DIR") == "")
-	run.Quiet, run.Unannounced, run.OwnSignals, run.Table = inner, true, true, nil
+	run.Quiet, run.Unannounced, run.OwnSignals, run.Table = run.NoReport, true, true, nil
 	return run
 }
 
