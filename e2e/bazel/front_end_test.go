@@ -34,10 +34,15 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("a sick GPU", w.sickGPU)
 	t.Run("quarantined GPUs", w.quarantined)
 	t.Run("tags queue tests", w.tagsQueue)
+	t.Run("dry run", w.dryRun)
+	t.Run("CPU tests run outside the slots", w.cpuTests)
+	t.Run("a host with no GPU", w.noGPUHost)
+	t.Run("a cached pass from a smaller pool", w.skipsOnASmallPool)
 	t.Run("inside a lease", w.insideALease)
 	t.Run("a private lease directory", w.privateLeases)
 	t.Run("without the local file", w.withoutLocalFile)
 	t.Run("hermetic sandbox", w.hermetic)
+	t.Run("the default cache leaves every output", w.defaultCache)
 	t.Run("remote cache", w.remoteCache)
 	t.Run("pool size", w.poolSize)
 	t.Run("bare run_under", w.bare)
@@ -117,15 +122,25 @@ func (w *workspace) remoteCache(t *testing.T) {
 	w.wantInShard(t, "//outcomes:framework", "none")
 }
 
+func (w *workspace) defaultCache(t *testing.T) {
+	for range 2 {
+		w.gpushard(t, "clean").Want(t, 0)
+		w.gpushard(t, "test //core:compiled").Want(t, 0)
+	}
+	w.wantCached(t, "//core:compiled", true)
+	for _, output := range []string{"compiled.txt", "compiled.sh"} {
+		if _, err := os.Stat(filepath.Join(w.dir, "bazel-bin/core", output)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func (w *workspace) poolSize(t *testing.T) {
 	const line = " test //core:all_keyed //core:all_unkeyed"
 	w.gpushard(t, "--gpus 0,1"+line).Want(t, 0)
-	if keyed, unkeyed := w.log(t, "core/all_keyed"), w.log(t, "core/all_unkeyed"); strings.Contains(keyed, "env_inherit") || !strings.Contains(unkeyed, "env_inherit") {
-		t.Errorf("only the second should be warned:\n%s\n%s", keyed, unkeyed)
-	}
 	w.gpushard(t, "--gpus 0"+line).Want(t, 0)
 	w.wantCached(t, "//core:all_keyed", false)
-	w.wantCached(t, "//core:all_unkeyed", true)
+	w.wantCached(t, "//core:all_unkeyed", false)
 }
 
 func (w *workspace) bare(t *testing.T) {

@@ -65,17 +65,6 @@ func (w *workspace) shardsAndRuns(t *testing.T) {
 }
 
 func (w *workspace) timeouts(t *testing.T) {
-	holder := w.start(t, "run --gpus 0 --exclusive --name holder -- sleep 600")
-	await(t, "the holder", func() bool { return strings.Contains(w.run(t, "gpushard", "status", "--json").Stdout, `"holder"`) })
-	w.gpushard(t, "--jobs-per-gpu 2 test //queue:whole_pool --test_timeout=3").Want(t, 3)
-	test := w.record(t, "//queue:whole_pool")
-	if test.Status != result.Infrastructure || test.Last().Wait() <= 0 {
-		t.Errorf("record = %+v", test)
-	}
-	wantText(t, w.wantInShard(t, test.Name, "none"), "resources:gpu:2")
-	_ = holder.Process.Signal(syscall.SIGTERM)
-	holder.wait(t)
-
 	w.gpushard(t, "--gpus 1 test //contract:hangs0 --test_timeout=3").Want(t, 3)
 	w.wantStatuses(t, map[string]result.Status{"//contract:hangs0": result.TimedOut})
 	w.wantInShard(t, "//contract:hangs0", 1)

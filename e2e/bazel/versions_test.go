@@ -21,6 +21,12 @@ func TestEachVersion(t *testing.T) {
 			t.Run("the example", w.example)
 			t.Run("a label is chained", w.plain().chainsALabel)
 			t.Run("keys", w.plain().keys)
+			t.Run("each test has its own key", w.ownKeys)
+			t.Run("a wait is outside the timeout", w.plain().waitsOutsideItsTimeout)
+			t.Run("a wrapper that sets masks", w.plain().wrapperThatSetsMasks)
+			if version == harness.Bazel7 {
+				t.Run("the same verdicts as plain Bazel", w.plain().sameVerdicts)
+			}
 			t.Run("every slot is used and no more", w.plain().fillsTheSlots)
 			t.Run("under /tmp", w.plain().underTmp)
 			t.Run("an rc fragment", w.plain().fragment)

@@ -83,7 +83,7 @@ func (w *workspace) with(name, value string) *workspace {
 	return &changed
 }
 
-// plain drops the example's settings, whose tags cost each run a query.
+// plain drops the example's settings.
 func (w *workspace) plain() *workspace {
 	return w.with("GPUSHARD_SETTINGS", filepath.Join(w.root, "empty.toml"))
 }
@@ -204,7 +204,11 @@ func (w *workspace) start(t *testing.T, line string) started {
 		t.Fatal(err)
 	}
 	defer output.Close()
-	command := harness.Command(t, w.dir, w.env, append([]string{"gpushard"}, strings.Fields(line)...)...)
+	argv := append([]string{"gpushard"}, strings.Fields(line)...)
+	if w.host != nil {
+		argv = w.host.Argv(w.dir, argv...)
+	}
+	command := harness.Command(t, w.dir, w.env, argv...)
 	command.Stdout, command.Stderr = output, output
 	if err := command.Start(); err != nil {
 		t.Fatal(err)

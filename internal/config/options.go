@@ -24,6 +24,7 @@ const (
 	HealthFlags                     // --retries, --health-check, --quarantine-for
 	ReportDirFlag                   // --report-dir
 	CacheFlag                       // --cache
+	TagFlag                         // --no-tag-conventions
 
 	PoolFlags = DeviceFlags | LeaseDirFlag | SlotFlags
 	// RunFlags is everything that a front end which runs tests takes.
@@ -100,6 +101,11 @@ var options = sync.OnceValue(func() []option {
 			name: "no-widen", group: NeedFlags, perTest: true, boolean: true,
 			help: "do not rerun a test with the whole pool when its cases skip for want of GPUs or memory",
 			set:  field(func(s *Settings) *bool { return &s.NoWiden }, parseBool),
+		},
+		{
+			name: "no-tag-conventions", group: TagFlag, boolean: true,
+			help: "give no meaning to Bazel tags such as multi_gpu and no_gpu",
+			set:  field(func(s *Settings) *bool { return &s.NoTagConventions }, parseBool),
 		},
 		{
 			name: "numa", group: NUMAFlag, perTest: true, boolean: true,

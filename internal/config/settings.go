@@ -43,6 +43,8 @@ type Settings struct {
 	Simulate  string `json:"simulate,omitempty"`
 	Cache     string `json:"cache,omitempty"`
 
+	NoTagConventions bool `json:"no_tag_conventions,omitempty"`
+
 	HealthCheck   string        `json:"health_check,omitempty"`
 	QuarantineFor time.Duration `json:"quarantine_for,omitempty"`
 

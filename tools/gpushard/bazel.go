@@ -2,14 +2,15 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"gpushard/internal/config"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/frontend/bazel"
 )
@@ -25,32 +26,31 @@ func newBazelCommand(a *app) *cobra.Command {
 The flags below come before Bazel's command. Everything else goes to Bazel, and
 its exit code comes back. The workspace needs no edit.`,
 		Example: `  gpushard bazel test //...
+  gpushard bazel --dry-run test //...
   gpushard bazel --gpus 0-3 --jobs-per-gpu 2 test --config=rocm //xla/...`,
 	}
 	front := newBazelFront(a, command, config.RunFlags|config.CacheFlag)
-	run := front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
-		if len(line.Args()) == 0 {
-			return errors.New("name a Bazel command, as in 'gpushard bazel test //...'")
-		}
-		if !bazel.RunsTests(line.Command) && line.Command != "build" {
-			return program.Replace(line.Args())
-		}
-		session, err := bazel.Open(program, line, a.console)
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		if line.Command == "build" {
-			return front.build(session)
-		}
-		return front.test(session)
-	})
+	front.flags.WithDryRun()
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		err := run(command, args)
-		if _, bazels := separateFlags(front.set, args); err != nil && !front.reported && bazel.RunsTests(bazelrc.Split(bazels).Command) {
-			front.reportRefusal(err)
+		request, err := front.parse(command, args)
+		var code int
+		switch line := request.Line; {
+		case errors.Is(err, pflag.ErrHelp):
+			return command.Help()
+		case err != nil:
+			code, err = bazel.Refuse(request, err)
+		case len(line.Args()) == 0:
+			return errors.New("name a Bazel command, as in 'gpushard bazel test //...'")
+		case bazel.RunsTests(line.Command):
+			code, err = bazel.Test(request)
+		case front.flags.DryRun:
+			return errors.New("--dry-run lists tests; use it with Bazel's test command")
+		case line.Command == "build":
+			code, err = bazel.Build(request)
+		default:
+			return request.Program.Replace(line.Args())
 		}
-		return err
+		return exitError{code, err}
 	}
 	return command
 }
@@ -58,44 +58,38 @@ its exit code comes back. The workspace needs no edit.`,
 // bazelFront is what the bazel and bazelrc commands share.
 type bazelFront struct {
 	*app
-	set     *pflag.FlagSet
-	flags   *config.Flags
+	flags   *session.Flags
 	program string
-	// reported says that Bazel ran the tests, so that the report folder is this run's.
-	reported bool
 }
 
 func newBazelFront(a *app, command *cobra.Command, groups config.Group) *bazelFront {
 	command.DisableFlagParsing = true // Bazel's startup options stand among our flags
-	front := &bazelFront{app: a, set: command.Flags(), flags: config.AddFlags(command.Flags(), groups, config.Plain)}
-	front.set.StringVar(&front.program, "bazel", "", "the `PATH` of the Bazel to run (default bazel or bazelisk)")
+	front := &bazelFront{app: a, flags: session.AddFlags(command.Flags(), groups|config.TagFlag, config.Plain)}
+	command.Flags().StringVar(&front.program, "bazel", "", "the `PATH` of the Bazel to run (default bazel or bazelisk)")
 	return front
 }
 
-// withLine parses our flags, and gives run the rest as Bazel's command line.
-func (f *bazelFront) withLine(command *cobra.Command, run func(bazel.Program, bazelrc.CommandLine) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
-		ours, bazels := separateFlags(f.set, args)
-		if err := f.set.Parse(ours); err != nil {
-			return flagError(command, err)
-		}
-		if help, _ := f.set.GetBool("help"); help {
-			return command.Help()
-		}
-		path, err := bazel.FindProgram(f.program, f.env)
-		if err != nil {
-			return err
-		}
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
-		}
-		err = run(bazel.Program{Path: path, Dir: dir, Env: f.env, Stdin: f.stdin, Stdout: f.stdout, Stderr: f.stderr}, bazelrc.Split(bazels))
-		if errors.Is(err, bazel.ErrInterrupted) {
-			return exitError{bazel.ExitInterrupted, err}
-		}
-		return err
+// parse reads our flags, and takes the rest as Bazel's command line. With an error, the request is
+// still good for a refusal.
+func (f *bazelFront) parse(command *cobra.Command, args []string) (request bazel.Request, err error) {
+	set, name := command.Flags(), []string{"gpushard", command.Name()}
+	ours, bazels := separateFlags(set, args)
+	request = bazel.Request{
+		Options: session.Options{Command: slices.Concat(name, args), Flags: f.flags, Env: f.env, Console: f.console, Stdout: f.stdout, Table: f.stderr},
+		Program: bazel.Program{Env: f.env, Stdin: f.stdin, Stdout: f.stdout, Stderr: f.stderr},
+		Line:    bazelrc.Split(bazels), Prefix: slices.Concat(name, ours),
 	}
+	if request.Program.Dir, err = os.Getwd(); err != nil {
+		return request, err
+	}
+	if err := set.Parse(ours); err != nil {
+		return request, flagError(command, err)
+	}
+	if help, _ := set.GetBool("help"); help {
+		return request, pflag.ErrHelp
+	}
+	request.Program.Path, err = bazel.FindProgram(f.program, f.env)
+	return request, err
 }
 
 // separateFlags takes our flags out of the words that come before Bazel's command or "--".
@@ -116,17 +110,4 @@ func separateFlags(set *pflag.FlagSet, args []string) (ours, bazels []string) {
 		*to, args = append(*to, args[:words]...), args[words:]
 	}
 	return ours, append(bazels, args...)
-}
-
-// refuseLateFlags catches a flag of ours among Bazel's, before its absence causes a stranger error.
-func (f *bazelFront) refuseLateFlags(session *bazel.Session) error {
-	if session.Options.Has("flag_alias") {
-		return nil // any name might be the workspace's own
-	}
-	for _, option := range bazelrc.ParseFlags(session.Line.Flags) {
-		if option.Name != "help" && f.set.Lookup(option.Name) != nil {
-			return fmt.Errorf("--%s is gpushard's flag; put it before %q", option.Name, session.Line.Command)
-		}
-	}
-	return nil
 }

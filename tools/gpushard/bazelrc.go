@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,27 +31,29 @@ Give Bazel's arguments too when they bring a --run_under, --test_env or
 	}
 	front := newBazelFront(a, command, config.RunFlags&^config.ReportDirFlag)
 	asJSON := command.Flags().Bool("json", false, "print the flags as JSON")
-	command.RunE = front.withLine(command, func(program bazel.Program, line bazelrc.CommandLine) error {
-		if line.Command == "" {
-			line = asTestCommand(line.Startup)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		request, err := front.parse(command, args)
+		if errors.Is(err, pflag.ErrHelp) {
+			return command.Help()
+		} else if err != nil {
+			return err
 		}
-		if !bazel.RunsTests(line.Command) {
-			return fmt.Errorf("the flags are for Bazel's test and coverage commands, not %q", line.Command)
+		if request.Line.Command == "" {
+			request.Line = asTestCommand(request.Line.Startup)
 		}
-		session, err := bazel.OpenFragment(program, line, a.console, front.identity(line))
+		if !bazel.RunsTests(request.Line.Command) {
+			return fmt.Errorf("the flags are for Bazel's test and coverage commands, not %q", request.Line.Command)
+		}
+		flags, rc, err := bazel.Fragment(request, identity(command.Flags(), request.Line))
 		if err != nil {
 			return err
 		}
-		defer session.Close()
-		if _, _, err := front.wrap(session); err != nil {
-			return err
-		}
 		if *asJSON {
-			return a.printJSON(map[string]any{"format_version": result.FormatVersion, "flags": session.AllFlags()})
+			return a.printJSON(map[string]any{"format_version": result.FormatVersion, "flags": flags})
 		}
-		_, err = fmt.Fprint(a.stdout, session.Fragment())
+		_, err = fmt.Fprint(a.stdout, rc)
 		return err
-	})
+	}
 	return command
 }
 
@@ -64,9 +67,9 @@ func asTestCommand(words []string) bazelrc.CommandLine {
 }
 
 // identity tells one fragment from another of the same workspace, by what was asked for.
-func (f *bazelFront) identity(line bazelrc.CommandLine) []string {
+func identity(set *pflag.FlagSet, line bazelrc.CommandLine) []string {
 	identity := line.Args()
-	f.set.Visit(func(flag *pflag.Flag) {
+	set.Visit(func(flag *pflag.Flag) {
 		if flag.Name != "json" {
 			identity = append(identity, flag.Name, flag.Value.String())
 		}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -77,9 +77,11 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	if build.ExitName == "" {
 		a.console.Warnf("%s ends before the build did, so tests may be missing", events)
 	}
-	dir, err := a.bazelReportDir(settings, workspace)
-	if err != nil {
-		return err
+	dir := settings.ReportDir
+	if dir == "" {
+		if dir, err = report.DefaultDir(a.env, workspace, "bazel"); err != nil {
+			return err
+		}
 	}
 	// The pool is the run's, not this host's. If it is not known, the tests still name their GPUs.
 	options := runner.Options{Settings: settings, Console: a.console, Pool: &gpu.Pool{}}
@@ -90,19 +92,14 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	if err != nil {
 		return err
 	}
-	run := r.NewRun("bazel")
-	run.Tests = bazel.Tests(build)
-	r.FinishRun(&run)
-	bazel.Backdate(&run, build)
-	run.Tests = bazel.OutcomeOf(build).WithOwnFailure(run.Tests)
-
-	table := a.stdout
-	if asJSON {
-		table = io.Discard
-	}
-	if err := a.publish(dir, run, table); err != nil {
+	run := bazel.RunOf(build, r)
+	if err := report.Write(dir, run); err != nil {
 		return err
 	}
+	if !asJSON {
+		report.PrintTable(a.stdout, run)
+	}
+	a.console.Printf("report: %s", filepath.Join(dir, report.PageFile))
 	summary := report.Summarize(run)
 	if asJSON {
 		if err := a.printJSON(summary); err != nil {

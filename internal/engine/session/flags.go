@@ -38,6 +38,9 @@ func (f *Flags) WithSuite() *Flags {
 	return f.WithHeartbeat(30 * time.Second).WithDryRun()
 }
 
+// Has reports whether the command has a flag of this name.
+func (f *Flags) Has(name string) bool { return f.set.Lookup(name) != nil }
+
 // WithHeartbeat adds --heartbeat.
 func (f *Flags) WithHeartbeat(usual time.Duration) *Flags {
 	f.set.DurationVar(&f.Heartbeat, f.Spelling.Flag("heartbeat"), usual, "name the running tests after each `DURATION`; 0 never does")

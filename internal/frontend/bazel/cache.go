@@ -21,33 +21,37 @@ type CacheRecording struct {
 
 // UseCache adds the flags for a cache and an execution log. An empty address means the user's own
 // cache or, with none, a disk cache.
-func (s *Session) UseCache(address string) (*CacheRecording, error) {
+func (c *Command) UseCache(address string) (*CacheRecording, error) {
 	recording, err := explain.Record(explain.Command{
-		Dir: s.program.Dir, Workspace: s.Workspace, Env: s.program.Env, Version: s.Version, Options: s.Options,
-		Cache: address, PrivateDir: s.PrivateDir(),
-		Warn: func(err error) { s.console.Warnf("%s", console.Printable(err.Error())) },
+		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: c.Options,
+		Cache: address, PrivateDir: c.PrivateDir(),
+		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	if recording.UsesDefaultCache() {
-		s.warnOfUnusedCache()
+		c.warnOfUnusedCache()
+		// Bazel 7 and later leave most outputs of a hit in the cache. With no cache they would all be in bazel-bin.
+		if !c.Options.Has("remote_download_outputs") {
+			c.Flags = append(c.Flags, "--remote_download_outputs=all")
+		}
 	}
-	s.Flags = append(s.Flags, recording.Flags...)
-	return &CacheRecording{recording: recording, console: s.console}, nil
+	c.Flags = append(c.Flags, recording.Flags...)
+	return &CacheRecording{recording: recording, console: c.console}, nil
 }
 
 // warnOfUnusedCache catches a remote cache set only for another command, which the disk cache would mask.
-func (s *Session) warnOfUnusedCache() {
-	reader := bazelrc.Reader{Dir: s.program.Dir, Env: s.program.Env, Workspace: s.Workspace, Version: s.Version, MissingImport: func(error) {}}
-	files, err := reader.Read(s.Line.Startup)
-	if err != nil || s.Options.Has("remote_cache") {
+func (c *Command) warnOfUnusedCache() {
+	reader := bazelrc.Reader{Dir: c.program.Dir, Env: c.program.Env, Workspace: c.Workspace, Version: c.Version, MissingImport: func(error) {}}
+	files, err := reader.Read(c.Line.Startup)
+	if err != nil || c.Options.Has("remote_cache") {
 		return
 	}
 	for _, option := range files.Options.All("remote_cache") {
-		if option.Value != "" && (option.Config == "" || slices.Contains(s.Options.Values("config"), option.Config)) {
-			s.console.Warnf("%s sets a remote cache under %q, which does not apply to 'bazel %s'; using a disk cache. Put that line under \"build\"",
-				option.Where(), option.Section(), s.Line.Command)
+		if option.Value != "" && (option.Config == "" || slices.Contains(c.Options.Values("config"), option.Config)) {
+			c.console.Warnf("%s sets a remote cache under %q, which does not apply to 'bazel %s'; using a disk cache. Put that line under \"build\"",
+				option.Where(), option.Section(), c.Line.Command)
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gpushard/internal/format/bep"
 	"gpushard/internal/host/lease"
 	"gpushard/internal/result"
 )
@@ -41,19 +42,19 @@ func (l *Local) running() map[string][]result.Attempt {
 	return attempts
 }
 
-// Tests returns the command's records. One that a signal cut short names the GPUs that it was on.
-func (o Outcome) Tests() []result.Test {
-	if o.Build == nil {
+// recordsOf returns a command's records. One that a signal cut short names the GPUs that it was on.
+func recordsOf(build *bep.Build, running map[string][]result.Attempt) []result.Test {
+	if build == nil {
 		return nil
 	}
-	tests := Tests(o.Build)
+	tests := Tests(build)
 	unfinished := map[string][]*result.Test{}
 	for i, test := range tests {
 		if test.Status == result.NotRun && len(test.Attempts) == 0 {
 			unfinished[labelOf(test)] = append(unfinished[labelOf(test)], &tests[i])
 		}
 	}
-	for label, attempts := range o.running {
+	for label, attempts := range running {
 		// A lease does not say which shard or run it is for.
 		if candidates := unfinished[label]; len(candidates) == 1 && len(attempts) == 1 {
 			candidates[0].Attempts, candidates[0].Message = attempts, attempts[0].Message
@@ -62,7 +63,10 @@ func (o Outcome) Tests() []result.Test {
 	return tests
 }
 
-func labelOf(test result.Test) string {
-	label, _, _ := strings.Cut(test.Name, " (")
+func labelOf(test result.Test) string { return labelIn(test.Name) }
+
+// labelIn leaves out the shard and run of a test's name.
+func labelIn(name string) string {
+	label, _, _ := strings.Cut(name, " (")
 	return label
 }

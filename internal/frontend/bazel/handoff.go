@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/base/version"
 	"gpushard/internal/config"
 	"gpushard/internal/host/gpu"
 )
@@ -21,6 +23,7 @@ import (
 const (
 	handoffVersion = 1
 	keyedFile      = "gpushard-keyed.json"
+	rulesFile      = "gpushard-rules.json"
 	localFile      = "gpushard-local.json"
 	// liveSettingsFile is a declared link to the user's settings file, under an rc fragment only.
 	liveSettingsFile = "gpushard-settings.toml"
@@ -37,14 +40,29 @@ const (
 type Keyed struct {
 	FormatVersion int       `json:"format_version"`
 	Class         gpu.Class `json:"class"`
-	// PoolSize is set only when the settings ask for all GPUs.
-	PoolSize int `json:"pool_size,omitempty"`
+	// Commit and Platform say which gpushard this is, if it was built from a clean tree.
+	Commit   string `json:"commit,omitempty"`
+	Platform string `json:"platform"`
+	// WrapperWords is how many words of the command are the user's own --run_under.
+	WrapperWords int `json:"wrapper_words,omitempty"`
 	// Remote says that tests may run on remote workers, whose platform, not Class, names their hardware.
 	Remote bool `json:"remote,omitempty"`
-	// Settings lacks what Local holds. A setting that is added later is keyed until it is moved there.
+	// Settings lacks what Rules and Local hold. A setting that is added later is keyed until it is moved there.
 	Settings config.Settings `json:"settings"`
 	// SettingsDigest is that of the settings file from which an rc fragment was made.
 	SettingsDigest string `json:"settings_digest,omitempty"`
+}
+
+// Rules is what differs between tests. It is a declared input of every test too, but where Bazel
+// allows it, a test's cache key holds only what the rules come to for that test.
+type Rules struct {
+	FormatVersion int                 `json:"format_version"`
+	Tests         []config.TestRule   `json:"tests,omitempty"`
+	Workarounds   []config.Workaround `json:"workarounds,omitempty"`
+	// PoolSize is set when it is in the key of each test that takes all GPUs.
+	PoolSize int `json:"pool_size,omitempty"`
+	// Tags is Local's, for remote workers.
+	Tags map[string][]string `json:"tags,omitempty"`
 }
 
 // Local is what differs between equal hosts. Bazel does not know of its file.
@@ -61,16 +79,24 @@ type Local struct {
 	Wait          time.Duration `json:"wait,omitempty"`
 	HealthCheck   string        `json:"health_check,omitempty"`
 	QuarantineFor time.Duration `json:"quarantine_for"`
+	// Tags holds, by label, the tags that decide what a test gets.
+	Tags map[string][]string `json:"tags,omitempty"`
+	// WholePool names the tests that have needed the whole pool before.
+	WholePool []string `json:"whole_pool,omitempty"`
+	// CPUTests is set when the wrappers queue at a gate, and is how many tests with no GPU it lets run.
+	CPUTests int `json:"cpu_tests,omitempty"`
 }
 
 // Handoff is what the front end tells each test's wrapper.
 type Handoff struct {
 	Keyed Keyed
+	Rules Rules
 	// Local is nil where the file is out of reach, as on a remote worker.
-	Local *Local
+	Local    *Local
+	localDir string
 }
 
-// newHandoff divides settings between the two files. env is the one that the pool was chosen in.
+// newHandoff divides settings between the files. env is the one that the pool was chosen in.
 func newHandoff(settings config.Settings, env environ.Env, pool gpu.Pool) Handoff {
 	local := Local{
 		FormatVersion: handoffVersion,
@@ -90,11 +116,18 @@ func newHandoff(settings config.Settings, env environ.Env, pool gpu.Pool) Handof
 	if len(pool.Devices) > 0 {
 		s.Arch, s.Simulate = "", "" // the class says both, however they were asked for
 	}
-	keyed := Keyed{FormatVersion: handoffVersion, Class: pool.Class(env), Settings: s}
-	if asksForAll(settings, env) {
-		keyed.PoolSize = len(pool.Devices)
+	rules := Rules{FormatVersion: handoffVersion, Tests: slices.Clone(s.Tests), Workarounds: slices.Clone(s.Workarounds)}
+	for i := range rules.Tests {
+		rules.Tests[i].Line = 0 // or a new comment in the settings would change the file
 	}
-	return Handoff{keyed, &local}
+	for i := range rules.Workarounds {
+		rules.Workarounds[i].Line = 0
+	}
+	if s.Tests, s.Workarounds = nil, nil; asksForAll(settings, env) {
+		rules.PoolSize = len(pool.Devices)
+	}
+	keyed := Keyed{FormatVersion: handoffVersion, Class: pool.Class(env), Commit: version.Commit(), Platform: runtime.GOARCH, Settings: s}
+	return Handoff{Keyed: keyed, Rules: rules, Local: &local}
 }
 
 func asksForAll(settings config.Settings, env environ.Env) bool {
@@ -103,12 +136,15 @@ func asksForAll(settings config.Settings, env environ.Env) bool {
 		slices.ContainsFunc(settings.Tests, func(rule config.TestRule) bool { return isAll(rule.Set["count"]) })
 }
 
-// FindHandoff reads the keyed file beside the path by which the wrapper was started, and the local
+// FindHandoff reads the declared files beside the path by which the wrapper was started, and the local
 // one beside the file that this path leads to. It returns nil if no front end started the wrapper.
 func FindHandoff(startedAs string) (*Handoff, error) {
 	var handoff Handoff
 	dir := filepath.Dir(startedAs)
 	if found, err := readVersioned(filepath.Join(dir, keyedFile), &handoff.Keyed, &handoff.Keyed.FormatVersion); !found {
+		return nil, err
+	}
+	if _, err := readVersioned(filepath.Join(dir, rulesFile), &handoff.Rules, &handoff.Rules.FormatVersion); err != nil {
 		return nil, err
 	}
 	if digest := fileDigest(filepath.Join(dir, liveSettingsFile)); digest != handoff.Keyed.SettingsDigest {
@@ -121,14 +157,14 @@ func FindHandoff(startedAs string) (*Handoff, error) {
 	for _, dir := range []string{filepath.Dir(resolved), hermeticMount} {
 		var local Local
 		if found, err := readVersioned(filepath.Join(dir, localFile), &local, &local.FormatVersion); found || err != nil {
-			handoff.Local = &local
+			handoff.Local, handoff.localDir = &local, dir
 			return &handoff, err
 		}
 	}
 	return &handoff, nil
 }
 
-func readVersioned(path string, into any, version *int) (found bool, err error) {
+func readVersioned(path string, into any, format *int) (found bool, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -136,8 +172,8 @@ func readVersioned(path string, into any, version *int) (found bool, err error) 
 	if err == nil {
 		err = json.Unmarshal(data, into)
 	}
-	if err == nil && *version != handoffVersion {
-		err = fmt.Errorf("its format is %d, not %d", *version, handoffVersion)
+	if err == nil && *format != handoffVersion {
+		err = fmt.Errorf("its format is %d, not %d", *format, handoffVersion)
 	}
 	if err != nil {
 		return false, fmt.Errorf("cannot read %s: %w; run 'gpushard bazel' or 'gpushard bazelrc' again", path, err)
@@ -155,9 +191,12 @@ func fileDigest(path string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Settings puts the two halves together again. Without the local half, the defaults stand in.
+// Settings puts the parts together again. Without the local one, the defaults stand in.
 func (h *Handoff) Settings() config.Settings {
 	s, l := h.Keyed.Settings, h.Local
+	if h.Rules.FormatVersion != 0 { // an earlier release kept them in the keyed file
+		s.Tests, s.Workarounds = h.Rules.Tests, h.Rules.Workarounds
+	}
 	if l == nil {
 		defaults := config.Defaults()
 		s.LeaseDir, s.QuarantineFor = defaults.LeaseDir, defaults.QuarantineFor
@@ -194,7 +233,7 @@ func (h *Handoff) CheckPool(pool gpu.Pool, env environ.Env) error {
 	if got != want {
 		return fmt.Errorf("this test's result would be cached for %s, but it is on %s; run Bazel through gpushard on the host that runs the tests", want, got)
 	}
-	if size := h.Keyed.PoolSize; size != 0 && size != len(pool.Devices) {
+	if size := h.Rules.PoolSize; size != 0 && size != len(pool.Devices) {
 		return fmt.Errorf("this test's result would be cached for a pool of %d, but it found %d GPUs; run Bazel through gpushard on the host that runs the tests", size, len(pool.Devices))
 	}
 	return pool.Verify()

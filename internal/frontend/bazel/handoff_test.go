@@ -34,7 +34,8 @@ func handoffFor(t *testing.T, env environ.Env, change edit) Handoff {
 }
 
 func keyFor(t *testing.T, change edit) string {
-	data, err := json.Marshal(handoffFor(t, nil, change).Keyed)
+	handoff := handoffFor(t, nil, change)
+	data, err := json.Marshal([]any{handoff.Keyed, handoff.Rules})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +85,7 @@ func runfiles(t *testing.T, repo repository, handoff Handoff, declared ...string
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	for _, name := range append(declared, wrapperFile, keyedFile) {
+	for _, name := range append(declared, wrapperFile, keyedFile, rulesFile) {
 		if err := os.Symlink(filepath.Join(repo.dir, name), filepath.Join(dir, name)); err != nil {
 			t.Fatal(err)
 		}

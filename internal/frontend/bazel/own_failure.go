@@ -2,9 +2,7 @@ package bazel
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"time"
 
 	"gpushard/internal/format/bep"
 	"gpushard/internal/result"
@@ -13,13 +11,12 @@ import (
 // OwnFailureName names the record of a failure that is no test's. No label looks like it.
 const OwnFailureName = "(bazel)"
 
-// WithOwnFailure adds a failed record if the command failed and no test shows it. CI systems read
+// WithOwnFailure returns the tests, and a failed record if the command failed and no test shows it. CI systems read
 // tests that did not run as skipped, so without it they would publish a broken build as green.
-func (o Outcome) WithOwnFailure(tests []result.Test) []result.Test {
+func (o Outcome) WithOwnFailure() []result.Test {
+	tests := o.Tests
 	own := result.Test{Name: OwnFailureName, Status: result.Failed, Message: fmt.Sprintf("Bazel exited with code %d", o.ExitCode)}
 	switch {
-	case o.ExitCode == 0 && o.Build == nil:
-		own.Status, own.Message = result.Infrastructure, "Bazel succeeded, but its build events could not be read, so no test's result is known"
 	case o.ExitCode == 0, slices.ContainsFunc(tests, func(test result.Test) bool { return test.Status.IsFailure() }):
 		return tests
 	case o.Interrupted:
@@ -42,12 +39,4 @@ func firstUnbuilt(targets []*bep.Target) *bep.Target {
 		return targets[at]
 	}
 	return nil
-}
-
-// Refused returns the record of a run for which Bazel was never started.
-func Refused(reason error) result.Run {
-	host, _ := os.Hostname() // a report can do without
-	now := time.Now()
-	own := result.Test{Name: OwnFailureName, Status: result.Infrastructure, Message: withDetail("gpushard did not start the tests", reason.Error())}
-	return result.Run{Tool: "bazel", Host: host, Start: now, End: now, Tests: []result.Test{own}}
 }

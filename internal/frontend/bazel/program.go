@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -83,6 +84,9 @@ func (p Program) version(startup []string) (bazelrc.Version, error) {
 	return nil, fmt.Errorf("%s does not say which version of Bazel it is: %.2000s", p.Path, said)
 }
 
+// stopPatience covers the 15 s that Bazel gives tests to end, and leaves time for the report.
+const stopPatience = 22 * time.Second
+
 // ErrInterrupted comes with the exit code of a Bazel that was sent a signal meant for us.
 var ErrInterrupted = errors.New("interrupted")
 
@@ -111,6 +115,7 @@ func (p Program) run(args []string) (code int, err error) {
 	if err := command.Start(); err != nil {
 		return 0, fmt.Errorf("cannot run %s: %w", p.Path, err)
 	}
+	var overdue <-chan time.Time
 	done := make(chan struct{})
 	go func() {
 		_ = command.Wait() // ProcessState says how it ended
@@ -123,6 +128,9 @@ func (p Program) run(args []string) (code int, err error) {
 				if err == nil && p.stopping != nil {
 					p.stopping()
 				}
+				if err == nil {
+					overdue = time.After(stopPatience)
+				}
 				err = ErrInterrupted
 			}
 			if !atTerminal {
@@ -130,6 +138,8 @@ func (p Program) run(args []string) (code int, err error) {
 			} else if received == syscall.SIGTERM {
 				_ = command.Process.Signal(received)
 			}
+		case <-overdue:
+			_ = command.Process.Kill() // its server cancels the command when the client is gone
 		case <-done:
 			status := command.ProcessState.Sys().(syscall.WaitStatus)
 			if status.Signaled() {

@@ -3,7 +3,7 @@ package bazel
 import (
 	"bytes"
 	"cmp"
-	_ "embed" // for chain.bzl
+	_ "embed" // for chain.bzl and pin.sh
 	"encoding/json"
 	"fmt"
 	"os"
@@ -27,11 +27,14 @@ const (
 //go:embed chain.bzl
 var chainRule string
 
+//go:embed pin.sh
+var pinScript string
+
 // repository is the folder that brings the wrapper into a workspace that has never heard of it.
 type repository struct {
 	dir string
-	// chainedLabel is the user's own --run_under target, if any.
-	chainedLabel string
+	// chain is what is kept of the user's own --run_under.
+	chain chain
 	// liveSettings is the settings file whose edits must change the key, under an rc fragment.
 	liveSettings string
 }
@@ -41,8 +44,9 @@ func (r repository) injection(version bazelrc.Version, options bazelrc.Options) 
 	switch {
 	case version.AtLeast(9), version.AtLeast(8) && options.Bool("enable_bzlmod", true):
 		return "--inject_repository=" + repositoryName + "=" + r.dir, "@" + repositoryName + "//:" + wrapperTarget
-	case !version.AtLeast(8) && !options.Bool("enable_workspace", true):
-		// Bazel 7 crashes on an unknown repository when WORKSPACE is off, so the folder becomes a package.
+	case version.AtLeast(8), !options.Bool("enable_workspace", true):
+		// Bazel 7 crashes on an unknown repository when WORKSPACE is off, and later releases of 8 may
+		// refuse to override one. So the folder becomes a package, which needs no repository.
 		roots := cmp.Or(options.Value("package_path"), "%workspace%")
 		return "--package_path=" + roots + ":" + filepath.Dir(r.dir), "//" + repositoryName + ":" + wrapperTarget
 	}
@@ -75,6 +79,10 @@ func (r repository) write(handoff Handoff) error {
 	if err != nil {
 		return err
 	}
+	rules, err := json.Marshal(handoff.Rules)
+	if err != nil {
+		return err
+	}
 	local, err := json.Marshal(handoff.Local)
 	if err != nil {
 		return err
@@ -86,10 +94,12 @@ func (r repository) write(handoff Handoff) error {
 	}{
 		{wrapperFile, wrapper, 0o755},
 		{keyedFile, keyed, 0o644},
+		{rulesFile, rules, 0o644},
 		{localFile, local, 0o600},
 		{"WORKSPACE", nil, 0o644},
 		{"REPO.bazel", nil, 0o644},
 		{"chain.bzl", []byte(chainRule), 0o644},
+		{"pin.sh", []byte(pinScript), 0o755},
 		{"BUILD.bazel", []byte(r.buildFile()), 0o644},
 	} {
 		path := filepath.Join(r.dir, file.name)
@@ -110,15 +120,19 @@ func (r repository) write(handoff Handoff) error {
 
 func (r repository) buildFile() string {
 	var b strings.Builder
-	data := fmt.Sprintf("%q, %q", wrapperFile, keyedFile)
-	if r.chainedLabel != "" {
-		label := r.chainedLabel
+	data := fmt.Sprintf("%q, %q, %q", wrapperFile, keyedFile, rulesFile)
+	if len(r.chain.words) > 0 {
+		b.WriteString(`load(":chain.bzl", "chain", "pin")
+pin(name = "pin", script = "pin.sh", testonly = True, tags = ["manual"])
+`)
+		data += `, ":pin"`
+	}
+	if label := r.chain.label; label != "" {
 		if strings.HasPrefix(label, "//") {
 			label = "@@" + label
 		}
 		// Like --run_under itself, a label setting reaches a target whatever its visibility.
-		fmt.Fprintf(&b, `load(":chain.bzl", "chain")
-label_setting(name = "users_wrapper", build_setting_default = %s, testonly = True, tags = ["manual"])
+		fmt.Fprintf(&b, `label_setting(name = "users_wrapper", build_setting_default = %s, testonly = True, tags = ["manual"])
 chain(name = "chained", actual = ":users_wrapper", testonly = True, tags = ["manual"])
 `, strconv.Quote(label))
 		data += `, ":chained"`

@@ -145,6 +145,9 @@ func (a testAction) test() result.Test {
 		attempts = append(attempts, test.Attempts...)
 	}
 	test.Name, test.Attempts = a.name, attempts
+	if test.Log = a.attempts[len(a.attempts)-1].OutputPath("test.log"); test.Log == "" && a.logDir != "" {
+		test.Log = filepath.Join(a.logDir, "test.log")
+	}
 	// The second case is --runs_per_test_detects_flakes, under which one run's pass excuses another's failure.
 	if test.Status == result.Passed && len(a.attempts) > 1 || test.Status.IsFailure() && a.target.Status == "FLAKY" {
 		test.Status = result.Flaky

@@ -16,8 +16,8 @@ type chain struct {
 	// words come between gpushard and the test.
 	words []string
 	note  string
-	// namesake is a replaced target of the user's that is called gpushard, and may be a gpushard_runner.
-	namesake string
+	// possibleRunner is a replaced target of the user's that is called gpushard, and may be a gpushard_runner.
+	possibleRunner string
 }
 
 // chainUsersWrapper replaces a wrapper that hands out GPUs, and keeps any other to run inside the lease.
@@ -48,7 +48,7 @@ func chainWords(words []string, where string) (chain, error) {
 		}
 		c.note = fmt.Sprintf("replacing --run_under=%s, from %s, with a copy that is in the tests' cache key", first, where)
 		if isLabel(first) && !strings.Contains(first, "//tools/gpushard") {
-			c.namesake = first
+			c.possibleRunner = first
 		}
 		return c, nil
 	case at >= 0:
@@ -70,10 +70,11 @@ func chainWords(words []string, where string) (chain, error) {
 	return c, nil
 }
 
-// isGPUScript knows the scripts of TensorFlow, XLA and JAX, under the names that their forks give them too.
+// isGPUScript knows the scripts of TensorFlow, XLA and JAX that do nothing but hand out GPUs.
+// One with a longer name does more, such as setting a sanitizer's options.
 func isGPUScript(word string) bool {
-	name := programName(word)
-	return strings.Contains(name, "parallel_gpu_execute") || strings.Contains(name, "parallel_accelerator_execute")
+	name := strings.TrimSuffix(programName(word), ".sh")
+	return name == "parallel_gpu_execute" || name == "parallel_accelerator_execute"
 }
 
 func isLabel(word string) bool { return strings.HasPrefix(word, "//") || strings.HasPrefix(word, "@") }

@@ -19,6 +19,7 @@ func TestChainUsersWrapper(t *testing.T) {
 		{values: []string{"bash ci/parallel_gpu_execute.sh"}, note: "replacing"},
 		{values: []string{"/jax/build/parallel_accelerator_execute.sh timeout 5"}, flag: " timeout 5", note: "replacing"},
 		{values: []string{"//t:asan //t:parallel_gpu_execute"}, flag: " ../gpushard.chained", label: "//t:asan", note: "replacing"},
+		{values: []string{"//t:asan_parallel_gpu_execute"}, flag: " ../gpushard.chained", label: "//t:asan_parallel_gpu_execute", note: "inside"},
 		{values: []string{"@gpushard//tools/gpushard"}, note: "replacing"},
 		{values: []string{"/bin/gpushard run --count 2 --"}, fail: "give its flags to this command"},
 		{values: []string{`env "A=it's so" $HOME ''`}, flag: ` env 'A=it'\''s so' $HOME ''`, note: "inside each lease"},

@@ -7,13 +7,13 @@ import (
 )
 
 // sandboxFlags show the sandbox what it would hide: it has a /tmp of its own, and can write only to /dev/shm.
-func (s *Session) sandboxFlags(repositoryDir, leaseDir string) []string {
+func (c *Command) sandboxFlags(repositoryDir, leaseDir string) []string {
 	var flags []string
-	hermetic := s.Options.Bool("experimental_use_hermetic_linux_sandbox", false)
+	hermetic := c.Options.Bool("experimental_use_hermetic_linux_sandbox", false)
 	show := func(dir, at string) {
 		switch {
 		case !hermetic && !strings.HasPrefix(dir, "/tmp/"):
-		case !hermetic && !s.Version.AtLeast(7, 2): // which cannot mount inside the private /tmp
+		case !hermetic && !c.Version.AtLeast(7, 2): // which cannot mount inside the private /tmp
 			flags = append(flags, "--noincompatible_sandbox_hermetic_tmp")
 		default:
 			flags = append(flags, "--sandbox_add_mount_pair="+strings.ReplaceAll(dir, ":", `\:`)+at)

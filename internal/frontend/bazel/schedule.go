@@ -58,8 +58,8 @@ func (c capacity) slots() int {
 // queuesByTag reports whether a Bazel can count untagged and tagged tests against the same GPUs.
 func queuesByTag(version bazelrc.Version) bool { return version.AtLeast(7, 1) }
 
-// flags make Bazel start a test only when there is room for it, since a wait in the wrapper counts
-// against the test's timeout. None of them is in a cache key.
+// flags make Bazel start a test only when there is room for it, so that few sandboxes wait.
+// None of them is in a cache key.
 func (c capacity) flags(version bazelrc.Version, options bazelrc.Options) (flags, warnings []string) {
 	slots := c.slots()
 	if jobs, given := numberOption(options, "jobs", c.cpus); given && jobs > 0 && jobs < slots {

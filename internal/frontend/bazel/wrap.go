@@ -9,94 +9,109 @@ import (
 	"strconv"
 	"strings"
 
-	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
-	"gpushard/internal/host/gpu"
 )
 
-// Plan is how a run's tests are to use the host.
-type Plan struct {
-	// Settings has JobsPerGPU decided.
-	Settings config.Settings
-	// Env is the environment that the settings and the pool came from.
-	Env environ.Env
-	// Pool is empty on a host with no GPU, which will do for remote execution and for tests that need none.
-	Pool              gpu.Pool
-	RunID, LeaseToken string
-	// Quarantined counts the pool's GPUs that are out of service as the run starts.
-	Quarantined int
+func (c *Command) repository() repository { return repository{dir: c.state.repositoryDir()} }
+
+// prepareRepository lets a query see what the command will, so that Bazel keeps what it has loaded.
+func (c *Command) prepareRepository(poolSize int) error {
+	c.program.Env = c.program.Env.With(PoolSizeVariable, strconv.Itoa(poolSize))
+	return os.MkdirAll(c.repository().dir, 0o755)
 }
 
-// Wrap adds the flags that put each test under the wrapper, and writes what those flags refer to.
-func (s *Session) Wrap(plan Plan) error {
-	users, err := chainUsersWrapper(s.Options)
+// wrap adds the flags that put each test under the wrapper, and writes what those flags refer to.
+func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
+	users, err := chainUsersWrapper(c.Options)
+	if err == nil {
+		users, err = c.replaceRunner(users, s.Settings.File)
+	}
 	if err != nil {
-		return err
-	}
-	repo := repository{dir: s.state.repositoryDir()}
-	injection, wrapper := repo.injection(s.Version, s.Options)
-	// Queries are given the repository too, so that Bazel keeps what it has loaded. It must exist by then.
-	if err := os.MkdirAll(repo.dir, 0o755); err != nil {
-		return err
-	}
-	if users, err = s.replaceRunner(users, plan.Settings.File, injection); err != nil {
 		return err
 	}
 	if users.note != "" {
-		s.console.Printf("%s", users.note)
+		c.console.Printf("%s", users.note)
 	}
-	repo.chainedLabel = users.label
-
-	handoff := newHandoff(plan.Settings, plan.Env, plan.Pool)
-	handoff.Keyed.Remote = s.TestsAreRemote()
-	local := handoff.Local
-	local.RunID, local.LeaseToken = plan.RunID, plan.LeaseToken
-	if resolved, err := filepath.EvalSymlinks(local.LeaseDir); err == nil {
-		local.LeaseDir = resolved // the sandbox is given the folder, not the way to it
+	if warning := s.Runner.Pool().UnkeyedROCm(); warning != "" {
+		c.console.Warnf("%s", warning)
 	}
-	if s.fragment {
-		repo.liveSettings, err = filepath.Abs(cmp.Or(plan.Settings.File, filepath.Join(s.Workspace, config.FileName)))
+	repo := c.repository()
+	repo.chain = users
+	if c.handoff, err = c.handoffFor(s, tests); err != nil {
+		return err
+	}
+	c.handoff.Keyed.WrapperWords = len(users.words)
+	if c.fragment {
+		repo.liveSettings, err = filepath.Abs(cmp.Or(s.Settings.File, filepath.Join(c.Workspace, config.FileName)))
 		if err != nil {
 			return err
 		}
-		handoff.Keyed.SettingsDigest = fileDigest(repo.liveSettings)
+		c.handoff.Keyed.SettingsDigest = fileDigest(repo.liveSettings)
 	}
-	// The query is given the same variable as the run, so that Bazel keeps what it has loaded.
-	s.program.Env = s.program.Env.With(PoolSizeVariable, strconv.Itoa(len(plan.Pool.Devices)))
-	if err := s.resolveTags(&handoff.Keyed.Settings, injection); err != nil {
-		return err
-	}
-	if err := repo.write(handoff); err != nil {
-		return err
-	}
-	s.handoff = handoff
-
-	needs, err := config.Settings{Needs: plan.Settings.Needs}.NeedsFor("", plan.Env)
+	scheduling, err := c.schedule(s, tests, len(users.words) > 0)
 	if err != nil {
 		return err
 	}
-	s.capacity = newCapacity(plan.Pool.Devices, needs, plan.Settings.MaxJobs)
-	// A fragment outlives a quarantine. With no GPU left, every test should start and fail at once.
-	if !s.fragment && plan.Quarantined < s.capacity.gpus {
-		s.capacity.gpus -= plan.Quarantined
+	injection, wrapper := repo.injection(c.Version, c.Options)
+	c.Flags = slices.Concat(c.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(c.Options), scheduling, c.sandboxFlags(repo.dir, c.handoff.Local.LeaseDir))
+	if flag := timeoutFlag(c.Line.Command, c.Options); flag != "" && !c.testsAreRemote() { // executors refuse long timeouts
+		c.Flags = append(c.Flags, flag)
 	}
-	scheduling, warnings := s.capacity.flags(s.Version, s.Options)
-	for _, warning := range warnings {
-		s.console.Warnf("%s", warning)
+	if c.saltsKeys() {
+		flag, err := c.saltFlag(c.handoff, tests)
+		if err != nil {
+			return err
+		}
+		c.Flags = append(c.Flags, flag)
 	}
-	scheduling = append(scheduling, poolDefines(s.Version, plan.Pool.Devices, needs)...)
-	s.Flags = slices.Concat(s.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(s.Options), scheduling, s.sandboxFlags(repo.dir, local.LeaseDir))
-	return nil
+	return repo.write(c.handoff)
 }
 
-// TestsAreRemote reports whether the options send tests to a remote executor.
-func (s *Session) TestsAreRemote() bool {
-	if s.Options.Value("remote_executor") == "" {
+func (c *Command) handoffFor(s *session.Session, tests []plannedTest) (handoff Handoff, err error) {
+	settings, pool := s.Settings, s.Runner.Pool()
+	settings.JobsPerGPU = s.Runner.JobsPerGPU()
+	handoff = newHandoff(settings, s.Env, pool)
+	local := handoff.Local
+	local.RunID, local.Tags = s.RunID, map[string][]string{}
+	if len(pool.Devices) > 0 {
+		if local.LeaseToken, err = s.Runner.Leases().Token(); err != nil {
+			return handoff, err
+		}
+	}
+	if resolved, err := filepath.EvalSymlinks(local.LeaseDir); err == nil {
+		local.LeaseDir = resolved // the sandbox is given the folder, not the way to it
+	}
+	for _, test := range tests {
+		if tags := decidingTags(settings, test.tags); len(tags) > 0 {
+			local.Tags[test.label] = tags
+		}
+	}
+	if s.History != nil {
+		for name, timing := range s.History.Known(s.Context) {
+			if timing.NeedsWholePool() {
+				local.WholePool = append(local.WholePool, name)
+			}
+		}
+		slices.Sort(local.WholePool)
+	}
+	if handoff.Keyed.Remote = c.testsAreRemote(); handoff.Keyed.Remote {
+		handoff.Rules.Tags = local.Tags
+	}
+	if c.saltsKeys() {
+		handoff.Rules.PoolSize = len(pool.Devices) // so that Bazel looks each test up again, under its salt
+	}
+	return handoff, nil
+}
+
+// testsAreRemote reports whether the options send tests to a remote executor.
+func (c *Command) testsAreRemote() bool {
+	if c.Options.Value("remote_executor") == "" {
 		return false
 	}
-	strategies := s.Options.Value("spawn_strategy")
-	for _, value := range s.Options.Values("strategy") {
+	strategies := c.Options.Value("spawn_strategy")
+	for _, value := range c.Options.Values("strategy") {
 		if list, ok := strings.CutPrefix(value, "TestRunner="); ok {
 			strategies = list
 		}
@@ -105,13 +120,16 @@ func (s *Session) TestsAreRemote() bool {
 	return first == "" || first == "remote" || first == "dynamic"
 }
 
-// Fragment returns the flags as the lines of an rc file. Coverage inherits them from test.
-func (s *Session) Fragment() string {
+// rcText returns the flags as the lines of an rc file. Coverage inherits them from test.
+func (c *Command) rcText() string {
 	var b strings.Builder
 	b.WriteString("# Made by 'gpushard bazelrc' for this host and user. Import it last, and do not commit it.\n")
 	b.WriteString("# Make it again after a change of GPUs, driver, settings, test tags or gpushard.\n")
-	for _, flag := range s.AllFlags() {
+	for _, flag := range c.allFlags() {
 		fmt.Fprintf(&b, "test %s\n", bazelrc.Quote(flag))
+	}
+	if flag := timeoutFlag("coverage", c.Options); slices.Contains(c.Flags, timeoutFlag(c.Line.Command, c.Options)) {
+		fmt.Fprintf(&b, "coverage %s\n", flag)
 	}
 	return b.String()
 }

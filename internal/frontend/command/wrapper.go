@@ -34,6 +34,8 @@ type Test struct {
 	Console        *console.Console
 	// UnderBazel means that Bazel started this wrapper for a test, and no other wrapper lies between.
 	UnderBazel bool
+	// Adjust, if set, changes each attempt's command or environment once it has its lease.
+	Adjust func(runner.Attempt) runner.Attempt
 
 	began   time.Time
 	signals *signals
@@ -64,6 +66,9 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			if err := input.prepare(); err != nil {
 				return runner.Verdict{Outcome: proc.Outcome{Err: err}}
+			}
+			if t.Adjust != nil {
+				attempt = t.Adjust(attempt)
 			}
 			command := attempt.Command()
 			command.Supervised, command.Grace, command.Stdin = false, grace, t.Stdin

@@ -12,17 +12,17 @@ import (
 	"gpushard/internal/format/bazelrc"
 )
 
-func sessionWith(flags string, env ...string) *Session {
-	return &Session{Options: bazelrc.ParseFlags(strings.Fields(flags)), Version: bazelrc.Version{7}, program: Program{Env: env}}
+func commandWith(flags string, env ...string) *Command {
+	return &Command{Options: bazelrc.ParseFlags(strings.Fields(flags)), Version: bazelrc.Version{7}, program: Program{Env: env}}
 }
 
 func TestSettingsEnv(t *testing.T) {
-	got, err := sessionWith("--test_env=TF_GPU_COUNT=2 --test_env=PATH=/x --test_env=JAX_ACCELERATOR_COUNT=1 --test_env=JAX_ACCELERATOR_COUNT --test_env=HIP_VISIBLE_DEVICES=1",
-		"PATH=/bin", "TF_GPU_COUNT=8", "GPUSHARD_TEST_COUNT=4").SettingsEnv()
+	got, err := commandWith("--test_env=TF_GPU_COUNT=2 --test_env=PATH=/x --test_env=JAX_ACCELERATOR_COUNT=1 --test_env=JAX_ACCELERATOR_COUNT --test_env=HIP_VISIBLE_DEVICES=1",
+		"PATH=/bin", "TF_GPU_COUNT=8", "GPUSHARD_TEST_COUNT=4").settingsEnv()
 	if diff := cmp.Diff(environ.Env{"PATH=/bin", "TF_GPU_COUNT=2", "HIP_VISIBLE_DEVICES=1"}, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
-	if _, err := sessionWith("--test_env=HIP_VISIBLE_DEVICES=0,1", "HIP_VISIBLE_DEVICES=1").SettingsEnv(); err == nil {
+	if _, err := commandWith("--test_env=HIP_VISIBLE_DEVICES=0,1", "HIP_VISIBLE_DEVICES=1").settingsEnv(); err == nil {
 		t.Error("--test_env widened the caller's mask")
 	}
 }
@@ -35,14 +35,14 @@ func TestTestsAreRemote(t *testing.T) {
 		"--remote_executor=x --spawn_strategy=local":                              false,
 		"--remote_executor=x --spawn_strategy=local --strategy=TestRunner=remote": true,
 	} {
-		if got := sessionWith(flags).TestsAreRemote(); got != want {
+		if got := commandWith(flags).testsAreRemote(); got != want {
 			t.Errorf("%s: got %t", flags, got)
 		}
 	}
 }
 
 func TestAQueryLoadsPackagesAsTheRunDoes(t *testing.T) {
-	got := sessionWith("--repo_env=A=1 --action_env=A=2 --action_env=A=3 --copt=-O2 --noenable_bzlmod").loadingFlags()
+	got := commandWith("--repo_env=A=1 --action_env=A=2 --action_env=A=3 --copt=-O2 --noenable_bzlmod").loadingFlags()
 	if diff := cmp.Diff([]string{"--repo_env=A=2", "--repo_env=A=3", "--repo_env=A=1", "--enable_bzlmod=false"}, got); diff != "" {
 		t.Error(diff)
 	}

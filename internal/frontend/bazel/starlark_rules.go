@@ -2,10 +2,10 @@ package bazel
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"os"
-	"slices"
 	"strings"
 
 	"gpushard/internal/config"
@@ -28,24 +28,22 @@ func poolDefines(version bazelrc.Version, devices []gpu.Device, needs config.Nee
 }
 
 // replaceRunner drops the user's --run_under if it is a gpushard_runner, whose settings must then be ours.
-func (s *Session) replaceRunner(users chain, settingsFile, injection string) (chain, error) {
-	label := cmp.Or(users.label, users.namesake)
+func (c *Command) replaceRunner(users chain, settingsFile string) (chain, error) {
+	label := cmp.Or(users.label, users.possibleRunner)
 	if label == "" {
 		return users, nil
 	}
-	query := fmt.Sprintf("labels(settings, kind(gpushard_runner, %q))", label)
-	var stdout, stderr strings.Builder
-	program := s.program
-	program.Stdout, program.Stderr = &stdout, &stderr
+	output, err := c.query(fmt.Sprintf("labels(settings, kind(gpushard_runner, %q))", label), "--output=location")
 	// If the label is wrong, the build says so better than the query does.
-	_, err := program.run(slices.Concat(s.Line.Startup, []string{"query"}, s.loadingFlags(), []string{injection, "--output=location", query}))
-	if err != nil || stdout.Len() == 0 {
+	if _, refused := errors.AsType[queryError](err); refused || err == nil && len(output) == 0 {
+		return users, nil
+	} else if err != nil {
 		return users, err
 	}
 	if len(users.words) > 1 {
 		return users, fmt.Errorf("--run_under is the gpushard_runner %s with arguments; give its flags to this command, and leave in --run_under only what it wraps", label)
 	}
-	path, _, isSource := strings.Cut(stdout.String(), ":1:1: source file ")
+	path, _, isSource := strings.Cut(string(output), ":1:1: source file ")
 	if !isSource {
 		return users, fmt.Errorf("--run_under is the gpushard_runner %s, whose settings are not a source file; give this command --settings, and Bazel an empty --run_under=", label)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"gpushard/internal/engine/runner"
 	"gpushard/internal/format/bep"
 	"gpushard/internal/result"
 )
@@ -35,19 +36,16 @@ func HandoffOf(build *bep.Build) *Handoff {
 	return handoff
 }
 
-// OutcomeOf returns how an earlier command ended. Events that were cut short count as interrupted.
-func OutcomeOf(build *bep.Build) Outcome {
-	outcome := Outcome{ExitCode: build.ExitCode, Start: build.Start, End: build.End, Build: build}
-	if outcome.Interrupted = build.ExitName == "" || build.ExitCode == ExitInterrupted; outcome.Interrupted {
-		outcome.ExitCode = ExitInterrupted
+// RunOf returns the record of a command that ended earlier. Events that were cut short count as interrupted.
+func RunOf(build *bep.Build, r *runner.Runner) result.Run {
+	ended := Outcome{ExitCode: build.ExitCode, Build: build, Tests: Tests(build)}
+	if build.ExitName == "" || build.ExitCode == ExitInterrupted {
+		ended.ExitCode, ended.Interrupted = ExitInterrupted, true
 	}
-	return outcome
-}
-
-// Backdate gives the record of a run that ended earlier the times and the ending of its build.
-func Backdate(run *result.Run, build *bep.Build) {
+	run := result.Run{Tool: "bazel", Tests: ended.WithOwnFailure(), Interrupted: ended.Interrupted}
+	run.Host, _ = os.Hostname() // a report can do without
+	r.Describe(&run)
 	run.Start, run.End = build.Start, build.End
-	run.Interrupted = OutcomeOf(build).Interrupted
 	for _, test := range run.Tests {
 		run.Simulated = cmp.Or(run.Simulated, test.Simulated)
 		if end := test.Last().End; !test.Cached && end.After(run.End) {
@@ -57,4 +55,5 @@ func Backdate(run *result.Run, build *bep.Build) {
 	if run.End.Before(run.Start) {
 		run.End = run.Start
 	}
+	return run
 }

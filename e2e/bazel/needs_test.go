@@ -1,0 +1,84 @@
+package bazel_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gpushard/e2e/harness"
+	"gpushard/internal/host/status"
+	"gpushard/internal/result"
+)
+
+// ownKeys changes what one test needs, by tag and by rule, with a cache that outlives Bazel's own memory.
+func (w *workspace) ownKeys(t *testing.T) {
+	w = w.with("GPUSHARD_SETTINGS", "own.toml")
+	run := func(tags, rules string, wantRun ...string) {
+		t.Helper()
+		w.write(t, "own.toml", rules)
+		w.write(t, "keyed/BUILD", fmt.Sprintf(`load("//:script.bzl", "script_test")
+script_test(name = "a", tags = [%s])
+script_test(name = "b")
+`, tags))
+		w.gpushard(t, "--simulate 2xgfx942 test //keyed:all").Want(t, 0)
+		for _, name := range []string{"a", "b"} {
+			w.wantCached(t, "//keyed:"+name, !slices.Contains(wantRun, name))
+		}
+	}
+	run(`"no_gpu"`, "", "a", "b")
+	run(`"multi_gpu"`, "", "a")
+	if !strings.Contains(w.bazel, harness.Bazel6) { // which keys every test on all the rules
+		run(`"multi_gpu"`, "[[test]]\nmatch = '//keyed:b'\nexclusive = true\n", "b")
+	}
+}
+
+func (w *workspace) skipsOnASmallPool(t *testing.T) {
+	w.write(t, "skips/BUILD", `load("//:script.bzl", "script_test")
+script_test(name = "t", script = '[[ $GPUSHARD_LEASED_GPUS != *,* ]] || exit 1; echo "SKIP: needs 2 GPUs"')`)
+	const line = "test //skips:t --remote_download_minimal"
+	w.gpushard(t, "--gpus 0 "+line).Want(t, 0, "needs 2 GPUs")
+	w.gpushard(t, "clean").Want(t, 0)
+	w.gpushard(t, line).Want(t, 3, "the cached pass had fewer GPUs")
+	w.wantStatuses(t, map[string]result.Status{"//skips:t": result.Failed})
+}
+
+// waitsOutsideItsTimeout keeps a test waiting for longer than its timeout.
+func (w *workspace) waitsOutsideItsTimeout(t *testing.T) {
+	const timeout = 3 * time.Second
+	w = w.with("GPUSHARD_SIMULATE", "2xgfx942").with("GPUSHARD_LEASE_DIR", filepath.Join(w.root, "waits"))
+	leases := func() (s status.Status) {
+		_ = json.Unmarshal([]byte(w.run(t, "gpushard", "status", "--json").Stdout), &s) // or there is none yet
+		return s
+	}
+	holder := w.with("GPUSHARD_REPORT_DIR", "").start(t, "run --gpus 0 --exclusive --name holder -- sleep 600")
+	await(t, "the holder", func() bool { return strings.Contains(w.run(t, "gpushard", "status", "--json").Stdout, `"holder"`) })
+	run := w.start(t, "bazel test //waits:collective --test_timeout=3")
+	await(t, "the test to wait", func() bool { return len(leases().Waiters) == 1 })
+	time.Sleep(timeout + time.Second) // the passing of time is what is tested
+	_ = holder.Process.Signal(syscall.SIGTERM)
+	holder.wait(t)
+	run.wait(t).Want(t, 0, "timeout=3 leased=0,1")
+	if wait := w.record(t, "//waits:collective").Last().Wait(); wait < timeout {
+		t.Errorf("it waited only %s", wait)
+	}
+}
+
+func (w *workspace) cpuTests(t *testing.T) {
+	w.gpushard(t, "--jobs-per-gpu 1 test //waits:all --local_resources=cpu=3 --jobs=20").Want(t, 0)
+	var cpus []result.Attempt
+	for i := range 5 {
+		cpus = append(cpus, w.record(t, fmt.Sprint("//waits:cpu", i)).Last())
+	}
+	for _, one := range cpus {
+		if together := slices.DeleteFunc(slices.Clone(cpus), func(other result.Attempt) bool {
+			return other.Start.After(one.Start) || !other.End.After(one.Start)
+		}); len(together) > 3 {
+			t.Errorf("%d CPU tests ran at once on 3 CPUs", len(together))
+		}
+	}
+}

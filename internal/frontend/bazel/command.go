@@ -1,0 +1,189 @@
+// Package bazel runs Bazel with gpushard around each test, and turns its build events into records.
+// It also holds the wrapper's side of that arrangement, Handoff.
+package bazel
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/session"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/format/bep"
+	"gpushard/internal/result"
+)
+
+// Command is one Bazel command that gpushard adds flags to and reads the events of.
+type Command struct {
+	Workspace string
+	Version   bazelrc.Version
+	// Line is the user's command line, and Options is what it and the rc files come to.
+	Line    bazelrc.CommandLine
+	Options bazelrc.Options
+	// Flags are ours. They follow the user's, and so win.
+	Flags []string
+
+	invocation bazelrc.Invocation
+	program    Program
+	console    *console.Console
+	state      state
+	fragment   bool
+	// queryFailure says why the tests' tags are not known.
+	queryFailure error
+	// handoff is what the wrapper was told, once wrap has run.
+	handoff Handoff
+}
+
+// RunsTests reports whether a Bazel command is one that gets the wrapper.
+func RunsTests(command string) bool { return command == "test" || command == "coverage" }
+
+// open prepares a command, and keeps other runs off its output base until its state is unlocked.
+// fragment is the identity of an rc fragment, or nil.
+func open(program Program, line bazelrc.CommandLine, out *console.Console, fragment []string) (*Command, error) {
+	workspace, ok := bazelrc.FindWorkspace(program.Dir)
+	if !ok {
+		return nil, fmt.Errorf("%s is not in a Bazel workspace; run this below a MODULE.bazel or WORKSPACE file", program.Dir)
+	}
+	version, err := program.version(line.Startup)
+	if err != nil {
+		return nil, err
+	}
+	reader := bazelrc.Reader{
+		Dir: program.Dir, Env: program.Env, Workspace: workspace, Version: version,
+		MissingImport: func(error) {}, // Bazel will say so
+	}
+	invocation, err := reader.Load(line)
+	if err != nil {
+		return nil, err
+	}
+	c := &Command{
+		Workspace: workspace, Version: version, Line: line, Options: invocation.Options,
+		invocation: invocation, program: program, console: out, fragment: fragment != nil,
+	}
+	// With the workspace, these decide the output base. Asking Bazel would cost a trip to its server.
+	key := append(fragment, invocation.Startup.Value("output_base"), invocation.Startup.Value("output_user_root"))
+	c.state, err = openState(program.Env, workspace, c.fragment, key, func() {
+		out.Printf("waiting for another gpushard run on this output base; give Bazel another --output_base to run beside it")
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// PrivateDir is a folder that only the user can read, for Bazel's logs, which hold secrets.
+func (c *Command) PrivateDir() string { return c.state.privateDir() }
+
+// settingsEnv returns the environment to read settings from: the caller's, and over it what
+// --test_env says of GPUs, which is where users of other wrappers keep such settings.
+func (c *Command) settingsEnv() (environ.Env, error) {
+	caller := c.program.Env
+	// The caller's own needs, if it is a test, do not reach Bazel's.
+	env := slices.DeleteFunc(slices.Clone(caller), func(entry string) bool { return strings.HasPrefix(entry, needsPrefix) })
+	for _, option := range c.Options.All("test_env") {
+		name, value, hasValue := strings.Cut(option.Value, "=")
+		isMask := strings.HasSuffix(name, "_VISIBLE_DEVICES")
+		isSetting := slices.ContainsFunc([]string{"GPUSHARD_", "TF_", "JAX_", "HSA_OVERRIDE_GFX_VERSION"},
+			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		own, inherited := caller.Lookup(name)
+		switch {
+		case !isMask && !isSetting:
+		case !hasValue && inherited:
+			env = env.With(name, own)
+		case !hasValue:
+			env = env.Without(name)
+		case isMask && inherited && own != value:
+			return nil, fmt.Errorf("--test_env=%s, from %s, differs from the mask that this command was started with; drop it, and choose the pool with --gpus",
+				console.Printable(option.Value), option.Where())
+		default:
+			env = env.With(name, value)
+		}
+	}
+	return env, nil
+}
+
+// refuseLateFlags catches a flag of ours among Bazel's, before its absence causes a stranger error.
+func (c *Command) refuseLateFlags(ours *session.Flags) error {
+	if c.Options.Has("flag_alias") {
+		return nil // any name might be the workspace's own
+	}
+	for _, option := range bazelrc.ParseFlags(c.Line.Flags) {
+		if option.Name != "help" && ours.Has(option.Name) {
+			return fmt.Errorf("--%s is gpushard's flag; put it before %q", option.Name, c.Line.Command)
+		}
+	}
+	return nil
+}
+
+// eventsPath returns the build event file: the user's, if they asked for one, or else ours.
+func (c *Command) eventsPath() (path string, ours bool) {
+	path = c.Options.Value("build_event_json_file")
+	if path == "" || strings.HasPrefix(path, filepath.Dir(c.state.dir)+"/") {
+		return filepath.Join(c.PrivateDir(), eventsFile), true
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(c.Workspace, path) // the server's working directory
+	}
+	return path, false
+}
+
+// allFlags returns Flags and those that ask for build events.
+func (c *Command) allFlags() []string {
+	path, ours := c.eventsPath()
+	if !ours {
+		return c.Flags
+	}
+	// With path conversion, Bazel uploads every file that the events name, and fails if the cache is down.
+	return slices.Concat(c.Flags, []string{"--build_event_json_file=" + path, "--nobuild_event_json_file_path_conversion"})
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	ExitCode    int
+	Interrupted bool
+	// Build is nil when Bazel wrote no events, as when it refuses its command line.
+	Build *bep.Build
+	Tests []result.Test
+}
+
+// ExitInterrupted is Bazel's code for a command that a signal stopped.
+const ExitInterrupted = 8
+
+// run runs the command to its end, or to the end that a signal brings. It fails only if Bazel cannot start.
+func (c *Command) run(line bazelrc.CommandLine) (Outcome, error) {
+	line.Flags = slices.Concat(line.Flags, c.allFlags())
+	path, _ := c.eventsPath()
+	before, _ := os.Stat(path)
+	var outcome Outcome
+	var running map[string][]result.Attempt
+	program := c.program
+	if local := c.handoff.Local; local != nil {
+		program.stopping = func() { running = local.running() }
+	}
+	code, err := program.run(line.Args())
+	if err != nil && !errors.Is(err, ErrInterrupted) {
+		return outcome, err
+	}
+	outcome.ExitCode, outcome.Interrupted = code, err != nil || code == ExitInterrupted
+
+	after, err := os.Stat(path)
+	switch {
+	case err == nil && !after.Mode().IsRegular():
+		c.console.Warnf("--build_event_json_file=%s cannot be read back; name a plain file to get reports", path)
+	case err != nil, after.Size() == 0, before != nil && after.ModTime().Equal(before.ModTime()):
+		if code == 0 {
+			c.console.Warnf("Bazel wrote no build events to %s, so its results cannot be reported", path)
+		}
+	default:
+		if outcome.Build, err = bep.ReadFile(path); err != nil {
+			c.console.Warnf("cannot read Bazel's results: %v", err)
+		}
+	}
+	outcome.Tests = recordsOf(outcome.Build, running)
+	return outcome, nil
+}

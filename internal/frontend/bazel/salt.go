@@ -1,0 +1,74 @@
+package bazel
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpushard/internal/base/atomicfile"
+	"gpushard/internal/config"
+)
+
+const scrubbingOption = "experimental_remote_scrubbing_config"
+
+// saltsKeys reports whether each test's cache key can hold its own needs. All tests share the
+// wrapper's files, so those would put every test's needs in every key. From 7.1 on, Bazel can leave
+// a file out of the key and add a salt chosen by label, but it will not run such an action remotely.
+func (c *Command) saltsKeys() bool { return c.Version.AtLeast(7, 1) && !c.testsAreRemote() }
+
+// saltFlag writes the scrubbing rules that replace the rules file with each test's own part of it.
+func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error) {
+	labels := map[string][]string{}
+	for _, test := range tests {
+		needs, poolSize := test.needs, 0
+		if needs.Count == config.CountAll {
+			poolSize = len(handoff.Local.Pool.Devices)
+		}
+		needs.JobsPerGPU, needs.Wait = 0, 0
+		if len(handoff.Local.Pool.Devices) > 0 && strings.EqualFold(needs.Arch, handoff.Local.Pool.Devices[0].Arch) {
+			needs.Arch = "" // the hardware class says it, however it was asked for
+		}
+		workarounds := workaroundsFor(handoff.Settings(), test.label, test.tags)
+		for i := range workarounds {
+			workarounds[i].Selector = config.Selector{}
+		}
+		salt := digestOf(needs, poolSize, workarounds)
+		labels[salt] = append(labels[salt], `\Q`+strings.TrimPrefix(test.label, "@")+`\E`)
+	}
+
+	// The last rule that matches wins, so the user's own go first.
+	var text []byte
+	if path := c.Options.Value(scrubbingOption); path != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(c.Workspace, path)
+		}
+		var err error
+		if text, err = os.ReadFile(path); err != nil {
+			return "", fmt.Errorf("--%s: %w", scrubbingOption, err)
+		}
+	}
+	omitted := rulesFile
+	if handoff.Keyed.Commit != "" { // which stands for the program, whose bytes depend on where it was built
+		omitted = "(" + rulesFile + "|" + wrapperFile + ")"
+	}
+	addRule := func(label, salt string) {
+		text = fmt.Appendf(text, "\nrules { matcher { mnemonic: \"TestRunner\" label: %q } transform { omitted_inputs: %q salt: %q } }\n",
+			label, ".*"+repositoryName+"/"+omitted, salt)
+	}
+	addRule(".*", digestOf(handoff.Rules)) // for a test that the query missed
+	for _, salt := range slices.Sorted(maps.Keys(labels)) {
+		addRule("@*(?:"+strings.Join(labels[salt], "|")+")", salt)
+	}
+	path := filepath.Join(c.state.dir, "salts.textproto")
+	return "--" + scrubbingOption + "=" + path, atomicfile.WriteFile(path, text, 0o644)
+}
+
+func digestOf(values ...any) string {
+	data, _ := json.Marshal(values) // settings always encode
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
