@@ -1,19 +1,15 @@
 package workaround
 
 import (
-	"embed"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/python"
 )
-
-//go:embed python/*.py
-var pythonHooks embed.FS
 
 // Selection makes one execution of a test run only its group's cases. It speaks to googletest,
 // pytest and absltest at once, since each ignores what is meant for the others.
@@ -37,17 +33,16 @@ func (g Group) Select(env environ.Env, args []string) (s Selection, err error) {
 		return s, err
 	}
 	if s.hooks, err = os.MkdirTemp(env.Get("TEST_TMPDIR"), "gpushard-cases-"); err == nil {
-		files, _ := fs.Sub(pythonHooks, "python") // the name is valid
-		err = os.CopyFS(s.hooks, files)
+		err = python.Install(s.hooks, "cases")
 	}
 	if err != nil {
 		s.Close()
 		return s, fmt.Errorf("cannot write the hooks that select a workaround's cases: %w", err)
 	}
-	cases, _ := json.Marshal(map[string]any{"include": g.include, "exclude": g.exclude}) // strings always encode
+	cases, _ := json.Marshal(map[string]any{"include": g.include, "exclude": g.exclude, "receipt": s.receipt()}) // strings always encode
 	s.Env = s.Env.With("GPUSHARD_CASES", string(cases)).
 		With("PYTHONPATH", joinPresent(":", s.hooks, env.Get("PYTHONPATH"))).
-		With("PYTEST_PLUGINS", joinPresent(",", env.Get("PYTEST_PLUGINS"), "gpushard_cases"))
+		With("PYTEST_PLUGINS", joinPresent(",", env.Get("PYTEST_PLUGINS"), "gpushard_hooks.cases"))
 	return s, nil
 }
 
@@ -59,7 +54,7 @@ func (s Selection) Empty(output string) bool {
 	if strings.Contains(output, "[ RUN      ]") {
 		return false
 	}
-	if receipt, err := os.ReadFile(filepath.Join(s.hooks, "receipt")); err == nil {
+	if receipt, err := os.ReadFile(s.receipt()); err == nil {
 		return !strings.Contains(string(receipt), "some")
 	}
 	return strings.Contains(output, "] Running 0 tests from 0 test")
@@ -70,9 +65,12 @@ func (s Selection) Ignored(output string) bool {
 	if s.hooks == "" {
 		return false
 	}
-	_, err := os.Stat(filepath.Join(s.hooks, "receipt"))
+	_, err := os.Stat(s.receipt())
 	return err != nil && !strings.Contains(output, "[==========]")
 }
+
+// receipt is the file in which the Python hooks say whether they chose any case.
+func (s Selection) receipt() string { return filepath.Join(s.hooks, "receipt") }
 
 // Close removes the hooks.
 func (s Selection) Close() {

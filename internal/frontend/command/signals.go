@@ -78,7 +78,7 @@ func (t *Test) reasonFor(received syscall.Signal, running bool) error {
 func (s *signals) during(ctx context.Context, command proc.Command) proc.Outcome {
 	s.running.Store(true)
 	defer s.running.Store(false)
-	command.Signals, command.Hurry = s.forward, s.stopped.Done()
+	command.Signals = s.forward
 	outcome := proc.Run(ctx, command)
 	if outcome.Interrupted {
 		s.stop(runner.SignalError{Signal: outcome.Signal})

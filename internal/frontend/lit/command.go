@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// summaryPatience is how long an interrupted lit has for its summary and its own reports.
-	summaryPatience = 10 * time.Second
+	// summaryPatience is how long an interrupted lit has for its summary and its own reports. It
+	// outlasts the wait for a test that SIGKILL does not end.
+	summaryPatience = 15 * time.Second
 	// signalPatience is how long the command then has to act on the signal, and again on SIGTERM.
 	signalPatience = 2 * time.Second
 )
@@ -23,7 +24,9 @@ const (
 func (sh *shim) runCommand(lit script, env environ.Env) proc.Outcome {
 	o := sh.options
 	command := proc.Command{
-		Args: o.Args, Env: env, Stdout: o.Stdout, Stderr: o.Stderr, Grace: signalPatience, Supervised: true,
+		Args: o.Args, Env: env, Stdout: o.Stdout, Stderr: o.Stderr, Supervised: true,
+		// The lits have waited for their own unkillable tests already.
+		Grace: 2 * signalPatience, KillWait: signalPatience,
 	}
 	if !o.Exec {
 		command.Args, command.Env = lit.command(o.Args, env)

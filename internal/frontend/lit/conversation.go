@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/suite"
+	"gpushard/internal/engine/worker"
 	"gpushard/internal/result"
 )
 
@@ -32,10 +31,11 @@ var (
 //	shard -> members    only with --num-shards
 //	plan  -> screen     the tests that lit has selected, and those of them that litshim has doubts about
 //	unsupported -> ready
-//	start               litshim now sends fork, result and bury as it sees fit, and then end
+//	start               litshim now sends fork and result as it sees fit, and then end
 type conversation struct {
 	*shim
-	channel *channel
+	channel *worker.Channel
+	workers worker.Pool
 	closed  chan struct{}
 	stop    context.CancelCauseFunc
 	serial  atomic.Int64
@@ -50,20 +50,20 @@ type conversation struct {
 	started  bool
 
 	mu    sync.Mutex
-	idle  []*worker
-	calls map[int64]chan int
+	calls map[int64]chan struct{}
 }
 
 // serve returns when lit has hung up and all its tests are in the record.
 func (sh *shim) serve(conn *net.UnixConn) {
-	c := &conversation{shim: sh, channel: newChannel(conn), closed: make(chan struct{}), calls: map[int64]chan int{}}
+	c := &conversation{shim: sh, channel: worker.NewChannel(conn), closed: make(chan struct{}), calls: map[int64]chan struct{}{}}
+	c.workers.New = func(ctx context.Context) (*worker.Worker, error) { return worker.Fork(ctx, c.channel) }
 	var ctx context.Context
 	ctx, c.stop = context.WithCancelCause(sh.Context)
 	var scheduler sync.WaitGroup
 	err := c.converse(ctx, &scheduler)
-	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+	if !worker.HungUp(err) {
 		sh.Record.Fail(err)
-		_ = c.channel.send("refused", map[string]int{"code": result.ExitOwnFailure}, nil)
+		_ = c.channel.Send("refused", map[string]int{"code": result.ExitOwnFailure})
 	}
 	c.stop(errLitGone)
 	close(c.closed)
@@ -78,17 +78,16 @@ func (sh *shim) serve(conn *net.UnixConn) {
 
 func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) error {
 	for {
-		m, err := c.channel.receive()
+		m, err := c.channel.Receive()
 		if err != nil {
 			return err
 		}
 		var note struct {
-			Text   string
-			Ack    int64
-			Answer int
+			Text string
+			Ack  int64
 		}
 		if m.Kind == "ack" || m.Kind == "warning" || m.Kind == "unleased" {
-			err = m.decode(&note)
+			err = m.Decode(&note)
 		}
 		switch {
 		case err != nil:
@@ -109,7 +108,7 @@ func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) 
 		case m.Kind == "interrupt":
 			c.stop(errInterrupted)
 		case m.Kind == "ack":
-			c.answer(note.Ack, note.Answer)
+			c.answer(note.Ack)
 		case m.Kind == "warning":
 			c.Console.Warnf("%s", note.Text)
 		case m.Kind == "unleased":
@@ -124,49 +123,43 @@ func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) 
 }
 
 // setUp shows lit the pool, so that what a config finds out at load time holds for its tests.
-func (c *conversation) setUp(m message) error {
+func (c *conversation) setUp(m worker.Message) error {
 	var hello struct {
-		Version     int
 		Environment environ.Env
 	}
-	if err := m.decode(&hello); err != nil {
+	if err := m.Decode(&hello); err != nil {
 		return err
-	}
-	if hello.Version != protocolVersion {
-		return fmt.Errorf("lit's hook speaks version %d of the protocol, and this litshim version %d", hello.Version, protocolVersion)
 	}
 	c.lits.Add(1)
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
-	return c.channel.send("setup", struct {
+	return c.channel.Send("setup", struct {
 		changes
 		Pass []string `json:"pass"`
-	}{changesBetween(hello.Environment, env), passedNames(env)}, nil)
+	}{changesBetween(hello.Environment, env), passedNames(env)})
 }
 
-// call sends lit a message, waits until lit has acted on it, and returns its answer or 0.
-func (c *conversation) call(kind string, body map[string]any, blobs ...[]byte) int {
-	id, answered := c.serial.Add(1), make(chan int, 1)
+// call sends lit a message, and waits until lit has acted on it.
+func (c *conversation) call(kind string, body map[string]any, blobs ...[]byte) {
+	id, answered := c.serial.Add(1), make(chan struct{})
 	c.mu.Lock()
 	c.calls[id] = answered
 	c.mu.Unlock()
 	body["ack"] = id
-	if c.channel.send(kind, body, nil, blobs...) != nil {
-		return 0
+	if c.channel.Send(kind, body, blobs...) != nil {
+		return
 	}
 	select {
-	case answer := <-answered:
-		return answer
+	case <-answered:
 	case <-c.closed:
 	case <-time.After(callPatience):
 	}
-	return 0
 }
 
-func (c *conversation) answer(id int64, answer int) {
+func (c *conversation) answer(id int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if answered, ok := c.calls[id]; ok {
-		answered <- answer
+		close(answered)
 		delete(c.calls, id)
 	}
 }

@@ -1,20 +1,16 @@
 package lit
 
 import (
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/python"
 )
-
-//go:embed python/*.py python/gpushard_lit/*.py
-var python embed.FS
 
 // Variables for the processes between litshim and lit. The hook removes them from lit's environment.
 const (
@@ -50,11 +46,7 @@ func installHookIn(parent string) (_ *hook, err error) {
 	if h.dir, err = os.MkdirTemp(parent, "litshim-"); err != nil {
 		return nil, err
 	}
-	files, err := fs.Sub(python, "python")
-	if err == nil {
-		err = os.CopyFS(h.dir, files)
-	}
-	if err == nil {
+	if err = python.Install(h.dir, "lit"); err == nil {
 		h.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(h.dir, "socket")})
 	}
 	if err != nil {

@@ -1,9 +1,6 @@
 package lit
 
 import (
-	"bufio"
-	"bytes"
-	"slices"
 	"strings"
 	"testing"
 
@@ -35,33 +32,6 @@ func TestOnlyChangesCrossTheSocket(t *testing.T) {
 	if diff := cmp.Diff(changes{Set: map[string]string{"EDITED": "a=b", "EMPTY": ""}, Unset: []string{"GONE"}}, got); diff != "" {
 		t.Error(diff)
 	}
-}
-
-func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
-	ours, file, err := newChannelPair()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer ours.Close()
-	defer file.Close()
-	blob := bytes.Repeat([]byte("\x00\xff\n"), 1<<20)
-	go func() { _ = ours.send("result", strings.Repeat("x", 1<<16), nil, blob, nil) }()
-	m, err := readMessage(bufio.NewReader(file))
-	if err != nil || len(m.Body) != 1<<16+2 || len(m.blobs) != 2 || !bytes.Equal(m.blobs[0], blob) {
-		t.Errorf("got a body of %d bytes and %d blobs: %v", len(m.Body), len(m.blobs), err)
-	}
-}
-
-func FuzzReadMessage(f *testing.F) {
-	for _, seed := range []string{"{}\n", `{"kind":"ran","sizes":[2,0]}` + "\nab", `{"sizes":[-1]}` + "\n", `{"sizes":[999999999]}` + "\nshort"} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := readMessage(bufio.NewReader(bytes.NewReader(data)))
-		if err == nil && !slices.EqualFunc(m.Sizes, m.blobs, func(size int, blob []byte) bool { return size == len(blob) }) {
-			t.Fatalf("sizes %v gave %q", m.Sizes, m.blobs)
-		}
-	})
 }
 
 func FuzzCasesAsXML(f *testing.F) {

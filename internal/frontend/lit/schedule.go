@@ -10,16 +10,17 @@ import (
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/suite"
+	"gpushard/internal/engine/worker"
 )
 
 // shard picks from names in sorted order. lit's own choice follows its timings, which differ
 // between machines and change as each shard ends.
-func (c *conversation) shard(m message) error {
+func (c *conversation) shard(m worker.Message) error {
 	var asked struct {
 		Names      []string
 		Number, Of int
 	}
-	if err := m.decode(&asked); err != nil {
+	if err := m.Decode(&asked); err != nil {
 		return err
 	}
 	members := []int{}
@@ -28,7 +29,7 @@ func (c *conversation) shard(m message) error {
 		name := asked.Names[t.Index]
 		members, c.inShard[name] = append(members, t.Index), append(c.inShard[name], t)
 	}
-	return c.channel.send("members", map[string]any{"members": members, "planned": c.Plan != nil}, nil)
+	return c.channel.Send("members", map[string]any{"members": members, "planned": c.Plan != nil})
 }
 
 // listTests gives each selected test its name in the report.
@@ -48,8 +49,8 @@ func (c *conversation) listTests() {
 
 // findNeeds works out what each selected test needs, and asks lit which of the demanding ones are
 // unsupported. Those must not drain the pool, or fail for want of GPUs that they would never use.
-func (c *conversation) findNeeds(m message) (err error) {
-	if err := m.decode(&c.selection); err != nil {
+func (c *conversation) findNeeds(m worker.Message) (err error) {
+	if err := m.Decode(&c.selection); err != nil {
 		return err
 	}
 	c.listTests()
@@ -68,13 +69,13 @@ func (c *conversation) findNeeds(m message) (err error) {
 		}
 	}
 	// With no pool, one test that needs it settles the matter.
-	return c.channel.send("screen", map[string]any{"tests": demanding, "all_or_none": c.NoPool != nil}, nil)
+	return c.channel.Send("screen", map[string]any{"tests": demanding, "all_or_none": c.NoPool != nil})
 }
 
 // prepare makes the suite, and tells lit how many workers it will have.
-func (c *conversation) prepare(m message) (err error) {
+func (c *conversation) prepare(m worker.Message) (err error) {
 	var unsupported []int
-	if err := m.decode(&unsupported); err != nil {
+	if err := m.Decode(&unsupported); err != nil {
 		return err
 	}
 	for _, i := range unsupported {
@@ -97,9 +98,9 @@ func (c *conversation) prepare(m message) (err error) {
 		return err
 	}
 	if c.Flags.DryRun {
-		return c.channel.send("refused", map[string]int{"code": 0}, nil)
+		return c.channel.Send("refused", map[string]int{"code": 0})
 	}
-	return c.channel.send("ready", map[string]any{"workers": c.suite.Width(), "progress": c.progress}, nil)
+	return c.channel.Send("ready", map[string]any{"workers": c.suite.Width(), "progress": c.progress})
 }
 
 // jobName is the name that workarounds are matched against.
@@ -116,14 +117,12 @@ func (c *conversation) runTests(ctx context.Context) {
 		defer time.AfterFunc(time.Duration(limit)*time.Second, func() { c.stop(errMaxTime) }).Stop()
 	}
 	stopped := c.suite.Run(ctx, c.perform)
-	for _, w := range c.idle {
-		_ = w.channel.Close()
-	}
+	c.workers.Close()
 	reason := ""
 	if errors.As(stopped, &runner.SignalError{}) {
 		reason = errInterrupted.Error()
 	} else if stopped != nil {
 		reason = stopped.Error()
 	}
-	_ = c.channel.send("end", map[string]string{"reason": reason}, nil)
+	_ = c.channel.Send("end", map[string]string{"reason": reason})
 }

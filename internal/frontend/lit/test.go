@@ -2,7 +2,7 @@ package lit
 
 import "gpushard/internal/base/environ"
 
-// selection is what one lit is about to run, and how. python/gpushard_lit/plan.py writes it.
+// selection is what one lit is about to run, and how. gpushard_hooks/lit/plan.py writes it.
 type selection struct {
 	Tests        []*test       `json:"tests"`
 	Environments []environ.Env `json:"environments"`

@@ -28,7 +28,7 @@ func (j *job) tellLit(test result.Test) {
 	if j.progress {
 		j.Console.Above(func() { j.call("result", body, blobs...) })
 	} else {
-		_ = j.channel.send("result", body, nil, blobs...) // if lit has gone, its conversation says so
+		_ = j.channel.Send("result", body, blobs...) // if lit has gone, its conversation says so
 	}
 }
 

@@ -3,21 +3,13 @@ package lit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
-	"syscall"
-	"time"
+
+	"gpushard/internal/engine/worker"
+	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
 )
-
-// stopPatience is how long a worker has to end its test and answer. Then lit kills it.
-const stopPatience = 700 * time.Millisecond
-
-// worker is a fork of lit that runs one attempt at a time.
-type worker struct {
-	id      int
-	channel *channel
-	// spent marks a worker that has died or been told to stop.
-	spent bool
-}
 
 // request is one attempt, as a worker takes it.
 type request struct {
@@ -39,73 +31,23 @@ type execution struct {
 	state, cases []byte
 }
 
-// takeWorker returns an idle worker, or has lit fork one.
-func (c *conversation) takeWorker(ctx context.Context) (*worker, error) {
-	c.mu.Lock()
-	if n := len(c.idle); n > 0 {
-		w := c.idle[n-1]
-		c.idle = c.idle[:n-1]
-		c.mu.Unlock()
-		if w.channel.hungUp() { // killed while it was idle, which is no test's fault
-			c.bury(w)
-			return c.takeWorker(ctx)
+// runIn has a fork of lit run one attempt.
+func runIn(ctx context.Context, w *worker.Worker, r request, lease *os.File) (ran execution, outcome proc.Outcome) {
+	reply, outcome := w.RunTest(ctx, r, lease)
+	answered := len(reply.Blobs) == 3
+	switch {
+	case answered && outcome.Stopped:
+		ran.output = reply.Blobs[0] // what lit made of a test that was being killed is no verdict
+	case answered && reply.Decode(&ran) == nil:
+		ran.output, ran.state, ran.cases = reply.Blobs[0], reply.Blobs[1], reply.Blobs[2]
+		if outcome.Stopped = ran.Code == "TIMEOUT"; ran.Failure {
+			outcome.ExitCode = 1
 		}
-		return w, nil
+	case outcome.ExitCode == 0 && !outcome.Stopped:
+		outcome.ExitCode, outcome.Err = result.ExitOwnFailure, errors.New("lit's worker sent a bad result")
 	}
-	c.mu.Unlock()
-
-	channel, theirs, err := newChannelPair()
-	if err != nil {
-		return nil, err
+	if reply.Note != "" {
+		ran.output = fmt.Appendf(ran.output, "\nlitshim: %s\n", reply.Note)
 	}
-	w := &worker{id: int(c.serial.Add(1)), channel: channel}
-	err = errors.Join(c.channel.send("fork", map[string]int{"worker": w.id}, theirs), theirs.Close())
-	if err == nil {
-		stop := context.AfterFunc(ctx, func() { _ = channel.Close() })
-		_, err = channel.receive()
-		stop()
-	}
-	if err != nil {
-		_ = channel.Close()
-		return nil, errors.New("lit could not start a worker")
-	}
-	return w, nil
-}
-
-func (c *conversation) putWorker(w *worker) {
-	if w.spent {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.idle = append(c.idle, w)
-}
-
-// bury has lit kill a worker and all that its test started, and returns the signal it died of.
-func (c *conversation) bury(w *worker) syscall.Signal {
-	w.spent = true
-	_ = w.channel.Close()
-	return syscall.Signal(c.call("bury", map[string]any{"worker": w.id}))
-}
-
-// run has the worker run an attempt, and hangs up to stop it when ctx ends. The worker and the
-// test inherit the lease's file, so the lease outlasts them even if litshim is killed.
-func (w *worker) run(ctx context.Context, r request, lease *os.File) (ran execution, err error) {
-	if err := w.channel.send("run", r, lease); err != nil {
-		return ran, err
-	}
-	stop := context.AfterFunc(ctx, func() {
-		_ = w.channel.CloseWrite()
-		_ = w.channel.SetReadDeadline(time.Now().Add(stopPatience))
-	})
-	reply, err := w.channel.receive()
-	w.spent = !stop()
-	if err != nil {
-		return ran, err
-	}
-	if len(reply.blobs) != 3 {
-		return ran, errors.New("lit's worker sent a bad result")
-	}
-	ran.output, ran.state, ran.cases = reply.blobs[0], reply.blobs[1], reply.blobs[2]
-	return ran, reply.decode(&ran)
+	return ran, outcome
 }

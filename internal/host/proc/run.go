@@ -1,24 +1,26 @@
-// Package proc runs a command as a whole process tree: signals reach all of it once, and
-// nothing of it is left when Run returns.
+// Package proc runs a command as a whole process tree: signals reach all of it once, every stop
+// takes bounded time, and nothing that can be killed is left when Run returns.
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/result"
 )
 
-const defaultGrace = 5 * time.Second
+const (
+	defaultGrace = 5 * time.Second
+	// defaultKillWait is long because a killed process has to give back its GPU memory.
+	defaultKillWait = 10 * time.Second
+)
 
 // Command is a program to run.
 type Command struct {
@@ -34,14 +36,16 @@ type Command struct {
 	Terminal *os.File
 	// Hold is a file that the tree inherits, on a descriptor too high for scripts to reuse.
 	Hold *os.File
+	// Socket, if set, becomes the command's descriptor 3.
+	Socket *os.File
 	// CPUs narrows the tree's affinity, unless it would leave no CPU.
 	CPUs []int
-	// Signals are passed on to the tree. SIGTERM is followed by SIGKILL after Grace.
+	// Signals are passed on to the tree. One of StopSignals is followed by SIGKILL after Grace.
 	Signals <-chan os.Signal
-	// Hurry, once closed, stops Run from waiting long for a Stdout or Stderr that nobody reads.
-	Hurry <-chan struct{}
-	// Grace is the time from SIGTERM to SIGKILL, 5 s if zero.
+	// Grace is the time from a stop signal to SIGKILL, 5 s if zero.
 	Grace time.Duration
+	// KillWait is the time from SIGKILL until what still lives counts as unkillable, 10 s if zero.
+	KillWait time.Duration
 	// Supervised puts a process of its own between the caller and the tree. Without it Run takes
 	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.
@@ -61,6 +65,9 @@ type Outcome struct {
 	Interrupted bool
 	// Escaped means that the supervisor died, so part of the tree may still run.
 	Escaped bool
+	// Unkillable describes the processes that outlived SIGKILL, which is how a hung GPU driver looks.
+	// Command.Hold stays open until they are gone, even if the caller exits.
+	Unkillable string
 	// Err is set when the command could not be started, or its output could not be passed on.
 	Err error
 }
@@ -70,95 +77,24 @@ func Run(ctx context.Context, command Command) Outcome {
 	if len(command.Args) == 0 {
 		return ownFailure(errors.New("no command to run"))
 	}
-	if command.Grace == 0 {
-		command.Grace = defaultGrace
-	}
 	streams, err := openStreams(command)
 	if err != nil {
 		return ownFailure(fmt.Errorf("cannot make pipes for %s: %w", command.Args[0], err))
 	}
-
+	w := &watch{ctx: ctx, command: command}
 	var outcome Outcome
 	if command.Supervised {
-		outcome = runSupervised(ctx, command, streams.files)
+		outcome = w.runSupervised(streams.files)
 	} else {
-		outcome = runDirect(ctx, command, streams.files)
+		outcome = w.runDirect(streams.files)
 	}
-	if err := streams.finish(command.Hurry); err != nil && outcome.ExitCode == 0 {
-		return ownFailure(fmt.Errorf("cannot pass on the output of %s: %w", command.Args[0], err))
+	if err := streams.finish(w.awaitOutput); err != nil && outcome.ExitCode == 0 {
+		outcome.ExitCode, outcome.Err = result.ExitOwnFailure, fmt.Errorf("cannot pass on the output of %s: %w", command.Args[0], err)
 	}
 	return outcome
 }
 
 func ownFailure(err error) Outcome { return Outcome{ExitCode: result.ExitOwnFailure, Err: err} }
 
-func runDirect(ctx context.Context, command Command, files [3]*os.File) Outcome {
-	// The kernel sends the parent-death signal when the starting thread ends, so keep that thread.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return ownFailure(fmt.Errorf("cannot adopt orphaned processes: %w", err))
-	}
-	processes := newTree()
-	var failure Outcome
-	if processes.group, failure = start(command, files); failure.Err != nil {
-		return failure
-	}
-	defer processes.tieToCaller()()
-	terminal := jobControl{tree: processes}
-	exited, stopped := make(chan struct{}), make(chan bool)
-	go func() { stopped <- relay(ctx, command, exited, terminal.send) }()
-	status, err := waitFor(processes.group, &terminal)
-	close(exited)
-	outcome := Outcome{ExitCode: status.ExitStatus(), Stopped: <-stopped}
-	outcome.Interrupted = terminal.lent != nil && (status.Signal() == syscall.SIGINT || status.Signal() == syscall.SIGQUIT)
-	processes.killAndReap()
-	terminal.takeBack()
-	if err != nil {
-		return ownFailure(fmt.Errorf("cannot wait for %s: %w", command.Args[0], err))
-	}
-	if status.Signaled() {
-		outcome.Signal, outcome.ExitCode = status.Signal(), result.ExitSignalBase+int(status.Signal())
-	}
-	return outcome
-}
-
-// relay sends the tree the signals meant for it until it exits, and reports whether ctx stopped it.
-func relay(ctx context.Context, command Command, exited <-chan struct{}, send func(syscall.Signal)) (stopped bool) {
-	var kill <-chan time.Time
-	for done := ctx.Done(); ; {
-		signal := syscall.SIGTERM
-		select {
-		case <-exited:
-			return stopped
-		case <-done:
-			done, stopped = nil, true
-		case received := <-command.Signals:
-			signal = received.(syscall.Signal)
-		case <-kill:
-			signal = syscall.SIGKILL
-		}
-		send(signal)
-		if signal == syscall.SIGTERM && kill == nil {
-			kill = time.After(command.Grace)
-		}
-	}
-}
-
-// waitFor waits for child to end, and meanwhile reaps the orphans that come to us.
-func waitFor(child int, terminal *jobControl) (unix.WaitStatus, error) {
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return 0, err
-		case pid != child:
-		case status.Stopped():
-			terminal.childStopped(status.StopSignal())
-		default:
-			return status, nil
-		}
-	}
-}
+func (c Command) grace() time.Duration    { return cmp.Or(c.Grace, defaultGrace) }
+func (c Command) killWait() time.Duration { return cmp.Or(c.KillWait, defaultKillWait) }

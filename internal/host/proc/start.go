@@ -39,6 +39,9 @@ func start(command Command, files [3]*os.File) (pid int, failure Outcome) {
 		Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
+	if command.Socket != nil {
+		attributes.Files = append(attributes.Files, command.Socket.Fd())
+	}
 	path, err := lookPath(command)
 	if err == nil {
 		pid, err = syscall.ForkExec(path, command.Args, attributes)

@@ -13,9 +13,6 @@ import (
 // drainLimit bounds what is read once the tree is dead, in case a process outside it has the pipe.
 const drainLimit = 2 << 20
 
-// readerPatience is how long a caller in a hurry waits for the last output to be taken.
-const readerPatience = 2 * time.Second
-
 // streams are a command's standard files, and the copying behind them.
 type streams struct {
 	files [3]*os.File
@@ -36,7 +33,7 @@ func openStreams(command Command) (s *streams, err error) {
 		s.files[2], err = s.output(command.Stderr, nil)
 	}
 	if err != nil {
-		_ = s.finish(nil)
+		_ = s.finish(func(copied <-chan struct{}) bool { <-copied; return true })
 	}
 	return s, err
 }
@@ -63,20 +60,31 @@ func (s *streams) output(to io.Writer, terminal *os.File) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &copier{from: from, to: to, done: make(chan error, 1)}
+	c := &copier{from: from, to: to, done: make(chan struct{})}
 	s.owned, s.copies = append(s.owned, file), append(s.copies, c)
-	go func() { c.done <- c.copy() }()
+	go func() {
+		defer close(c.done)
+		c.err = c.copy()
+	}()
 	return file, nil
 }
 
-// finish returns once all that the tree wrote has been passed on.
-func (s *streams) finish(hurry <-chan struct{}) (err error) {
+// finish returns once all that the tree wrote has been passed on, or await has given up on that.
+func (s *streams) finish(await func(copied <-chan struct{}) bool) (err error) {
 	for _, file := range s.owned {
 		_ = file.Close()
 	}
 	for _, c := range s.copies {
 		_ = c.from.SetReadDeadline(time.Unix(1, 0)) // fails if the copier has closed it already
-		err = errors.Join(err, c.wait(hurry))
+	}
+	for _, c := range s.copies {
+		if !await(c.done) {
+			for _, c := range s.copies {
+				_ = c.from.Close() // so the blocked write is the last
+			}
+			return errors.New("its reader has stalled")
+		}
+		err = errors.Join(err, c.err)
 	}
 	return err
 }
@@ -84,22 +92,9 @@ func (s *streams) finish(hurry <-chan struct{}) (err error) {
 type copier struct {
 	from *os.File
 	to   io.Writer
-	done chan error
-}
-
-func (c *copier) wait(hurry <-chan struct{}) error {
-	var late <-chan time.Time
-	for {
-		select {
-		case err := <-c.done:
-			return err
-		case <-hurry:
-			hurry, late = nil, time.After(readerPatience)
-		case <-late:
-			_ = c.from.Close() // so the blocked write is the last
-			return errors.New("its reader has stalled")
-		}
-	}
+	// done is closed when err is set.
+	done chan struct{}
+	err  error
 }
 
 // copy closes the pipe when the destination fails, so the command gets SIGPIPE as it would have.

@@ -2,16 +2,15 @@ package proc
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
+	"time"
 )
 
 // Supervisors keeps supervisors between commands. Starting one takes milliseconds, which a run of
@@ -51,9 +50,10 @@ func (s *Supervisors) giveBack(idle *supervisor) {
 }
 
 // assign gives an order to an idle supervisor that is still alive, or else to a new one.
-func (s *Supervisors) assign(files orderFiles) (*supervisor, error) {
+func (s *Supervisors) assign(files ...*os.File) (*supervisor, error) {
 	for idle := s.take(); idle != nil; idle = s.take() {
-		if files.send(idle.inbox) == nil {
+		if sendByte(idle.inbox, 0, files...) == nil {
+			_ = idle.process.Process.Signal(syscall.SIGCONT) // it may have been stopped while idle
 			return idle, nil
 		}
 		_ = idle.dismiss()
@@ -62,7 +62,7 @@ func (s *Supervisors) assign(files orderFiles) (*supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := files.send(started.inbox); err != nil {
+	if err := sendByte(started.inbox, 0, files...); err != nil {
 		return nil, errors.Join(err, started.dismiss())
 	}
 	return started, nil
@@ -71,7 +71,7 @@ func (s *Supervisors) assign(files orderFiles) (*supervisor, error) {
 // supervisor is the caller's handle on one such process.
 type supervisor struct {
 	process *exec.Cmd
-	inbox   *os.File
+	inbox   *net.UnixConn
 }
 
 func startSupervisor() (*supervisor, error) {
@@ -81,7 +81,7 @@ func startSupervisor() (*supervisor, error) {
 	}
 	defer theirs.Close()
 	process := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{supervisorName},
+		Path: ownProgram, Args: []string{supervisorName},
 		// The second only keeps the number of orderFD free.
 		ExtraFiles: []*os.File{theirs, theirs},
 		// With no controlling terminal, a prompt cannot stop the tree, and this supervisor with it.
@@ -94,64 +94,88 @@ func startSupervisor() (*supervisor, error) {
 	return &supervisor{process, inbox}, nil
 }
 
+// dismiss kills the supervisor, which might be stopped and never see its inbox close, and returns how it ended.
 func (s *supervisor) dismiss() error {
 	_ = s.inbox.Close()
-	return s.process.Wait()
-}
-
-// SocketPair returns two connected sockets, which no child inherits unless it is given one.
-func SocketPair() (ours, theirs *os.File, err error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, err
+	_ = s.process.Process.Kill()
+	ended := make(chan error, 1)
+	go func() { ended <- s.process.Wait() }()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(time.Second):
+		return errors.New("it cannot be killed")
 	}
-	return os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket"), nil
 }
 
-func startSupervised(command Command, streams [3]*os.File) (assigned *supervisor, control *os.File, err error) {
+// remote is the caller's end of a tree that a supervisor watches over.
+type remote struct {
+	supervisor *os.Process
+	control    *net.UnixConn
+}
+
+// tell wakes the supervisor too, in case something has stopped it.
+func (r remote) tell(request byte, files ...*os.File) {
+	_ = r.supervisor.Signal(syscall.SIGCONT)
+	_ = r.control.SetWriteDeadline(time.Now().Add(time.Second))
+	_ = sendByte(r.control, request, files...) // a supervisor that is dead or stuck shows in its endings
+}
+
+func (r remote) send(signal syscall.Signal) { r.tell(byte(signal)) }
+
+func (r remote) endings() <-chan ending {
+	endings := make(chan ending, 2)
+	go func() {
+		for decoder, more := json.NewDecoder(r.control), true; more; {
+			var end ending
+			if decoder.Decode(&end) != nil {
+				end = failedEnding(ownFailure(errors.New("the process that supervised the command died")))
+				end.Escaped = true
+			}
+			endings <- end
+			more = end.Lingering
+		}
+	}()
+	return endings
+}
+
+func startSupervised(command Command, streams [3]*os.File) (*supervisor, remote, error) {
 	order, err := writeOrder(command)
 	if err != nil {
-		return nil, nil, err
+		return nil, remote{}, err
 	}
 	defer order.Close()
 	control, theirs, err := SocketPair()
 	if err != nil {
-		return nil, nil, err
+		return nil, remote{}, err
 	}
 	defer theirs.Close()
-	assigned, err = command.Supervisors.assign(orderFiles{control: theirs, order: order, streams: streams, hold: command.Hold})
+	assigned, err := command.Supervisors.assign(theirs, order, streams[0], streams[1], streams[2], command.Hold, command.Socket)
 	if err != nil {
 		_ = control.Close()
-		return nil, nil, err
+		return nil, remote{}, err
 	}
-	return assigned, control, nil
+	return assigned, remote{assigned.process.Process, control}, nil
 }
 
-func runSupervised(ctx context.Context, command Command, streams [3]*os.File) Outcome {
-	assigned, control, err := startSupervised(command, streams)
-	if errors.Is(err, unix.EMFILE) {
+func (w *watch) runSupervised(streams [3]*os.File) Outcome {
+	assigned, tree, err := startSupervised(w.command, streams)
+	if errors.Is(err, syscall.EMFILE) {
 		err = fmt.Errorf("%w; raise ulimit -n, or run fewer jobs at once", err)
 	}
 	if err != nil {
 		return ownFailure(fmt.Errorf("cannot start a command: %w", err))
 	}
-	defer control.Close()
-	exited, stopped := make(chan struct{}), make(chan bool)
-	go func() {
-		stopped <- relay(ctx, command, exited, func(signal syscall.Signal) { _, _ = control.Write([]byte{byte(signal)}) })
-	}()
-	var report supervisorReport
-	err = json.NewDecoder(control).Decode(&report)
-	close(exited)
-	outcome := Outcome{ExitCode: report.ExitCode, Signal: report.Signal, Stopped: <-stopped}
-	if err != nil {
-		outcome = ownFailure(fmt.Errorf("the process that supervised the command died: %w", cmp.Or(assigned.dismiss(), err)))
-		outcome.Escaped = true
-		return outcome
-	}
-	command.Supervisors.giveBack(assigned)
-	if report.Err != "" {
-		outcome.Err = errors.New(report.Err)
+	defer tree.control.Close()
+	outcome, gone := w.await(tree.endings(), tree.send)
+	switch {
+	case !gone:
+		outcome.Unkillable = leaveBehind(tree.supervisor.Pid, nil, w.command.Hold)
+		_ = assigned.dismiss()
+	case outcome.Escaped:
+		outcome.Err = fmt.Errorf("%w: %w", outcome.Err, cmp.Or(assigned.dismiss(), os.ErrProcessDone))
+	default:
+		w.command.Supervisors.giveBack(assigned)
 	}
 	return outcome
 }

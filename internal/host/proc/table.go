@@ -2,14 +2,11 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gpushard/internal/base/environ"
 )
@@ -75,7 +72,7 @@ func AncestorValues(variable string) (values []string) {
 	for p, ok := readProcess(strconv.Itoa(os.Getpid())); ok && p.parent > 0; p, ok = readProcess(strconv.Itoa(p.parent)) {
 		env, isSupervisor := supervisedEnv(p.parent)
 		if !isSupervisor {
-			entries, _ := os.ReadFile("/proc/" + strconv.Itoa(p.parent) + "/environ")
+			entries, _ := os.ReadFile(procPath(p.parent, "environ"))
 			env = strings.Split(string(entries), "\x00")
 		}
 		if value, ok := environ.Env(env).Lookup(variable); ok {
@@ -85,21 +82,14 @@ func AncestorValues(variable string) (values []string) {
 	return values
 }
 
-// SignalDescendants signals every living process below root, and returns how many it reached.
-// Orphans are among them only if root is a child subreaper.
-func SignalDescendants(root int, signal syscall.Signal) (reached int) {
-	for _, p := range descendants(root, nil) {
-		if !p.zombie && unix.Kill(p.pid, signal) == nil {
-			reached++
-		}
+// childrenOf lists a process's children without reading all of /proc, if this kernel can.
+func childrenOf(pid int) (children []string, ok bool) {
+	threads, err := os.ReadDir(procPath(pid, "task"))
+	for _, thread := range threads {
+		list, readErr := os.ReadFile(procPath(pid, "task/"+thread.Name()+"/children"))
+		children, err = append(children, strings.Fields(string(list))...), cmp.Or(err, readErr)
 	}
-	return reached
+	return children, err == nil
 }
 
-// KillDescendants kills every process below root and returns when they are dead, which takes a
-// while for one that is giving back GPU memory. Reaping them is left to root.
-func KillDescendants(root int) {
-	for pause := time.Millisecond; SignalDescendants(root, syscall.SIGKILL) > 0; pause = min(2*pause, 100*time.Millisecond) {
-		time.Sleep(pause) // only a parent is told of a death
-	}
-}
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }

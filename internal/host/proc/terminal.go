@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -47,7 +48,7 @@ func openTerminalLike(model *os.File) (ours, theirs *os.File, err error) {
 // for it, so that wrappers side by side and pipelines do not take it from each other.
 type jobControl struct {
 	tree
-	lent *os.File
+	lent atomic.Pointer[os.File]
 	// suspending is set from when Ctrl-Z is passed on until the command stops.
 	suspending atomic.Bool
 }
@@ -59,7 +60,7 @@ func (j *jobControl) send(signal syscall.Signal) {
 	j.signal(signal)
 }
 
-// childStopped does what a shell would for a command that the terminal stopped. The calling thread must be locked.
+// childStopped does what a shell would for a command that the terminal stopped.
 func (j *jobControl) childStopped(signal syscall.Signal) {
 	const ownGroup = 0
 	suspending := j.suspending.Swap(false)
@@ -68,7 +69,7 @@ func (j *jobControl) childStopped(signal syscall.Signal) {
 		if !j.lend() { // we are in the background ourselves, so we ask the shell or wrapper above
 			stopUntilContinued(ownGroup, signal)
 		}
-	case j.lent != nil: // Ctrl-Z went to the command's group alone, so ours is yet to stop
+	case j.lent.Load() != nil: // Ctrl-Z went to the command's group alone, so ours is yet to stop
 		j.takeBack()
 		stopUntilContinued(ownGroup, syscall.SIGSTOP)
 	case suspending:
@@ -101,20 +102,21 @@ func (j *jobControl) lend() bool {
 		_ = terminal.Close()
 		return false
 	}
-	j.lent = terminal
+	j.lent.Store(terminal)
 	return true
 }
 
 func (j *jobControl) takeBack() {
-	if j.lent != nil {
-		_ = setForeground(j.lent, unix.Getpgrp())
-		_ = j.lent.Close()
-		j.lent = nil
+	if terminal := j.lent.Swap(nil); terminal != nil {
+		_ = setForeground(terminal, unix.Getpgrp())
+		_ = terminal.Close()
 	}
 }
 
 // setForeground blocks SIGTTOU, which would stop a caller that is in the background.
 func setForeground(terminal *os.File, group int) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	var blocked, before unix.Sigset_t
 	blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
 	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before); err != nil {

@@ -2,9 +2,10 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,17 +23,25 @@ type tree struct {
 	spared []int
 }
 
-// newTree is called before the command starts. A caller with no child pays one system call.
-func newTree() (t tree) {
-	if filepath.Base(os.Args[0]) != wrapperName {
-		_ = os.WriteFile("/proc/self/comm", []byte(wrapperName), 0)
-	}
+// newTree is called before the command starts.
+func newTree() (t tree, err error) {
 	if hasChild(unix.P_ALL, 0) {
 		for _, p := range descendants(os.Getpid(), nil) {
 			t.spared = append(t.spared, p.group)
 		}
 	}
-	return t
+	return t, adoptOrphans()
+}
+
+// adoptOrphans makes this process the parent of its orphaned descendants, which keeps them findable.
+func adoptOrphans() error {
+	if filepath.Base(os.Args[0]) != wrapperName {
+		_ = os.WriteFile("/proc/self/comm", []byte(wrapperName), 0)
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot adopt orphaned processes: %w", err)
+	}
+	return nil
 }
 
 func hasChild(idType, id int) bool {
@@ -64,7 +73,7 @@ func (t tree) signal(signal syscall.Signal) {
 			_ = unix.Kill(p.pid, signal)
 		}
 	}
-	if signal == syscall.SIGTERM {
+	if asksToStop(signal) {
 		_ = unix.Kill(-t.group, syscall.SIGCONT) // a stopped process cannot act on it
 	}
 }
@@ -73,21 +82,21 @@ func (t tree) signal(signal syscall.Signal) {
 func belowWrapper(p process, all []process) bool {
 	for _, ancestor := range all {
 		if ancestor.pid == p.parent {
-			name, _ := os.ReadFile("/proc/" + strconv.Itoa(ancestor.pid) + "/comm")
+			name, _ := os.ReadFile(procPath(ancestor.pid, "comm"))
 			return string(name) == wrapperName+"\n" || belowWrapper(ancestor, all)
 		}
 	}
 	return false
 }
 
-// killAndReap leaves nothing of the tree but what the caller has no right to kill. A tree that left
-// nothing behind costs one system call.
-func (t tree) killAndReap() {
+// killAndReap leaves nothing of the tree but what the caller has no right to kill. It waits for a
+// process that SIGKILL does not end until abandoned is set.
+func (t tree) killAndReap(abandoned *atomic.Bool) {
 	// A process can be born, and its parent end, while /proc is being read. So the work is done
 	// only after rounds in which nothing was found and nothing died.
 	const quietRounds = 2
 	quiet := 0
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := time.Millisecond; !abandoned.Load(); pause = min(2*pause, 100*time.Millisecond) {
 		reaped, remain := reapChildren()
 		if reaped {
 			quiet = 0

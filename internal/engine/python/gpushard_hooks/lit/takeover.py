@@ -12,8 +12,8 @@ from typing import Any, Iterator, NoReturn
 
 import lit
 
-from . import plan, pool, processes, worker
-from .channel import PROTOCOL_VERSION, Channel, HungUpError, apply_changes
+from ..channel import Channel, HungUpError, apply_changes
+from . import plan, pool, worker
 
 EXIT_OWN_FAILURE = 125
 
@@ -86,7 +86,7 @@ class Takeover:
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         environment = [f"{name}={value}" for name, value in os.environ.items()]
-        setup = self._ask("hello", {"version": PROTOCOL_VERSION, "environment": environment})
+        setup = self._ask("hello", {"environment": environment})
         apply_changes(os.environ, setup)
         self._passed = {name: os.environ[name] for name in setup["pass"] if name in os.environ}
         with contextlib.ExitStack() as stack:
@@ -184,13 +184,15 @@ class Takeover:
     def killProcessAndChildrenIsSupported(self, _original: Any) -> tuple[bool, str]:
         return True, ""
 
-    def killProcessAndChildren(self, _original: Any, pid: int) -> None:
-        # Everything below a worker belongs to the test that has timed out, orphans included.
-        if worker.is_this_process:
-            processes.kill_below(os.getpid())
-        else:
-            processes.kill_below(pid)
-            processes.kill(pid)
+    def killProcessAndChildren(self, original: Any, pid: int) -> None:
+        if worker.watch:
+            worker.watch.kill_test()
+            return
+        try:  # a config's own command has timed out
+            original(pid)
+        except ImportError:  # no psutil
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
 
     def filter_by_shard(self, original: Any, tests: list[Any], number: int, of: int, lit_config: Any) -> Any:
         tests_by_name = sorted(tests, key=lambda test: (test.getFullName(), test.getSourcePath()))
@@ -225,6 +227,6 @@ class Takeover:
             raise
 
     def _execute(self, original: Any, *args: Any) -> Any:
-        if not worker.is_this_process:
+        if not worker.watch:
             return lit.Test.Result(lit.Test.UNRESOLVED, "litshim: the test has no lease", 0.0)
         return original(*args)

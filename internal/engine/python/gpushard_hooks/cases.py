@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-_RECEIPT = Path(__file__).with_name("receipt")
+_RECEIPT = Path(json.loads(os.environ.get("GPUSHARD_CASES", "{}")).get("receipt", os.devnull))
 _EXIT_NO_TESTS = 5
 
 

@@ -18,7 +18,7 @@ def _run_hidden() -> None:
 
 
 if "GPUSHARD_CASES" in os.environ:
-    import gpushard_cases
+    from gpushard_hooks import cases
 
-    gpushard_cases.hook_unittest()
+    cases.hook_unittest()
 _run_hidden()

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import io
 import os
 import pickle
-import signal
-import socket
 import sys
 import time
-import traceback
-from typing import Any, Callable
+from typing import Any
 
 import lit.run
 import lit.Test
 
-from . import googletest, processes, worker
-from .channel import Channel, Message
+from ..channel import Channel, Message
+from ..fork import fork_worker
+from . import googletest, worker
 
 
 class Pool:
@@ -27,24 +24,16 @@ class Pool:
     def __init__(self, channel: Channel, run: Any) -> None:
         self._channel = channel
         self._run = run
-        self._workers: dict[int, int] = {}
-        # Servers that a suite's config started are the suite's business.
-        self._helpers: set[int] = set()
-        if processes.has_children():
-            self._helpers = {process.pid for process in processes.descendants(os.getpid())}
 
     def execute(self) -> None:
         """Gives each test a result, and raises what lit's own pool would raise."""
         run = self._run
         if hasattr(run, "_increase_process_limit"):
             run._increase_process_limit()
-        processes.adopt_orphans()
         gc.freeze()  # or each worker's collector would copy every page that holds a test
         try:
             reason = self._serve()
         finally:
-            processes.sweep(self._helpers)
-            processes.adopt_orphans(False)
             skipped = lit.Test.Result(lit.Test.SKIPPED)
             for test in run.tests:
                 if test.result is None:
@@ -63,44 +52,20 @@ class Pool:
             # Under PYTHONUNBUFFERED, litshim's messages would land between a line and its newline.
             sys.stdout.reconfigure(write_through=False, line_buffering=True)
         self._channel.send("start")
-        handlers: dict[str, Callable[[Message], int | None]] = {
-            "fork": self._fork,
-            "bury": self._bury,
-            "result": self._show,
-        }
         while True:
             message = self._channel.receive()
             if message.kind == "end":
                 return str(message.body["reason"])
-            answer = handlers[message.kind](message)
+            if message.kind == "fork":
+                fork_worker(self._channel, message, self._work)
+            else:
+                self._show(message)
             if "ack" in message.body:
                 sys.stdout.flush()
-                self._channel.send("ack", {"ack": message.body["ack"], "answer": answer})
+                self._channel.send("ack", {"ack": message.body["ack"]})
 
-    def _fork(self, message: Message) -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        with socket.socket(fileno=message.descriptors[0]) as connection:
-            pid = os.fork()
-            if pid == 0:
-                try:
-                    self._channel.connection.close()
-                    worker.serve(connection, self._run.tests, self._run.lit_config)
-                except BaseException:
-                    traceback.print_exc()
-                finally:
-                    os._exit(0)
-        self._workers[message.body["worker"]] = pid
-
-    def _bury(self, message: Message) -> int:
-        """Ends a worker and all that its test started. Returns the signal it died of, or 0."""
-        pid = self._workers.pop(message.body["worker"])
-        with contextlib.suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
-        processes.kill(pid)
-        _, status = os.waitpid(pid, 0)
-        processes.sweep(self._helpers.union(self._workers.values()))
-        return os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
+    def _work(self, channel: Channel) -> None:
+        worker.serve(channel, self._run.tests, self._run.lit_config)
 
     def _show(self, message: Message) -> None:
         verdict, (output, state, *case_results) = message.body, message.blobs

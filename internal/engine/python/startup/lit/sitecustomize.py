@@ -48,7 +48,7 @@ class LitLoader:
         self.loader.exec_module(module)
         sys.path.insert(0, HOOK_DIR)
         try:
-            from gpushard_lit import takeover
+            from gpushard_hooks.lit import takeover
         finally:
             sys.path.remove(HOOK_DIR)
         takeover.wrap_main(module, HOOK_DIR)

@@ -6,7 +6,6 @@ import contextlib
 import os
 import pickle
 import signal
-import socket
 import sys
 import traceback
 from typing import Any, Iterator, Sequence
@@ -14,40 +13,30 @@ from typing import Any, Iterator, Sequence
 import lit.Test
 import lit.worker
 
-from . import googletest, processes
-from .channel import Channel, HungUpError, apply_changes
-from .watchdog import Watchdog
+from ..channel import Channel, apply_changes
+from . import googletest
+from .watch import Watch
 
-OUTPUT_HOLDER_NOTE = "\nlitshim: killed a background process that kept a finished command's output open\n"
+# Set in workers, and None in lit's main process.
+watch: Watch | None = None
 
-is_this_process = False
 
-
-def serve(connection: socket.socket, tests: Sequence[Any], lit_config: Any) -> None:
+def serve(channel: Channel, tests: Sequence[Any], lit_config: Any) -> None:
     """Runs attempts until litshim hangs up."""
-    global is_this_process
-    is_this_process = True
-    # A signal to lit's process group must not look like a failure of the test.
-    os.setpgid(0, 0)
+    global watch
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     lit.worker.initialize(lit_config, {})
-    processes.adopt_orphans()
-    channel, watchdog = Channel(connection), Watchdog(connection)
-    with contextlib.suppress(HungUpError):
-        channel.send("ready")
-        while True:
-            _, request, _, lease = channel.receive()
-            test = tests[request["test"]]
-            googletest.take_results(test)
-            with watchdog.test(lease), placed(request):
-                verdict, output, state = run(test, lit_config, request)
-            if watchdog.killed_output_holder:
-                output += OUTPUT_HOLDER_NOTE
-            sys.stdout.flush()
-            blobs = [output.encode(errors="replace"), state, googletest.take_results(test)]
-            channel.send("ran", verdict, blobs)
+    watch = Watch(channel, lit_config.maxIndividualTestTime)
+    while True:
+        _, request, _, lease = channel.receive()
+        test = tests[request["test"]]
+        googletest.take_results(test)
+        with watch.test(lease), placed(request):
+            verdict, output, state = run(test, lit_config, request)
+        sys.stdout.flush()
+        channel.send("ran", verdict, [output.encode(errors="replace"), state, googletest.take_results(test)])
 
 
 def run(original: Any, lit_config: Any, request: Any) -> tuple[dict[str, Any], str, bytes]:

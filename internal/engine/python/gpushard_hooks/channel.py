@@ -1,17 +1,16 @@
-"""Messages to and from litshim: a line of JSON, then the byte strings whose sizes it lists."""
+"""Messages to and from gpushard: a line of JSON, then the byte strings whose sizes it lists."""
 
 from __future__ import annotations
 
 import array
 import json
+import os
 import socket
 from typing import Any, NamedTuple, Sequence
 
-PROTOCOL_VERSION = 1
-
 
 class HungUpError(Exception):
-    """litshim has closed its end."""
+    """gpushard has closed its end."""
 
 
 class Message(NamedTuple):
@@ -69,6 +68,13 @@ class Channel:
         for _, kind, payload in extras:
             if kind == socket.SCM_RIGHTS:
                 self._descriptors.frombytes(payload)
+
+
+def inherited() -> Channel:
+    """Returns the channel of a worker that gpushard started, and hides it from the worker's children."""
+    descriptor = int(os.environ.pop("GPUSHARD_CHANNEL"))
+    os.set_inheritable(descriptor, False)
+    return Channel(socket.socket(fileno=descriptor))
 
 
 def apply_changes(environment: Any, changes: Any) -> None:

@@ -1,0 +1,39 @@
+package worker
+
+import (
+	"bufio"
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"gpushard/internal/host/proc"
+)
+
+func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
+	conn, file, err := proc.SocketPair()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ours := NewChannel(conn)
+	defer ours.Close()
+	defer file.Close()
+	blob := bytes.Repeat([]byte("\x00\xff\n"), 1<<20)
+	go func() { _ = ours.Send("result", strings.Repeat("x", 1<<16), blob, nil) }()
+	m, err := readMessage(bufio.NewReader(file))
+	if err != nil || len(m.Body) != 1<<16+2 || len(m.Blobs) != 2 || !bytes.Equal(m.Blobs[0], blob) {
+		t.Errorf("got a body of %d bytes and %d blobs: %v", len(m.Body), len(m.Blobs), err)
+	}
+}
+
+func FuzzReadMessage(f *testing.F) {
+	for _, seed := range []string{"{}\n", `{"kind":"ran","sizes":[2,0]}` + "\nab", `{"sizes":[-1]}` + "\n", `{"sizes":[999999999]}` + "\nshort"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := readMessage(bufio.NewReader(bytes.NewReader(data)))
+		if err == nil && !slices.EqualFunc(m.Sizes, m.Blobs, func(size int, blob []byte) bool { return size == len(blob) }) {
+			t.Fatalf("sizes %v gave %q", m.Sizes, m.Blobs)
+		}
+	})
+}

@@ -1,0 +1,77 @@
+package proc
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpushard/internal/base/console"
+)
+
+// holderName is the name of a process that keeps a file open until some other processes are gone.
+const holderName = "gpushard-holder"
+
+// leaveBehind gives up on the processes below root, and describes those that SIGKILL does not end.
+// A holder keeps hold open for them: one that hangs while it exits has closed its own copy already.
+func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
+	// A supervisor that was stuck has not killed them, so they get one more chance.
+	survivors := killUntilGone(time.Second, func() []process {
+		return slices.DeleteFunc(descendants(root, spared), func(p process) bool { return p.zombie })
+	})
+	if len(survivors) == 0 {
+		return ""
+	}
+	if hold != nil {
+		holder := &exec.Cmd{
+			Path: ownProgram, Args: []string{holderName}, Dir: "/", ExtraFiles: []*os.File{hold}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		}
+		for _, p := range survivors {
+			holder.Args = append(holder.Args, strconv.Itoa(p.pid))
+		}
+		if holder.Start() == nil { // if not, the survivors' own copy of the file must do
+			_ = holder.Process.Release()
+		}
+	}
+	first := survivors[0]
+	name, _ := os.ReadFile(procPath(first.pid, "comm"))
+	call, _ := os.ReadFile(procPath(first.pid, "wchan"))
+	evidence = fmt.Sprintf("SIGKILL did not end process %d (%s), which waits in %s", first.pid,
+		console.Printable(strings.TrimSpace(string(name))), cmp.Or(strings.TrimLeft(string(call), "0"), "the kernel"))
+	if len(survivors) > 1 {
+		evidence += fmt.Sprintf(", nor %d more", len(survivors)-1)
+	}
+	return evidence
+}
+
+// killUntilGone kills what find lists until it lists nothing, and returns what is left when patience runs out.
+func killUntilGone(patience time.Duration, find func() []process) []process {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		found := find()
+		if len(found) == 0 || time.Now().After(deadline) {
+			return found
+		}
+		for _, p := range found {
+			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+		}
+		time.Sleep(pause) // only a parent is told of a death
+	}
+}
+
+// holdWhileAlive is the whole life of a holder.
+func holdWhileAlive(pids []string) {
+	isGone := func(pid string) bool {
+		p, ok := readProcess(pid)
+		return !ok || p.zombie
+	}
+	for len(pids) > 0 {
+		time.Sleep(250 * time.Millisecond)
+		pids = slices.DeleteFunc(pids, isGone)
+	}
+}
