@@ -22,7 +22,7 @@ func TestTimeoutsThatPassElsewhereCondemnAGPU(t *testing.T) {
 		h.run(logAttempt+hangOnGPU1, fmt.Sprint("--name=t", i)).Want(t, 0)
 	}
 	h.equal("the next attempts' GPUs", h.attempts(), "0 0 0")
-	h.gpushard("quarantine", "list").Want(t, 0, "GPU 1", "t0, t1, t2")
+	h.gpushard("quarantine", "list").Want(t, 0, "sim-gfx942-1", "t0, t1, t2")
 }
 
 func TestTimeoutsOnEveryGPUCondemnNone(t *testing.T) {

@@ -107,9 +107,7 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 		// A rule may let some tests take a smaller share than the default.
 		room.slots = max(room.slots, t.Needs.JobsPerGPU*len(s.Runner.Pool().Devices))
 		if timing := known[t.Name]; !timing.Partial {
-			if !timing.Partial { // a test that failed early has not shown how long it takes
-				t.usual = time.Duration(timing.Seconds * float64(time.Second))
-			}
+			t.usual = time.Duration(timing.Seconds * float64(time.Second))
 		}
 	}
 	room.slots = min(room.slots, cmp.Or(s.Settings.MaxJobs, room.slots))
