@@ -85,6 +85,7 @@ func TestGoogleBenchmark(t *testing.T) {
 	run("gemm=500 attn=900 ./kernels --benchmark_out=saved.json >/dev/null; cat saved.json", append(rates, "--update")...).Want(t, 0)
 	run("gemm=400 attn=1800 ./kernels", rates...).Want(t, 1, "-50.0%")
 	p.wantVerdicts(gemm+" pass", attn+" regression")
+	run("gemm=1 ./kernels", "--against=gemm=-1 ./kernels").Want(t, 2, "nothing was compared")
 	run("echo hello", before).Want(t, 2, "no Google Benchmark JSON")
 	run("gemm=1 ./kernels", before, "--metric=flops").Want(t, 2, `no benchmark reported "flops"`)
 }

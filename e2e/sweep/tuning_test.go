@@ -32,6 +32,16 @@ func TestCandidatesAreListedForEachProblem(t *testing.T) {
 	w.want(w.lines("log"), "-m 1 5", "-m 1 3", "-m 2 7", "-m 2 =9", "-m 3 1")
 }
 
+func TestCanonicalizeKeepsApartWhatItIsNotGiven(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	args := []string{"--grid", "p=a,A", "--candidates", `printf 'x\nX\n'`, "--run", "true {candidate}", "--canonicalize"}
+	w.sweep(append(args, "echo {p} | tr A-Z a-z")...).Want(t, 0)
+	w.want(w.rows("p", "candidate"), "a x", "a X")
+	w.write("results.tsv", "")
+	w.sweep(append(args, "echo {candidate} | tr A-Z a-z")...).Want(t, 0)
+	w.want(w.rows("p", "candidate"), "a x", "A x")
+}
+
 func TestAShardHasWholeProblems(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	var winners []string

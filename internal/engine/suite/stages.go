@@ -3,6 +3,7 @@ package suite
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -95,8 +96,8 @@ func (s *Suite) RunInStages(ctx context.Context, stages Stages) error {
 		progress.Place(t.Name, "checking")
 		finish(t, stages.Check(ctx, t.Test, t.record.Last()))
 	})
-	if s.cutShort {
-		return context.Cause(ctx)
+	if cause := context.Cause(ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
+		return cause
 	}
 	return nil
 }

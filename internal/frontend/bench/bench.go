@@ -142,7 +142,9 @@ func (b *bench) conclude(g *gate) {
 	if b.result.MaxRuns = g.MaxRuns; g.MaxRuns > b.MaxRuns {
 		b.warn(fmt.Sprintf("--max-runs was raised to %d, the fewest that can give %s a verdict", g.MaxRuns, console.Count(g.comparisons, "benchmark")))
 	}
+	secrets := secret.ValuesIn(b.session.Env)
 	for _, judged := range g.benchmarks {
+		judged.Reason = secrets.Hide(judged.Reason)
 		if judged.printedUnit != "" {
 			b.warn(fmt.Sprintf("the baseline has no unit, and is taken to be in %s; record it again with --update", judged.printedUnit))
 		}
@@ -151,7 +153,9 @@ func (b *bench) conclude(g *gate) {
 		}
 	}
 	b.result.conclude(g.benchmarks, len(b.Metrics) > 1)
-	if b.Update {
+	if b.result.Verdict == New {
+		b.result.fail(result.ExitBadInput, "--against gave a number for none of the benchmarks, so nothing was compared")
+	} else if b.Update {
 		if err := b.saveBaseline(g); err != nil {
 			b.result.fail(result.ExitBadInput, err.Error())
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -61,7 +62,7 @@ func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]spa
 			if err != nil {
 				return fmt.Errorf("%.200s: %w", s.input.name(configs[i]), err)
 			}
-			classes[i] = space.KeyOfText(text)
+			classes[i] = space.KeyOfText(text + s.unseenPart(configs[i]))
 			return nil
 		})
 	}
@@ -69,6 +70,22 @@ func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]spa
 		return nil, err
 	}
 	return classes, ctx.Err()
+}
+
+// unseenPart returns the problem or the candidate if the command is given only the other. Equal
+// problems must not make their candidates equal, nor equal candidates their problems.
+func (s *Sweep) unseenPart(values []string) string {
+	seesProblem := s.input.firstIsLine && s.input.uses(s.commands.canonicalize, "") ||
+		slices.ContainsFunc(s.input.problem.Names, func(name string) bool { return s.input.uses(s.commands.canonicalize, name) })
+	switch {
+	case !s.tunes():
+		return ""
+	case !seesProblem:
+		return "\x00" + s.input.name(s.input.withCandidate(values, ""))
+	case !s.input.uses(s.commands.canonicalize, candidateColumn):
+		return "\x00" + s.input.candidate(values)
+	}
+	return ""
 }
 
 // canonicalizeAll runs the command once, as a filter with a line for each configuration.

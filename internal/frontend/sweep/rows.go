@@ -18,16 +18,16 @@ const maxAnnounced = 20
 
 // record writes the rows of a job that has its verdict. Calls must not overlap.
 func (s *Sweep) record(j *job, name string, test result.Test) error {
-	rows, classes := s.rowsOfRun(j, test), []space.Key{j.class}
-	if j.stage != ledger.Run {
+	var rows []ledger.Row
+	classes, stage := []space.Key{j.class}, ""
+	if j.stage == ledger.Run {
+		rows = s.rowsOfRun(j, test)
+		stage = string(rows[0].Stage) + ": "
+	} else {
 		rows, classes = s.rowsOfFinal(j, test)
 	}
-	if deciding := test.Deciding(); test.Status.IsFailure() {
-		stage := j.stage
-		if len(rows) == 1 {
-			stage = rows[0].Stage
-		}
-		s.announceFailure(name, fmt.Sprintf("%s: %s", stage, explain(deciding)))
+	if test.Status.IsFailure() {
+		s.announceFailure(name, stage+explain(test.Deciding()))
 	}
 	s.written = append(s.written, written{name, len(s.results.Rows), time.Now()})
 	return s.appendRows(rows, classes)
