@@ -42,6 +42,14 @@ func TestCanonicalizeKeepsApartWhatItIsNotGiven(t *testing.T) {
 	w.want(w.rows("p", "candidate"), "a x", "A x")
 }
 
+func TestADryRunListsTheCandidates(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	w.sweep("--dry-run", "--grid", "p=a", "--candidates", "seq 2", "--run", "echo {candidate} >results.tsv").Want(t, 0, "candidate=1 p=a", "candidate=2 p=a")
+	if _, err := os.Stat(filepath.Join(w.dir, "results.tsv")); err == nil {
+		t.Error("it ran, or made the results file")
+	}
+}
+
 func TestAShardHasWholeProblems(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	var winners []string

@@ -28,6 +28,7 @@ var perShardFlags = []string{
 	"gpus", "jobs", "jobs-per-gpu", "max-jobs", "compile-jobs", "ahead", "limit", "simulate",
 	"j", "workers", "threads", "parallel", "o", "output", "xunit-xml-output", "resultdb-output", "time-trace-output",
 	"junitxml", "junit-xml", "basetemp", "log-file", "output-junit", "output-log", "O",
+	"grid", "configs", // a sweep's input may be in any order, and the suite's digest covers it
 }
 
 // perShardSwitches are the same kind of flag with no value, as when one shard is submitted again.

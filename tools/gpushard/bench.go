@@ -43,7 +43,7 @@ and 3 when the runs are too noisy to tell.`,
 	settings := session.AddFlags(flags, config.RunFlags&^config.SlotFlags, config.Plain)
 	inSession := func() session.Options {
 		options := a.session("bench", settings)
-		options.Table, options.Unannounced, options.Clear = nil, true, b.ClearReports
+		options.Table, options.Clear = nil, b.ClearReports
 		return options
 	}
 	refuse := func(command *cobra.Command, reason error) error {
@@ -59,7 +59,7 @@ and 3 when the runs are too noisy to tell.`,
 		return exitWith(session.Run(inSession(), func(s *session.Session) (int, error) {
 			outcome, code, err := bench.Run(s, b)
 			if outcome != nil {
-				s.OnClose(func() { a.printBench(outcome, *asJSON, s.ReportDir) })
+				err = cmp.Or(err, s.Answer(func() error { return a.printBench(outcome, *asJSON) }))
 			}
 			return code, err
 		}))
@@ -67,17 +67,14 @@ and 3 when the runs are too noisy to tell.`,
 	return command
 }
 
-// printBench can lose nothing, since the exit code and the report folder hold the verdict.
-func (a *app) printBench(outcome *bench.Result, asJSON bool, reportDir string) {
+func (a *app) printBench(outcome *bench.Result, asJSON bool) (err error) {
 	if outcome.Verdict == bench.Errored && len(outcome.Benchmarks) <= 1 {
 		fmt.Fprint(a.stderr, "gpushard: ", outcome.Text())
 	} else if !asJSON {
-		fmt.Fprint(a.stdout, outcome.Text())
+		_, err = fmt.Fprint(a.stdout, outcome.Text())
 	}
 	if asJSON {
-		_ = a.printJSON(outcome)
+		err = a.printJSON(outcome)
 	}
-	if reportDir != "" {
-		a.console.Printf("reports are in %s", reportDir)
-	}
+	return err
 }

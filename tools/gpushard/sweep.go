@@ -38,8 +38,8 @@ Commands are shell lines. In them {} is a line of the configuration file, {name}
 		Args: cobra.ArbitraryArgs,
 	}
 	options := addSweepFlags(command.Flags())
-	asJSON := command.Flags().Bool("json", false, "print the counts and the winners as JSON")
-	flags := session.AddFlags(command.Flags(), config.RunFlags, config.Plain).WithHeartbeat(time.Minute)
+	flags := session.AddFlags(command.Flags(), config.RunFlags, config.Plain).WithHeartbeat(time.Minute).WithDryRun()
+	command.Flags().Lookup("json").Usage = "print the counts and the winners, or a dry run's list, as JSON"
 	inSession := func() session.Options {
 		o := a.session("sweep", flags)
 		o.Folder = options.ReportFolder()
@@ -62,10 +62,14 @@ Commands are shell lines. In them {} is a line of the configuration file, {name}
 		}
 		return exitWith(session.Run(inSession(), func(s *session.Session) (int, error) {
 			outcome, code, err := sweep.Run(s, *options, a.stdin)
-			if outcome != nil {
-				err = errors.Join(err, outcome.Print(s, *asJSON))
-			}
-			return code, err
+			return code, errors.Join(err, s.Answer(func() (err error) {
+				if outcome != nil && flags.JSON {
+					err = a.printJSON(outcome)
+				} else if outcome != nil && outcome.BestText != "" {
+					_, err = fmt.Fprint(a.stdout, outcome.BestText)
+				}
+				return err
+			}))
 		}))
 	}
 	return command

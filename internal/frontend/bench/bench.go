@@ -54,6 +54,9 @@ func Run(s *session.Session, options Options) (*Result, int, error) {
 		if err := b.result.writeFiles(s.ReportDir); err != nil {
 			return &b.result, result.ExitBadInput, err
 		}
+		if len(b.result.Benchmarks) > 1 {
+			s.Console.Printf("plot: %s", filepath.Join(s.ReportDir, PageFile))
+		}
 	}
 	return &b.result, b.result.ExitCode, nil
 }

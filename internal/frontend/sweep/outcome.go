@@ -2,15 +2,10 @@ package sweep
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"time"
 
 	"gpushard/internal/base/console"
-	"gpushard/internal/engine/session"
 	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/result"
 )
@@ -33,9 +28,10 @@ type Outcome struct {
 	// Incomplete names the problems whose driver died, or whose candidates could not be listed.
 	Incomplete []string `json:"incomplete"`
 
-	// bestText is the winners as a table, or as --best-format has them.
-	bestText string
-	failed   bool
+	// BestText is the winners as a table, or as --best-format has them.
+	BestText string `json:"-"`
+
+	failed bool
 }
 
 // Winner is the best configuration for a problem.
@@ -46,33 +42,6 @@ type Winner struct {
 	Arch       string            `json:"arch"`
 	GPU        string            `json:"gpu"`
 	Incomplete bool              `json:"incomplete,omitempty"`
-}
-
-// Print writes the winners, or the whole outcome as JSON. It stops waiting for a reader that takes
-// nothing once the run has been stopped, since the report is still to be written.
-func (o *Outcome) Print(s *session.Session, asJSON bool) error {
-	written := make(chan error, 1)
-	go func() {
-		if !asJSON {
-			_, err := io.Copy(s.Stdout, strings.NewReader(o.bestText))
-			written <- err
-			return
-		}
-		encoder := json.NewEncoder(s.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		written <- encoder.Encode(o)
-	}()
-	for stopped, patience := s.Context.Done(), (<-chan time.Time)(nil); ; {
-		select {
-		case err := <-written:
-			return err
-		case <-stopped:
-			stopped, patience = nil, time.After(5*time.Second)
-		case <-patience:
-			return errors.New("nothing read the winners")
-		}
-	}
 }
 
 func (s *Sweep) summarize() (*Outcome, error) {
@@ -133,7 +102,7 @@ func (s *Sweep) pickWinners(o *Outcome, contests []*contest) error {
 		}
 		o.Best = append(o.Best, winner)
 	}
-	o.bestText = text.String()
+	o.BestText = text.String()
 	if s.NumShards > 1 && s.Candidates == "" && (s.Results == "" || len(s.ranking.by.Names) < len(s.input.problem.Names)) {
 		s.console.Printf("these winners are the best of this shard only; join the shards' results and sweep them once more")
 	} else if len(o.NoWinner) > 0 {

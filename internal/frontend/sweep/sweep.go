@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
-	"runtime"
+	"os"
 	"slices"
 	"sync"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/base/secret"
-	"gpushard/internal/config"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/metric"
 	"gpushard/internal/frontend/sweep/ledger"
@@ -63,7 +61,11 @@ func Run(run *session.Session, options Options, stdin io.Reader) (outcome *Outco
 		Options: options, session: run, console: run.Console, secrets: secret.ValuesIn(run.Env), shell: "sh",
 		finalNames: map[string]int{}, deadDrivers: map[space.Key]bool{},
 	}
-	if err = s.prepare(stdin); err == nil {
+	if err = s.prepare(stdin); err == nil && run.Flags.DryRun {
+		if err = s.list(run.Context); err == nil {
+			return nil, 0, nil
+		}
+	} else if err == nil {
 		outcome, err = s.execute(run.Context)
 	}
 	switch {
@@ -71,82 +73,14 @@ func Run(run *session.Session, options Options, stdin io.Reader) (outcome *Outco
 		return outcome, result.ExitFindings, errors.New("interrupted; run the same command again to resume")
 	case outcome == nil:
 		return nil, result.ExitBadInput, err
-	case err != nil || outcome.failed:
+	case outcome.failed:
+		rerun := slices.DeleteFunc(slices.Clone(run.Command), func(word string) bool { return word == "--retry-failed" })
+		run.Record.Update(func(r *result.Run) { r.Rerun = append(rerun, "--retry-failed") })
+		return outcome, result.ExitFindings, err
+	case err != nil:
 		return outcome, result.ExitFindings, err
 	}
 	return outcome, 0, nil
-}
-
-// prepare finds every fault of the input that it can without running or writing anything.
-func (s *Sweep) prepare(stdin io.Reader) (err error) {
-	if err := cmp.Or(s.session.OpenPool(), s.session.NoPool); err != nil {
-		return err
-	}
-	s.pool = s.session.Runner.Pool()
-	s.hiddenEnv = s.pool.Host.Pin(s.session.Env, nil)
-	if _, err := exec.LookPath("bash"); err == nil {
-		s.shell = "bash"
-	}
-	if _, err := exec.LookPath("nice"); err == nil {
-		s.nice = []string{"nice"}
-	}
-	// One more than the runs lets compiles of the same length get ahead, on a host with few CPUs.
-	s.CompileJobs = cmp.Or(s.CompileJobs, max(runtime.GOMAXPROCS(0)-len(s.pool.Devices), min(s.runsAtOnce(), len(s.pool.Devices))+1))
-	s.Ahead = cmp.Or(s.Ahead, s.CompileJobs+2*s.runsAtOnce())
-	s.recipe = s.ingredients().Recipe()
-
-	if s.Metric != "" {
-		s.pattern, err = metric.Compile(s.Metric)
-	} else if s.Results != "" {
-		s.pattern, err = metric.CompileResults(s.Results)
-	}
-	if err != nil {
-		return err
-	}
-	if s.input, err = readInputUntilStopped(s.session.Context, s.Options, stdin, s.console); err != nil {
-		return err
-	}
-	if s.commands, err = parseCommands(s.Options, s.input, s.pool.Devices); err != nil {
-		return err
-	}
-	if len(s.input.configs) > 1 && !s.input.reaches(s.commands.compile) && !s.input.reaches(s.commands.run) {
-		s.console.Warnf("neither --compile nor --run has a placeholder such as {%s}, so every configuration runs the same commands", s.input.columns.Names[0])
-	}
-	if s.Confirm != "" && !s.input.reaches(s.commands.confirm) && !s.input.uses(s.commands.confirm, "dir") {
-		s.console.Warnf("--confirm has no placeholder, so it cannot tell which winner to check")
-	}
-	if s.BestFormat != "" {
-		if s.bestFormat, err = parseBestFormat(s.BestFormat, s.input); err != nil {
-			return err
-		}
-	}
-	s.ranking, err = newRanking(s.Options, s.input)
-	return err
-}
-
-// runsAtOnce is how many runs the pool can hold at once.
-func (s *Sweep) runsAtOnce() int {
-	switch count := s.session.Settings.Count; {
-	case count == config.CountAll:
-		return 1
-	case count > 1 || count == 1 && (s.timed() || s.session.Settings.Exclusive):
-		return max(min(len(s.pool.Devices)/count, s.session.Runner.Slots()), 1)
-	}
-	return s.session.Runner.Slots()
-}
-
-func (s *Sweep) ingredients() ledger.Ingredients {
-	// Driver versions are left out: a sweep that outlasts an update can still resume.
-	var models []string
-	for _, device := range s.pool.Devices {
-		models = append(models, fmt.Sprint(device.Arch, " ", device.CUs, " ", device.Chiplets))
-	}
-	slices.Sort(models)
-	return ledger.Ingredients{
-		Compile: s.Compile, Run: s.Run, Verify: s.Verify,
-		Judging:  fmt.Sprint(s.Metric+s.Results, slices.Sorted(slices.Values(s.NotApplicable))),
-		Hardware: fmt.Sprint(slices.Compact(models), s.pool.Host.Simulated != "", gpu.Overrides(s.session.Env)),
-	}
 }
 
 func (s *Sweep) execute(ctx context.Context) (outcome *Outcome, err error) {
@@ -212,4 +146,21 @@ func (s *Sweep) makePlan(ctx context.Context) error {
 	s.plan.classes, s.plan.earlier = classes[len(s.input.configs):], len(s.results.Rows)
 	s.indexRows(nil)
 	return s.checkRecipes()
+}
+
+// list is a dry run. It shows every configuration, and leaves the results file alone.
+func (s *Sweep) list(ctx context.Context) (err error) {
+	if s.workDir, err = os.MkdirTemp("", "gpushard-sweep-"); err != nil {
+		return err
+	}
+	defer removeTree(s.workDir)
+	defer s.supervisors.Close()
+	s.results = &ledger.File{}
+	if err := s.makePlan(ctx); err != nil {
+		return err
+	}
+	if len(s.unlisted) > 0 {
+		return fmt.Errorf("%.200s: %w", s.input.name(s.unlisted[0].values), s.unlisted[0].reason)
+	}
+	return s.runJobs(ctx, s.pendingJobs())
 }
