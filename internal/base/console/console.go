@@ -2,10 +2,10 @@
 package console
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
-	"sync"
 
 	"golang.org/x/term"
 
@@ -14,13 +14,13 @@ import (
 
 const clearLine = "\r\x1b[K"
 
-// Console is a tool's stderr. It is safe for concurrent use.
+// Console is a tool's stderr. It is safe for concurrent use, and a reader that has stalled holds it up only once.
 type Console struct {
-	tool string
-	out  io.Writer
-	env  environ.Env
-
-	mu       sync.Mutex
+	tool   string
+	out    io.Writer
+	env    environ.Env
+	writes queue
+	// progress belongs to the write that is under way.
 	progress string
 }
 
@@ -31,7 +31,8 @@ func New(tool string, out io.Writer, env environ.Env) *Console {
 
 // Printf writes one message.
 func (c *Console) Printf(format string, args ...any) {
-	c.Above(func() { fmt.Fprintf(c.out, "%s: %s\n", c.tool, fmt.Sprintf(format, args...)) })
+	message := fmt.Sprintf(format, args...)
+	c.Above(func() { fmt.Fprintf(c.out, "%s: %s\n", c.tool, message) })
 }
 
 // Warnf writes one warning.
@@ -40,29 +41,31 @@ func (c *Console) Warnf(format string, args ...any) {
 }
 
 // Above runs write, which prints whole lines to any stream, with the progress line out of its way.
+// If nobody reads, write may run after Above has returned, or never.
 func (c *Console) Above(write func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.progress == "" {
+	c.writes.do(func() {
+		if c.progress != "" {
+			fmt.Fprint(c.out, clearLine)
+			defer fmt.Fprint(c.out, c.progress)
+		}
 		write()
-		return
-	}
-	fmt.Fprint(c.out, clearLine)
-	write()
-	fmt.Fprint(c.out, c.progress)
+	})
 }
+
+// Flush waits until all that was written has been read, or ctx ends.
+func (c *Console) Flush(ctx context.Context) { c.writes.wait(ctx) }
 
 // Progress shows line at the foot of a terminal, and does nothing elsewhere. An empty line clears it.
 func (c *Console) Progress(line string) {
 	width := Width(c.out, c.env)
-	if width == 0 {
+	if width == 0 || line != "" && c.writes.stalled() {
 		return
 	}
 	runes := []rune(Printable(line))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.progress = string(runes[:min(len(runes), width-1)])
-	fmt.Fprint(c.out, clearLine, c.progress)
+	c.writes.do(func() {
+		c.progress = string(runes[:min(len(runes), width-1)])
+		fmt.Fprint(c.out, clearLine, c.progress)
+	})
 }
 
 // Width returns the number of columns of the terminal behind w, or 0 if w cannot be redrawn.

@@ -62,6 +62,10 @@ func (s *Session) finish(code int, err error) (int, error) {
 	if s.History != nil && !s.Record.unmeasured {
 		s.History.Save(context.WithoutCancel(s.Context), history.FromTests(tests))
 	}
+	// A pager may take its time, unless the run has to end.
+	if !s.OwnSignals && !slices.ContainsFunc(tests, func(t result.Test) bool { return t.Status == result.TimedOut }) {
+		s.Console.Flush(s.Context)
+	}
 	return code, err
 }
 
@@ -117,9 +121,10 @@ func (s *Session) publish(run result.Run, hasTests bool) (err error) {
 		return err
 	}
 	if s.Table != nil {
-		defer report.PrintRerun(s.Table, run) // it is the last line, after the one that names the report
-		run.Rerun = nil
-		report.PrintTable(s.Table, run)
+		table := run
+		table.Rerun = nil
+		s.Console.Above(func() { report.PrintTable(s.Table, table) })
+		defer s.Console.Above(func() { report.PrintRerun(s.Table, run) }) // it is the last line, after the one that names the report
 	}
 	if s.ReportDir != "" && err == nil && !s.Unannounced {
 		s.Console.Printf("report: %s", filepath.Join(s.ReportDir, report.PageFile))
