@@ -33,8 +33,9 @@ func TestASupervisorsDeathStopsTheSweepWithNoRow(t *testing.T) {
 }
 
 func TestWhatOutlivesItsSupervisorKeepsTheGPU(t *testing.T) {
+	// With the lease's variable it would be found and killed.
 	w := newWorkspace(t, "1xgfx942", nil)
-	w.sweep("--grid", "n=1", "--run", `mkfifo gone end; setsid sh -c 'exec 3<>end; echo >gone; read line <&3' &
+	w.sweep("--grid", "n=1", "--run", `mkfifo gone end; setsid env -u GPUSHARD_LEASE sh -c 'exec 3<>end; echo >gone; read line <&3' &
 		read line <gone; kill -KILL $PPID # {n}`).Want(t, 1, "died")
 	run := func(wait string) harness.Result {
 		return harness.Run(t, w.dir, w.env, "gpushard", "run", "--wait", wait, "--", "true")

@@ -102,7 +102,7 @@ func applyOptions(t table, settings *Settings) (map[string]string, error) {
 			continue
 		}
 		text, err := t.text(key)
-		if key == "gpus" {
+		if key == "gpus" || key == "locks" {
 			var entries []string
 			entries, err = t.list(key)
 			text = strings.Join(entries, ",")

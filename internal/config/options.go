@@ -18,7 +18,7 @@ const (
 	DeviceFlags   Group = 1 << iota // --gpus, --arch, --simulate
 	LeaseDirFlag                    // --lease-dir
 	SlotFlags                       // --jobs-per-gpu, --max-jobs
-	NeedFlags                       // --count, --memory, --exclusive, --no-widen
+	NeedFlags                       // --count, --memory, --exclusive, --locks, --no-widen
 	NUMAFlag                        // --numa
 	LimitFlags                      // --wait, --timeout
 	HealthFlags                     // --retries, --health-check, --quarantine-for
@@ -96,6 +96,11 @@ var options = sync.OnceValue(func() []option {
 			name: "exclusive", group: NeedFlags, perTest: true, boolean: true,
 			help: "run nothing else on a test's GPUs",
 			set:  field(func(s *Settings) *bool { return &s.Exclusive }, parseBool),
+		},
+		{
+			name: "locks", group: NeedFlags, perTest: true,
+			help: "never run at once with another test on this host that has one of the `NAMES`",
+			set:  addLocks,
 		},
 		{
 			name: "no-widen", group: NeedFlags, perTest: true, boolean: true,

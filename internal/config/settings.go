@@ -19,6 +19,8 @@ type Needs struct {
 	NUMA       bool `json:"numa,omitempty"`
 	// NoWiden lets a pass stand although cases skipped for want of the rest of the pool.
 	NoWiden bool `json:"no_widen,omitempty"`
+	// Locks names what no other test of the host may hold meanwhile, sorted and joined by commas.
+	Locks string `json:"locks,omitempty"`
 	// Wait and Timeout are 0 for no limit.
 	Wait    time.Duration `json:"wait,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"gpushard/internal/config"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/health"
+	"gpushard/internal/host/lease"
 	"gpushard/internal/host/status"
 	"gpushard/internal/result"
 )
@@ -126,7 +127,7 @@ func newQuarantineClearCommand(a *app) *cobra.Command {
 func idsToClear(host leasedHost, entries []status.Quarantine, args []string) (ids []string, err error) {
 	for _, entry := range entries {
 		// A user who is trying things on simulated GPUs does not mean the real ones.
-		if slices.Contains(args, entry.GPU) || len(args) == 0 && (host.Simulated == "" || entry.Index != nil) {
+		if slices.Contains(args, entry.GPU) || len(args) == 0 && (host.Simulated == "" || entry.Index != nil || entry.GPU == lease.AnyGPU) {
 			ids = append(ids, entry.GPU)
 		}
 	}

@@ -33,9 +33,13 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		}
 		return record
 	}
-	held, err := r.hold(ctx, job, c, group, retry)
+	held, locks, err := r.holdWithLocks(ctx, job, c, group, retry)
 	if err != nil {
 		return unstarted(err), nil
+	}
+	if locks != nil {
+		defer locks.Release()
+		job.Env = insideLocks(job, locks)
 	}
 	given := Attempt{Group: group.Name, Retry: retry}
 	record := result.Attempt{Queued: queued, Group: group.Name, Workarounds: group.Names()}
@@ -80,12 +84,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Start = time.Now()
 	verdict := job.Execute(limited, given)
 	record.End = time.Now()
-	if verdict.Escaped && held != nil {
-		held.Abandon()
-		if job.Seat != nil {
-			job.Seat.Vacate()
-		}
-	}
+	r.containSurvivors(ctx, job, held, given, verdict)
 	hang.appendTo(output)
 	secrets := secret.ValuesIn(given.Env, given.Args)
 	record.Output, record.Secrets = output.String(), secrets
@@ -96,6 +95,10 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		record.Shortfalls = coverage.Find(record, &skips, &errSkips)
 	}
 	examine := judge(limited, job, verdict, &record)
+	if verdict.Unkillable != "" {
+		examine = false // a probe would only hang too
+		blameDevice(&record, verdict.Unkillable)
+	}
 	if record.Hide(nil); unread != nil {
 		r.failUnread(job, &record, unread)
 	}

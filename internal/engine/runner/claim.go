@@ -19,6 +19,8 @@ const cudaContextBytes = 600 << 20
 type claim struct {
 	request    lease.Request
 	candidates []lease.GPU
+	// locks is set when the claim is for named locks, and not for GPUs.
+	locks string
 	// whole says that the request is for all of the candidates, however many those are.
 	whole bool
 }
@@ -79,7 +81,7 @@ func (r *Runner) Gets(needs config.Needs) string {
 	case c.request.Count == 0:
 		return "no GPU"
 	}
-	return describeRequest(c.request)
+	return c.describe()
 }
 
 func (r *Runner) leasable(device gpu.Device) lease.GPU {

@@ -44,8 +44,10 @@ func (r *Runner) Describe(run *result.Run) {
 func (r *Runner) Quarantined() (all []result.Quarantine) {
 	entries, _ := r.leases.Quarantined() // an unusable directory has been reported by whoever leased
 	for _, entry := range entries {
-		for _, device := range r.devices([]string{entry.GPU}) {
-			all = append(all, result.Quarantine{GPU: device.Record(), Evidence: console.Printable(entry.Evidence), Until: entry.Until})
+		for _, device := range r.pool.Devices {
+			if entry.Covers(device.ID) {
+				all = append(all, result.Quarantine{GPU: device.Record(), Evidence: console.Printable(entry.Evidence), Until: entry.Until})
+			}
 		}
 	}
 	return all

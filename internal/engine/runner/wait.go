@@ -46,10 +46,10 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 			job.Waiting()
 		}
 		if obstacle = r.describeWait(c, wait); !job.Quiet {
-			r.console.Printf("waiting for %s: %s", describeRequest(c.request), obstacle)
+			r.console.Printf("waiting for %s: %s", c.describe(), obstacle)
 		}
 	})
-	waited := fmt.Sprintf("waited %s for %s (%s)", time.Since(began).Round(100*time.Millisecond), describeRequest(c.request), obstacle)
+	waited := fmt.Sprintf("waited %s for %s (%s)", time.Since(began).Round(100*time.Millisecond), c.describe(), obstacle)
 	switch {
 	case errors.Is(err, lease.ErrQuarantined):
 		if smaller, ok := r.withoutQuarantined(c); ok {
@@ -58,6 +58,8 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 		return nil, r.quarantineError(c)
 	case errors.Is(err, errWaitedTooLong):
 		return nil, fmt.Errorf("%s and gave up; raise --wait, or see 'gpushard status'", waited)
+	case errors.Is(err, ErrOutOfTime) && c.locks != "":
+		return nil, fmt.Errorf("%s and %w before it could start; give it a longer timeout", waited, ErrOutOfTime)
 	case errors.Is(err, ErrOutOfTime):
 		whom := fmt.Sprintf("the test resources:gpu:%d", c.request.Count)
 		if c.shared() && c.request.Memory == 0 {
@@ -86,8 +88,11 @@ func (r *Runner) hiddenNesting(wait lease.Wait) error {
 	return nil
 }
 
-func describeRequest(request lease.Request) string {
-	what := "a whole GPU"
+func (c claim) describe() string {
+	if c.locks != "" {
+		return "the lock " + strings.ReplaceAll(c.locks, ",", " and the lock ")
+	}
+	request, what := c.request, "a whole GPU"
 	if request.Count > 1 {
 		what = fmt.Sprintf("%d whole GPUs", request.Count)
 	} else if request.Slots > 1 {
@@ -111,7 +116,9 @@ func (r *Runner) describeWait(c claim, wait lease.Wait) string {
 	case lease.Queued:
 		reason = "earlier tests go first"
 	default:
-		reason = "no room in a pool of " + console.Count(len(c.candidates), "GPU")
+		if reason = "in use"; c.locks == "" {
+			reason = "no room in a pool of " + console.Count(len(c.candidates), "GPU")
+		}
 	}
 	const named = 3
 	var names []string

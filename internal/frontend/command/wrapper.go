@@ -19,8 +19,9 @@ import (
 	"gpushard/internal/result"
 )
 
-// grace is the time from SIGTERM to SIGKILL. It leaves room to write the XML within Bazel's 15 s.
-const grace = 10 * time.Second
+// From a stop signal to SIGKILL takes grace. Bazel kills the wrapper 15 s after its own signal, so
+// there an unkillable test has only bazelKillWait more, which leaves time to write the XML.
+const grace, bazelKillWait = 10 * time.Second, 2 * time.Second
 
 // Test is a command to be wrapped.
 type Test struct {
@@ -72,6 +73,9 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 			}
 			command := attempt.Command()
 			command.Supervised, command.Grace, command.Stdin = false, grace, t.Stdin
+			if t.UnderBazel {
+				command.SignalledKillWait = bazelKillWait
+			}
 			t.connectOutput(&command, attempt)
 			t.setAsideResults(attempt)
 			outcome := signals.during(ctx, command)

@@ -47,7 +47,7 @@ func (e *examination) checkQuarantine() {
 	}
 	found, inPool := 0, 0
 	for _, device := range e.Host.Devices {
-		i := slices.IndexFunc(entries, func(entry lease.Quarantine) bool { return entry.GPU == device.ID })
+		i := slices.IndexFunc(entries, func(entry lease.Quarantine) bool { return entry.Covers(device.ID) })
 		if i < 0 {
 			continue
 		}

@@ -57,7 +57,7 @@ func (m Monitor) Watch(ctx context.Context, devices []gpu.Device) {
 	m.saveBaselines(ctx, devices, readings)
 	for i, device := range devices {
 		if evidence := known[device.Card].rise(readings[i]); evidence != "" && time.Since(known[device.Card].Read) < evidenceLife {
-			m.quarantine(ctx, m.onSameCard(device), evidence)
+			m.Condemn(ctx, m.onSameCard(device), evidence)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (m Monitor) Examine(ctx context.Context, devices []gpu.Device, env environ.
 			evidence, condemned = m.probe(ctx, device, env), devices[i:i+1]
 		}
 		if evidence != "" {
-			m.quarantine(ctx, condemned, evidence)
+			m.Condemn(ctx, condemned, evidence)
 			if first == "" {
 				first = evidence
 			}
@@ -149,7 +149,7 @@ func (m Monitor) Strike(ctx context.Context, device gpu.Device, test string) {
 		}
 	}))
 	if len(tests) >= strikesToQuarantine {
-		m.quarantine(ctx, []gpu.Device{device},
+		m.Condemn(ctx, []gpu.Device{device},
 			fmt.Sprintf("%d different tests faulted on it and passed elsewhere: %s", len(tests), console.Printable(strings.Join(tests, ", "))))
 	}
 }
@@ -167,7 +167,8 @@ func Clear(ctx context.Context, leases lease.Dir, ids []string) error {
 	return leases.ClearQuarantine(ctx, ids...)
 }
 
-func (m Monitor) quarantine(ctx context.Context, devices []gpu.Device, evidence string) {
+// Condemn quarantines devices, and says so.
+func (m Monitor) Condemn(ctx context.Context, devices []gpu.Device, evidence string) {
 	err := Quarantine(ctx, m.Leases, devices, evidence, m.QuarantineFor)
 	m.warn(err)
 	if err == nil {

@@ -89,7 +89,7 @@ func healthy(pool []GPU, quarantined map[string]bool) []GPU {
 	if len(quarantined) == 0 {
 		return pool
 	}
-	return slices.DeleteFunc(slices.Clone(pool), func(gpu GPU) bool { return quarantined[gpu.ID] })
+	return slices.DeleteFunc(slices.Clone(pool), func(gpu GPU) bool { return quarantined[gpu.ID] || quarantined[AnyGPU] && !isLock(gpu.ID) })
 }
 
 // scope is the bookkeeping for tickets that compete: those of the host, or those inside one lease.

@@ -2,8 +2,11 @@ package lease
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Quarantine keeps a GPU from new leases until it expires.
@@ -14,20 +17,38 @@ type Quarantine struct {
 	Until    time.Time `json:"until"`
 }
 
+// AnyGPU is the GPU of the entry that stands for a damaged quarantine file, which might have named any.
+const AnyGPU = "*"
+
+// Covers reports whether the entry keeps a GPU out of service.
+func (q Quarantine) Covers(id string) bool { return q.GPU == id || q.GPU == AnyGPU && !isLock(id) }
+
 var quarantineRecord = Record[[]Quarantine]{Name: "quarantine", Version: 1}
 
-func readQuarantine(dir int, now time.Time) []Quarantine {
-	return inForce(quarantineRecord.read(dir), now)
-}
-
-func inForce(entries []Quarantine, now time.Time) []Quarantine {
+func readQuarantine(dir int, now time.Time) (entries []Quarantine) {
+	var file unix.Stat_t
+	// A link or the like was planted, and never held a record.
+	if unix.Fstatat(dir, quarantineRecord.file(), &file, unix.AT_SYMLINK_NOFOLLOW) != nil || file.Mode&unix.S_IFMT != unix.S_IFREG || file.Nlink > 1 {
+		return nil
+	}
+	if json.Unmarshal(readFile(dir, quarantineRecord.file()), &entries) != nil {
+		return []Quarantine{{
+			GPU: AnyGPU, Since: time.Unix(file.Mtim.Unix()), Until: now.AddDate(1, 0, 0),
+			Evidence: "the file " + quarantineRecord.file() + " in the lease directory is damaged, so any GPU may be sick; " +
+				"check them, then run 'gpushard quarantine clear'",
+		}}
+	}
 	return slices.DeleteFunc(entries, func(entry Quarantine) bool { return !entry.Until.After(now) })
 }
 
-// Quarantined lists the GPUs that are out of service.
+// Quarantined lists the entries that are in force.
 func (d Dir) Quarantined() ([]Quarantine, error) {
-	entries, err := quarantineRecord.Read(d)
-	return inForce(entries, time.Now()), err
+	fd, err := d.open()
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	return readQuarantine(fd, time.Now()), nil
 }
 
 // Quarantine takes GPUs out of service. Waiters that are left with too few fail at once.

@@ -45,7 +45,8 @@ type Command struct {
 	// Grace is the time from a stop signal to SIGKILL, 5 s if zero.
 	Grace time.Duration
 	// KillWait is the time from SIGKILL until what still lives counts as unkillable, 10 s if zero.
-	KillWait time.Duration
+	// SignalledKillWait, if set, takes its place after a stop signal in Signals.
+	KillWait, SignalledKillWait time.Duration
 	// Supervised puts a process of its own between the caller and the tree. Without it Run takes
 	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.

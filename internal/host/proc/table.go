@@ -17,9 +17,8 @@ type process struct {
 	zombie                      bool
 }
 
-// descendants lists the processes below root, zombies too, but for the spared groups and what is below
-// them. It reads all of /proc, since not every kernel lists a process's children.
-func descendants(root int, spared []int) []process {
+// allProcesses reads the process table, zombies included.
+func allProcesses() (all []process) {
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
@@ -29,9 +28,20 @@ func descendants(root int, spared []int) []process {
 		return nil // this /proc is another PID namespace's, so its numbers mean other processes
 	}
 	names, _ := dir.Readdirnames(-1)
-	children := map[int][]process{}
 	for _, name := range names {
-		if p, ok := readProcess(name); ok && !slices.Contains(spared, p.group) {
+		if p, ok := readProcess(name); ok {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+// descendants lists the processes below root, parents first, but for the spared groups and what is
+// below them. It reads all of /proc, since not every kernel lists a process's children.
+func descendants(root int, spared []int) []process {
+	children := map[int][]process{}
+	for _, p := range allProcesses() {
+		if !slices.Contains(spared, p.group) {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}

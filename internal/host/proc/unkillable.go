@@ -49,6 +49,17 @@ func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
 	return evidence
 }
 
+// KillStartedWith kills the processes that were started with a variable at this value. It finds a
+// test's processes once their supervisor is dead, and nothing else links them to the caller.
+func KillStartedWith(variable, value string) {
+	killUntilGone(time.Second, func() []process {
+		return slices.DeleteFunc(allProcesses(), func(p process) bool {
+			env, _ := os.ReadFile(procPath(p.pid, "environ"))
+			return !slices.Contains(strings.Split(string(env), "\x00"), variable+"="+value)
+		})
+	})
+}
+
 // killUntilGone kills what find lists until it lists nothing, and returns what is left when patience runs out.
 func killUntilGone(patience time.Duration, find func() []process) []process {
 	deadline := time.Now().Add(patience)

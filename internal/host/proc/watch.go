@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -60,7 +61,9 @@ func (w *watch) await(endings <-chan ending, send func(syscall.Signal)) (outcome
 		case <-done:
 			done, outcome.Stopped, signal = nil, true, syscall.SIGTERM
 		case received := <-w.command.Signals:
-			signal = received.(syscall.Signal)
+			if signal = received.(syscall.Signal); asksToStop(signal) {
+				w.command.KillWait = cmp.Or(w.command.SignalledKillWait, w.command.KillWait)
+			}
 		case <-kill:
 		}
 		send(signal)

@@ -56,6 +56,8 @@ type Caller struct {
 	Nested bool `json:"nested,omitempty"`
 	// Since is when it got its lease, or began to wait.
 	Since time.Time `json:"since"`
+	// Locks is set, and Count is 0, for a test's hold on named locks. Its GPUs have an entry of their own.
+	Locks []string `json:"locks,omitempty"`
 }
 
 // Quarantine is a GPU out of service.
@@ -92,6 +94,11 @@ func Read(ctx context.Context, host gpu.Host, leases lease.Dir) (Status, error) 
 		}
 		if ticket.Holds() {
 			caller.GPUs, caller.Since = ticket.Grant.GPUs, ticket.Grant.At
+		}
+		if caller.Locks = ticket.Locks(); caller.Locks != nil {
+			caller.Count, caller.GPUs = 0, nil
+		}
+		if ticket.Holds() {
 			s.Holders = append(s.Holders, caller)
 		} else {
 			s.Waiters = append(s.Waiters, caller)
@@ -106,7 +113,7 @@ func Read(ctx context.Context, host gpu.Host, leases lease.Dir) (Status, error) 
 		}
 		heldEarlier := slices.ContainsFunc(earlier, func(t *lease.Ticket) bool { return t.Holds() && slices.Contains(t.Grant.GPUs, device.ID) })
 		state.UnleasedMemory = state.Leased == 0 && !heldEarlier && readings[i].HoldsMemory()
-		state.Quarantined = slices.ContainsFunc(s.Quarantine, func(q Quarantine) bool { return q.GPU == device.ID })
+		state.Quarantined = slices.ContainsFunc(s.Quarantine, func(q Quarantine) bool { return q.Covers(device.ID) })
 		s.GPUs = append(s.GPUs, state)
 	}
 	return s, nil

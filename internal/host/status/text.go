@@ -81,6 +81,9 @@ func (s Status) writeCallers(text io.Writer, kind string, callers []Caller) {
 }
 
 func (s Status) describeGPUs(caller Caller) string {
+	if caller.Locks != nil {
+		return console.Printable(strings.Join(caller.Locks, ","))
+	}
 	if caller.Count == 0 {
 		return "a NUMA node"
 	}
