@@ -11,17 +11,21 @@ import (
 	"gpushard/internal/base/version"
 )
 
-// freshClone copies what a clone would hold if the working tree were committed.
+// freshClone commits a copy of the working tree. Every call makes the same commit.
 func freshClone(t *testing.T) string {
 	t.Helper()
 	clone := harness.Dir(t)
-	const script = `set -o pipefail; git ls-files -z -co --exclude-standard | tar -c --null -T - --ignore-failed-read | tar -x -C "$0"`
+	const script = `set -eo pipefail
+git ls-files -z -co --exclude-standard | tar -c --null -T - --ignore-failed-read | tar -x -C "$0"
+cd "$0"
+export GIT_CONFIG_GLOBAL=/dev/null GIT_{AUTHOR,COMMITTER}_{NAME=test,EMAIL=test@example.invalid,DATE=2020-01-01T00:00:00Z}
+git init -q && git add -A && git commit -qm test`
 	harness.Run(t, harness.Root(t), os.Environ(), "bash", "-c", script, clone).Want(t, 0)
 	return clone
 }
 
 func TestRelease(t *testing.T) {
-	archive := release(t, harness.Root(t), os.Environ())
+	archive := release(t, freshClone(t), os.Environ())
 	dir := harness.Dir(t)
 	unpack(t, archive, dir)
 
@@ -33,6 +37,21 @@ func TestRelease(t *testing.T) {
 			t.Error("the two archives differ")
 		}
 		harness.Run(t, filepath.Dir(archive), env, "sha256sum", "-c", "SHA256SUMS").Want(t, 0, archiveName+": OK")
+	})
+	t.Run("shares cached results with other builds of its commit", func(t *testing.T) {
+		c := newConsumer(t, archive, harness.Bazel7)
+		c.gpushard(t, "test //needs:one").Want(t, 0, "Executed 1 out of 1")
+		installAndTest := func(clone, want string) {
+			// Unlike the release, this keeps its symbols, so the two differ in their bytes.
+			bin := harness.Dir(t)
+			env := environ.Env(os.Environ()).With("GOBIN", bin).With("CGO_ENABLED", "0").With("GOFLAGS", "-trimpath -buildvcs=true")
+			harness.Run(t, clone, env, "go", "install", "./tools/gpushard").Want(t, 0)
+			harness.Run(t, c.dir, c.env, bin+"/gpushard", "bazel", "--simulate=4xgfx90a", "test", "//needs:one").Want(t, 0, want)
+		}
+		clone := freshClone(t)
+		installAndTest(clone, "(cached) PASSED")
+		harness.WriteFiles(t, clone, map[string]string{"uncommitted": ""})
+		installAndTest(clone, "Executed 1 out of 1")
 	})
 	t.Run("holds both tools", func(t *testing.T) {
 		for _, tool := range []string{"gpushard", "litshim"} {

@@ -34,6 +34,7 @@ func newRunCommand(a *app) *cobra.Command {
 	refuse := func(reason error) error {
 		return exitWith(session.Refuse(command.InSession(a.session("run", flags)), result.ExitOwnFailure, reason))
 	}
+	addBazelFlags(cmd.Flags())
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return refuse(flagError(cmd, err)) })
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {

@@ -3,11 +3,19 @@ package main
 import (
 	"os"
 
+	"github.com/spf13/pflag"
+
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/frontend/command"
 )
+
+// addBazelFlags accepts what the Bazel front end puts in --run_under for Bazel's eyes alone.
+func addBazelFlags(set *pflag.FlagSet) {
+	set.String(bazel.RulesFlag, "", "")
+	set.Lookup(bazel.RulesFlag).Hidden = true
+}
 
 // runnerOptions returns what the wrapper runs a test with: what the Bazel front end handed it, if anything.
 func (a *app) runnerOptions(test *command.Test, flags *config.Flags) (options runner.Options, err error) {

@@ -29,6 +29,7 @@ const (
 	liveSettingsFile = "gpushard-settings.toml"
 	// hermeticMount is where the repository shows in a hermetic sandbox, whose inputs are copies that lead nowhere.
 	// Bazel mounts only on a path that the host has. This one is on every host, is root's, and is of no use to a test.
+	// launch.sh names it too.
 	hermeticMount = "/media"
 
 	// PoolSizeVariable holds the pool's size in Bazel's environment. A test that asks for all GPUs
@@ -40,9 +41,10 @@ const (
 type Keyed struct {
 	FormatVersion int       `json:"format_version"`
 	Class         gpu.Class `json:"class"`
-	// Commit and Platform say which gpushard this is, if it was built from a clean tree.
-	Commit   string `json:"commit,omitempty"`
-	Platform string `json:"platform"`
+	// Program says which gpushard this is: its commit and architecture, or else its digest.
+	Program string `json:"program"`
+	// Salted says that Rules is no declared input, since each test's key has its part as a salt.
+	Salted bool `json:"salted,omitempty"`
 	// WrapperWords is how many words of the command are the user's own --run_under.
 	WrapperWords int `json:"wrapper_words,omitempty"`
 	// Remote says that tests may run on remote workers, whose platform, not Class, names their hardware.
@@ -53,8 +55,7 @@ type Keyed struct {
 	SettingsDigest string `json:"settings_digest,omitempty"`
 }
 
-// Rules is what differs between tests. It is a declared input of every test too, but where Bazel
-// allows it, a test's cache key holds only what the rules come to for that test.
+// Rules is what differs between tests. It is a declared input of every test too, unless Keyed.Salted.
 type Rules struct {
 	FormatVersion int                 `json:"format_version"`
 	Tests         []config.TestRule   `json:"tests,omitempty"`
@@ -126,8 +127,15 @@ func newHandoff(settings config.Settings, env environ.Env, pool gpu.Pool) Handof
 	if s.Tests, s.Workarounds = nil, nil; asksForAll(settings, env) {
 		rules.PoolSize = len(pool.Devices)
 	}
-	keyed := Keyed{FormatVersion: handoffVersion, Class: pool.Class(env), Commit: version.Commit(), Platform: runtime.GOARCH, Settings: s}
+	keyed := Keyed{FormatVersion: handoffVersion, Class: pool.Class(env), Program: programIdentity(), Settings: s}
 	return Handoff{Keyed: keyed, Rules: rules, Local: &local}
+}
+
+func programIdentity() string {
+	if commit := version.Commit(); commit != "" {
+		return commit + " " + runtime.GOARCH
+	}
+	return fileDigest(ownProgram)
 }
 
 func asksForAll(settings config.Settings, env environ.Env) bool {
@@ -136,15 +144,12 @@ func asksForAll(settings config.Settings, env environ.Env) bool {
 		slices.ContainsFunc(settings.Tests, func(rule config.TestRule) bool { return isAll(rule.Set["count"]) })
 }
 
-// FindHandoff reads the declared files beside the path by which the wrapper was started, and the local
-// one beside the file that this path leads to. It returns nil if no front end started the wrapper.
+// FindHandoff reads the declared files beside the path by which the wrapper was started, and the
+// others beside the file that this path leads to. It returns nil if no front end started the wrapper.
 func FindHandoff(startedAs string) (*Handoff, error) {
 	var handoff Handoff
 	dir := filepath.Dir(startedAs)
 	if found, err := readVersioned(filepath.Join(dir, keyedFile), &handoff.Keyed, &handoff.Keyed.FormatVersion); !found {
-		return nil, err
-	}
-	if _, err := readVersioned(filepath.Join(dir, rulesFile), &handoff.Rules, &handoff.Rules.FormatVersion); err != nil {
 		return nil, err
 	}
 	if digest := fileDigest(filepath.Join(dir, liveSettingsFile)); digest != handoff.Keyed.SettingsDigest {
@@ -154,14 +159,28 @@ func FindHandoff(startedAs string) (*Handoff, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{filepath.Dir(resolved), hermeticMount} {
-		var local Local
-		if found, err := readVersioned(filepath.Join(dir, localFile), &local, &local.FormatVersion); found || err != nil {
-			handoff.Local, handoff.localDir = &local, dir
-			return &handoff, err
+	var local Local
+	dirs := []string{dir, filepath.Dir(resolved), hermeticMount}
+	if handoff.localDir, err = readFirst(dirs[1:], localFile, &local, &local.FormatVersion); err != nil {
+		return nil, err
+	} else if handoff.localDir != "" {
+		handoff.Local = &local
+	}
+	found, err := readFirst(dirs, rulesFile, &handoff.Rules, &handoff.Rules.FormatVersion)
+	if err == nil && found == "" && handoff.Keyed.Salted {
+		err = fmt.Errorf("the sandbox hides %s; let it read gpushard's folder in the user's cache", rulesFile)
+	}
+	return &handoff, err
+}
+
+// readFirst reads a file from the first folder that has it, and returns that folder or "".
+func readFirst(dirs []string, name string, into any, format *int) (string, error) {
+	for _, dir := range dirs {
+		if found, err := readVersioned(filepath.Join(dir, name), into, format); found || err != nil {
+			return dir, err
 		}
 	}
-	return &handoff, nil
+	return "", nil
 }
 
 func readVersioned(path string, into any, format *int) (found bool, err error) {

@@ -3,7 +3,7 @@ package bazel
 import (
 	"bytes"
 	"cmp"
-	_ "embed" // for chain.bzl and pin.sh
+	_ "embed" // for the files that go in the repository
 	"encoding/json"
 	"fmt"
 	"os"
@@ -19,6 +19,7 @@ const (
 	// repositoryName is not "gpushard", which a workspace that uses our rules has already.
 	repositoryName = "gpushard_wrapper"
 	wrapperFile    = "gpushard"
+	ownProgram     = "/proc/self/exe"
 	wrapperTarget  = "wrapper"
 	// chainedProgram is where chain.bzl puts the user's wrapper, as seen from a test's working directory.
 	chainedProgram = "../gpushard.chained"
@@ -26,6 +27,9 @@ const (
 
 //go:embed chain.bzl
 var chainRule string
+
+//go:embed launch.sh
+var launchScript string
 
 //go:embed pin.sh
 var pinScript string
@@ -35,6 +39,8 @@ type repository struct {
 	dir string
 	// chain is what is kept of the user's own --run_under.
 	chain chain
+	// launched says that the declared wrapper is launch.sh, which starts the undeclared program.
+	launched bool
 	// liveSettings is the settings file whose edits must change the key, under an rc fragment.
 	liveSettings string
 }
@@ -71,9 +77,13 @@ func isOwnLabel(label string) bool {
 
 // write brings the folder up to date. It leaves alone a file that is right, so that Bazel need not look at it again.
 func (r repository) write(handoff Handoff) error {
-	wrapper, err := os.ReadFile("/proc/self/exe")
+	wrapper, err := os.ReadFile(ownProgram)
 	if err != nil {
 		return fmt.Errorf("cannot copy this program for Bazel: %w", err)
+	}
+	var program []byte
+	if r.launched {
+		wrapper, program = []byte(launchScript), wrapper
 	}
 	keyed, err := json.MarshalIndent(handoff.Keyed, "", "  ")
 	if err != nil {
@@ -93,6 +103,7 @@ func (r repository) write(handoff Handoff) error {
 		mode os.FileMode
 	}{
 		{wrapperFile, wrapper, 0o755},
+		{wrapperFile + "-program", program, 0o755},
 		{keyedFile, keyed, 0o644},
 		{rulesFile, rules, 0o644},
 		{localFile, local, 0o600},
@@ -100,7 +111,7 @@ func (r repository) write(handoff Handoff) error {
 		{"REPO.bazel", nil, 0o644},
 		{"chain.bzl", []byte(chainRule), 0o644},
 		{"pin.sh", []byte(pinScript), 0o755},
-		{"BUILD.bazel", []byte(r.buildFile()), 0o644},
+		{"BUILD.bazel", []byte(r.buildFile(handoff.Keyed.Salted)), 0o644},
 	} {
 		path := filepath.Join(r.dir, file.name)
 		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, file.data) {
@@ -118,9 +129,12 @@ func (r repository) write(handoff Handoff) error {
 	return os.Symlink(r.liveSettings, link)
 }
 
-func (r repository) buildFile() string {
+func (r repository) buildFile(salted bool) string {
 	var b strings.Builder
-	data := fmt.Sprintf("%q, %q, %q", wrapperFile, keyedFile, rulesFile)
+	data := fmt.Sprintf("%q, %q", wrapperFile, keyedFile)
+	if !salted {
+		data += fmt.Sprintf(", %q", rulesFile)
+	}
 	if len(r.chain.words) > 0 {
 		b.WriteString(`load(":chain.bzl", "chain", "pin")
 pin(name = "pin", script = "pin.sh", testonly = True, tags = ["manual"])

@@ -81,9 +81,9 @@ func isLabel(word string) bool { return strings.HasPrefix(word, "//") || strings
 
 func programName(word string) string { return word[strings.LastIndexAny(word, "/:")+1:] }
 
-// runUnder returns the flag that starts each test under the wrapper.
+// runUnder returns the flag that starts each test under the wrapper, which is a label and its arguments.
 func (c chain) runUnder(wrapper string) string {
-	words := []string{wrapper, "run", "--"}
+	words := []string{wrapper, "--"}
 	for _, word := range c.words {
 		if word == "" || strings.ContainsAny(word, " \t\n'\"\\") {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -39,7 +39,7 @@ func TestChainUsersWrapper(t *testing.T) {
 			}
 			continue
 		}
-		if flag := got.runUnder("W"); err != nil || flag != "--run_under=W run --"+c.flag || got.label != c.label ||
+		if flag := got.runUnder("W run"); err != nil || flag != "--run_under=W run --"+c.flag || got.label != c.label ||
 			!strings.Contains(got.note, c.note) || (got.note == "") != (c.note == "") {
 			t.Errorf("%q: got %q, %+v, %v", c.values, flag, got, err)
 		}
@@ -55,7 +55,7 @@ func FuzzWordsSurviveQuoting(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := splitWords(chain{words: words}.runUnder("W"))
+		again, err := splitWords(chain{words: words}.runUnder("W run"))
 		if err != nil || !slices.Equal(again[3:], words) {
 			t.Errorf("%q became %q, %v", words, again, err)
 		}

@@ -14,14 +14,19 @@ import (
 	"gpushard/internal/config"
 )
 
-const scrubbingOption = "experimental_remote_scrubbing_config"
+const (
+	scrubbingOption = "experimental_remote_scrubbing_config"
+	// RulesFlag is the wrapper's flag that holds a digest of the rules. It makes Bazel look every
+	// test up again when they change, and is scrubbed from the key that it looks them up by.
+	RulesFlag = "rules-digest"
+)
 
 // saltsKeys reports whether each test's cache key can hold its own needs. All tests share the
-// wrapper's files, so those would put every test's needs in every key. From 7.1 on, Bazel can leave
-// a file out of the key and add a salt chosen by label, but it will not run such an action remotely.
-func (c *Command) saltsKeys() bool { return c.Version.AtLeast(7, 1) && !c.testsAreRemote() }
+// wrapper's inputs, so a declared file of rules would put every test's needs in every key. From 7.1
+// on, Bazel can add a salt chosen by label instead, but it will not run such an action remotely.
+func (c *Command) saltsKeys() bool { return c.Version.AtLeast(7, 1) && c.testsSeeThisHost() }
 
-// saltFlag writes the scrubbing rules that replace the rules file with each test's own part of it.
+// saltFlag writes the scrubbing rules that give each test its own part of the rules as a salt.
 func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error) {
 	labels := map[string][]string{}
 	for _, test := range tests {
@@ -52,13 +57,9 @@ func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error)
 			return "", fmt.Errorf("--%s: %w", scrubbingOption, err)
 		}
 	}
-	omitted := rulesFile
-	if handoff.Keyed.Commit != "" { // which stands for the program, whose bytes depend on where it was built
-		omitted = "(" + rulesFile + "|" + wrapperFile + ")"
-	}
 	addRule := func(label, salt string) {
-		text = fmt.Appendf(text, "\nrules { matcher { mnemonic: \"TestRunner\" label: %q } transform { omitted_inputs: %q salt: %q } }\n",
-			label, ".*"+repositoryName+"/"+omitted, salt)
+		text = fmt.Appendf(text, "\nrules { matcher { mnemonic: \"TestRunner\" label: %q } transform { arg_replacements { source: %q } salt: %q } }\n",
+			label, "--"+RulesFlag+"=[0-9a-f]+", salt)
 	}
 	addRule(".*", digestOf(handoff.Rules)) // for a test that the query missed
 	for _, salt := range slices.Sorted(maps.Keys(labels)) {

@@ -38,7 +38,7 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 		c.console.Warnf("%s", warning)
 	}
 	repo := c.repository()
-	repo.chain = users
+	repo.chain, repo.launched = users, c.testsSeeThisHost()
 	if c.handoff, err = c.handoffFor(s, tests); err != nil {
 		return err
 	}
@@ -55,6 +55,9 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 		return err
 	}
 	injection, wrapper := repo.injection(c.Version, c.Options)
+	if wrapper += " run"; c.saltsKeys() {
+		wrapper += fmt.Sprintf(" --%s=%.16s", RulesFlag, digestOf(c.handoff.Rules))
+	}
 	c.Flags = slices.Concat(c.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(c.Options), scheduling, c.sandboxFlags(repo.dir, c.handoff.Local.LeaseDir))
 	if flag := timeoutFlag(c.Line.Command, c.Options); flag != "" && !c.testsAreRemote() { // executors refuse long timeouts
 		c.Flags = append(c.Flags, flag)
@@ -96,10 +99,10 @@ func (c *Command) handoffFor(s *session.Session, tests []plannedTest) (handoff H
 		}
 		slices.Sort(local.WholePool)
 	}
-	if handoff.Keyed.Remote = c.testsAreRemote(); handoff.Keyed.Remote {
+	if handoff.Keyed.Remote = c.testsAreRemote(); !c.testsSeeThisHost() {
 		handoff.Rules.Tags = local.Tags
 	}
-	if c.saltsKeys() {
+	if handoff.Keyed.Salted = c.saltsKeys(); handoff.Keyed.Salted {
 		handoff.Rules.PoolSize = len(pool.Devices) // so that Bazel looks each test up again, under its salt
 	}
 	return handoff, nil
@@ -107,9 +110,14 @@ func (c *Command) handoffFor(s *session.Session, tests []plannedTest) (handoff H
 
 // testsAreRemote reports whether the options send tests to a remote executor.
 func (c *Command) testsAreRemote() bool {
-	if c.Options.Value("remote_executor") == "" {
-		return false
-	}
+	return c.Options.Value("remote_executor") != "" && slices.Contains([]string{"", "remote", "dynamic"}, c.testStrategy())
+}
+
+// testsSeeThisHost reports whether a wrapper can read files that are not declared inputs of its test.
+func (c *Command) testsSeeThisHost() bool { return !c.testsAreRemote() && c.testStrategy() != "docker" }
+
+// testStrategy returns the way of running tests that the options prefer, or "" for Bazel's own choice.
+func (c *Command) testStrategy() string {
 	strategies := c.Options.Value("spawn_strategy")
 	for _, value := range c.Options.Values("strategy") {
 		if list, ok := strings.CutPrefix(value, "TestRunner="); ok {
@@ -117,7 +125,7 @@ func (c *Command) testsAreRemote() bool {
 		}
 	}
 	first, _, _ := strings.Cut(strategies, ",")
-	return first == "" || first == "remote" || first == "dynamic"
+	return first
 }
 
 // rcText returns the flags as the lines of an rc file. Coverage inherits them from test.
