@@ -35,6 +35,31 @@ func TestPage(t *testing.T) {
 		}
 	})
 
+	t.Run("says how to act on a failure", func(t *testing.T) {
+		run := sampleRun(40)
+		run.Invocation = result.Invocation{
+			Command: []string{"gpushard", "bazel", "test", "<img src=x>"}, Configs: []string{"rocm", "asan"}, Commit: "0123abcd",
+			Rerun: []string{"gpushard", "bazel", "test", failingTest},
+		}
+		for _, i := range []int{20, 21} {
+			test := &run.Tests[i]
+			test.Status, test.Attempts[0].Status, test.Log = result.Failed, result.Failed, "/logs/test.log"
+			test.Attempts[0].FrameworkXML = []byte(`<testsuite name="Dot"><testcase name="F16"><failure message="off by two"/></testcase></testsuite>`)
+		}
+		run.Tests[0].Attempts[0].FrameworkXML = []byte(`<testsuite name="Ring"><testcase name="All"><skipped/></testcase></testsuite>`)
+		run.Tests[0].Attempts[0].Shortfalls = []result.Shortfall{{Case: "Ring.All", Reason: "needs 16 devices"}}
+		p := open(browser, t, run)
+		p.want("facts", "gpushard bazel test '<img src=x>'", "rocm, asan", "0123abcd")
+		p.want("rerun", "gpushard bazel test "+failingTest)
+		p.want("failures", "Dot.F16: off by two", "/logs/test.log")
+		p.want("totals", "of 3 cases skipped")
+		p.want("notices", "every case skipped: "+run.Tests[0].Name)
+		p.want("too-small", "Ring.All", "needs 16 devices")
+		p.do(chromedp.Click(chromedp.CSS("#groups summary")), chromedp.WaitVisible(chromedp.CSS("#groups details details")))
+		p.want("groups", "2 tests", "off by two", failingTest, run.Tests[21].Name)
+		p.shoot("failure")
+	})
+
 	t.Run("click, zoom and search", func(t *testing.T) {
 		p := open(browser, t, sampleRun(200))
 		x, y, before := p.find("failed")

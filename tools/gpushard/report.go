@@ -12,6 +12,7 @@ import (
 	"gpushard/internal/base/console"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/format/bep"
 	"gpushard/internal/frontend/bazel"
@@ -66,22 +67,41 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 	return command
 }
 
-func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) error {
-	build, err := bep.ReadFile(events)
-	if err != nil {
-		return err
-	}
-	if build.Command != "" && !bazel.RunsTests(build.Command) {
-		return fmt.Errorf("%s is from 'bazel %s', which runs no tests; name the events of a test or coverage command", events, console.Printable(build.Command))
-	}
-	if build.ExitName == "" {
-		a.console.Warnf("%s ends before the build did, so tests may be missing", events)
-	}
+func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) (err error) {
 	dir := settings.ReportDir
 	if dir == "" {
 		if dir, err = report.DefaultDir(a.env, workspace, "bazel"); err != nil {
 			return err
 		}
+	}
+	unlock, err := lockReportDir(dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	run, err := readEvents(a, settings, events)
+	switch {
+	case err == nil:
+		err = report.Write(dir, run)
+	case settings.ReportDir != "": // the default folder has the last run's report, which a mistyped name must not cost
+		err = errors.Join(err, writeRefusal(dir, err))
+	}
+	if err != nil {
+		return err
+	}
+	return a.showReport(dir, run, asJSON)
+}
+
+func readEvents(a *app, settings config.Settings, events string) (result.Run, error) {
+	build, err := bep.ReadFile(events)
+	if err != nil {
+		return result.Run{}, err
+	}
+	if build.Command != "" && !bazel.RunsTests(build.Command) {
+		return result.Run{}, fmt.Errorf("%s is from 'bazel %s', which runs no tests; name the events of a test or coverage command", events, console.Printable(build.Command))
+	}
+	if build.ExitName == "" {
+		a.console.Warnf("%s ends before the build did, so tests may be missing", events)
 	}
 	// The pool is the run's, not this host's. If it is not known, the tests still name their GPUs.
 	options := runner.Options{Settings: settings, Console: a.console, Pool: &gpu.Pool{}}
@@ -90,22 +110,33 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 	}
 	r, err := runner.Open(options)
 	if err != nil {
-		return err
+		return result.Run{}, err
 	}
-	run := bazel.RunOf(build, r)
-	if err := report.Write(dir, run); err != nil {
-		return err
+	return bazel.RunOf(build, r), nil
+}
+
+func lockReportDir(dir string) (unlock func(), err error) {
+	if unlock, err = session.LockFolder(dir); err != nil {
+		return nil, fmt.Errorf("cannot write reports to %s: %w; name another folder with --report-dir", dir, err)
 	}
+	return unlock, nil
+}
+
+// writeRefusal keeps an earlier report from passing for the one that could not be made.
+func writeRefusal(dir string, reason error) error {
+	refusal := result.Test{Name: session.OwnFailureName("report"), Status: result.Infrastructure, Message: reason.Error()}
+	return report.Write(dir, result.Run{Tool: "report", Tests: []result.Test{refusal}})
+}
+
+// showReport prints a report that was just written, and fails if one of its tests did.
+func (a *app) showReport(dir string, run result.Run, asJSON bool) error {
+	summary := report.Summarize(run)
 	if !asJSON {
 		report.PrintTable(a.stdout, run)
+	} else if err := a.printJSON(summary); err != nil {
+		return err
 	}
 	a.console.Printf("report: %s", filepath.Join(dir, report.PageFile))
-	summary := report.Summarize(run)
-	if asJSON {
-		if err := a.printJSON(summary); err != nil {
-			return err
-		}
-	}
 	if summary.Totals.Failures > 0 {
 		return exitError{code: result.ExitFindings}
 	}

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"gpushard/internal/base/console"
-	"gpushard/internal/engine/session"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
@@ -20,34 +18,22 @@ func mergeReports(a *app, reportDir string, dirs []string, asJSON bool) (err err
 			return err
 		}
 	}
-	unlock, err := session.LockFolder(reportDir)
+	unlock, err := lockReportDir(reportDir)
 	if err != nil {
-		return fmt.Errorf("cannot write reports to %s: %w; name another folder with --report-dir", reportDir, err)
+		return err
 	}
 	defer unlock()
 	run, err := report.Merge(reportDir, dirs)
 	if err != nil && run.Merge == nil && !isAmong(reportDir, dirs) {
-		// The merge was refused, and an earlier one's report must not pass for its own.
-		refusal := result.Test{Name: session.OwnFailureName("merge"), Status: result.Infrastructure, Message: err.Error()}
-		err = errors.Join(err, report.Write(reportDir, result.Run{Tool: "report --merge", Tests: []result.Test{refusal}}))
-	}
-	if err != nil {
+		return errors.Join(err, writeRefusal(reportDir, err))
+	} else if err != nil {
 		return err
 	}
-	summary := report.Summarize(run)
-	if !asJSON {
-		report.PrintTable(a.stdout, run)
-	} else if err := a.printJSON(summary); err != nil {
-		return err
-	}
-	a.console.Printf("report: %s", filepath.Join(reportDir, report.PageFile))
+	err = a.showReport(reportDir, run, asJSON)
 	if problems := run.MergeProblems(); len(problems) > 0 {
 		return exitError{result.ExitFindings, fmt.Errorf("the reports do not make up one whole run: %s", console.Printable(problems[0]))}
 	}
-	if summary.Totals.Failures > 0 {
-		return exitError{code: result.ExitFindings}
-	}
-	return nil
+	return err
 }
 
 func isAmong(dir string, dirs []string) bool {

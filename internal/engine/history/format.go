@@ -21,6 +21,8 @@ const (
 )
 
 type stored struct {
+	FormatVersion int `json:"format_version"`
+	// Version is the same, under the name that earlier releases wrote and read.
 	Version int     `json:"version"`
 	Tests   Timings `json:"tests"`
 }
@@ -36,7 +38,7 @@ func (e VersionError) Error() string {
 func (t Timings) Encode() []byte {
 	for {
 		// Marshal fails only on a number that is not finite, which neither Decode nor FromTests gives.
-		data, _ := json.Marshal(stored{FormatVersion, t})
+		data, _ := json.Marshal(stored{FormatVersion, FormatVersion, t})
 		if len(data) < MaxBytes {
 			return append(data, '\n')
 		}
