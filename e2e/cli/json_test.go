@@ -36,11 +36,14 @@ type versions struct {
 func TestEveryJSONOutputAndFileHasAFormatVersion(t *testing.T) {
 	dir := harness.Dir(t)
 	env := harness.Env(t).With("GPUSHARD_SIMULATE", "2xgfx942").With("XDG_CACHE_HOME", filepath.Join(dir, "cache"))
-	env = env.With("GPUSHARD_BAZEL", harness.Bazel(t, "7.7.1"))
+	bazel, base := filepath.Join(dir, "bazel"), harness.Dir(t)
+	env = env.With("GPUSHARD_BAZEL", bazel).With("BAZEL", harness.Bazel(t, "7.7.1")).With("BASE", base)
 	harness.WriteFiles(t, dir, map[string]string{
+		"bazel":     "#!/bin/sh\n" + `[ "$1" = --version ] || set -- --output_base="$BASE" "$@"; exec "$BAZEL" "$@"`,
 		"WORKSPACE": "", ".bazelrc": "", "disk/keep": "",
 		"gpushard.toml": "[[workaround]]\nname = 'w'\nmatch = 't'\nenv = {X = '1'}\nreason = 'r'\nexpires = 2999-01-01\n",
 	})
+	t.Cleanup(func() { harness.Run(t, dir, env, bazel, "shutdown") })
 	if err := os.CopyFS(filepath.Join(dir, "released"), os.DirFS("../compat/testdata/b4bd07b")); err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +71,7 @@ func TestEveryJSONOutputAndFileHasAFormatVersion(t *testing.T) {
 		if err == nil && entry.Name() == "released" {
 			return fs.SkipDir
 		}
-		if filepath.Ext(path) == ".json" {
+		if filepath.Ext(path) == ".json" && filepath.Base(path) != "events.json" { // that one is Bazel's
 			files++
 			var has versions
 			if err := json.Unmarshal([]byte(harness.ReadFile(t, path)), &has); err != nil || has.FormatVersion < 1 {

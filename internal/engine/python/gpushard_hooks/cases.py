@@ -84,7 +84,12 @@ pytest_collection_modifyitems.__dict__["pytest_impl"] = {"trylast": True}
 
 
 def pytest_sessionfinish(session: Any) -> None:
-    """Passes a run whose cases all belong to other groups."""
+    """Says where the JUnit file is, and passes a run whose cases all belong to other groups."""
+    xml_path = getattr(session.config.option, "xmlpath", None)
+    if xml_path and _RECEIPT != Path(os.devnull):
+        expanded = os.path.expanduser(os.path.expandvars(xml_path))
+        with _RECEIPT.with_name("junit").open("ab") as listing:
+            listing.write(os.fsencode(session.config.invocation_params.dir / expanded) + b"\0")
     if session.exitstatus == _EXIT_NO_TESTS and _all_in_other_groups():
         session.exitstatus = 0
 
