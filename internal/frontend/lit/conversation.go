@@ -133,9 +133,9 @@ func (c *conversation) setUp(m worker.Message) error {
 	c.lits.Add(1)
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
 	return c.channel.Send("setup", struct {
-		changes
+		worker.Changes
 		Pass []string `json:"pass"`
-	}{changesBetween(hello.Environment, env), passedNames(env)})
+	}{worker.ChangesBetween(hello.Environment, env), passedNames(env)})
 }
 
 // call sends lit a message, and waits until lit has acted on it.

@@ -53,7 +53,7 @@ func (c *conversation) perform(ctx context.Context, listed *suite.Test, run func
 // execute runs one attempt in the worker. None of its processes is left when it returns.
 func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 	j.showPending(true)
-	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, changesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
+	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, worker.ChangesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
 	kept := string(ran.output)
 	if outcome == (proc.Outcome{}) {
 		kept = result.CutMiddle(kept, maxPassOutput)

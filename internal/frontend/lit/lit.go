@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gpushard/internal/engine/python"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/result"
 )
@@ -72,18 +73,23 @@ func Run(run session.Options, o Options) (int, error) {
 }
 
 func (sh *shim) run(lit script) (int, error) {
-	hook, err := installHook(sh.Env)
+	hook, err := python.InstallHook(sh.Env)
+	if err != nil {
+		return result.ExitOwnFailure, err
+	}
+	defer hook.Remove()
+	listener, err := hook.Listen("lit")
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
 	var conversations sync.WaitGroup
 	conversations.Go(func() {
-		for conn, err := hook.listener.AcceptUnix(); err == nil; conn, err = hook.listener.AcceptUnix() {
+		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
 			conversations.Go(func() { sh.serve(conn) })
 		}
 	})
-	outcome := sh.runCommand(lit, hook.in(sh.Env))
-	hook.remove()
+	outcome := sh.runCommand(lit, hook.In(sh.Env).With(hookVariable, hook.Dir))
+	_ = listener.Close()
 	conversations.Wait()
 	if !sh.verbose.Load() {
 		sh.Table = io.Discard

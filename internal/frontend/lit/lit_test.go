@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/worker"
 	"gpushard/internal/report/junit"
 )
 
@@ -28,8 +29,8 @@ func TestLitRunsWithAnInterpreterThatLoadsTheHook(t *testing.T) {
 }
 
 func TestOnlyChangesCrossTheSocket(t *testing.T) {
-	got := changesBetween(environ.Env{"SAME=1", "GONE=1", "EDITED=1"}, environ.Env{"SAME=1", "EDITED=a=b", "EMPTY="})
-	if diff := cmp.Diff(changes{Set: map[string]string{"EDITED": "a=b", "EMPTY": ""}, Unset: []string{"GONE"}}, got); diff != "" {
+	got := worker.ChangesBetween(environ.Env{"SAME=1", "GONE=1", "EDITED=1"}, environ.Env{"SAME=1", "EDITED=a=b", "EMPTY="})
+	if diff := cmp.Diff(worker.Changes{Set: map[string]string{"EDITED": "a=b", "EMPTY": ""}, Unset: []string{"GONE"}}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // request is one attempt, as a worker takes it.
 type request struct {
 	Test int `json:"test"`
-	changes
+	worker.Changes
 	CPUs []int `json:"cpus,omitempty"`
 }
 

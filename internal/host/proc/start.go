@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpushard/internal/base/environ"
 	"gpushard/internal/result"
 )
 
@@ -66,6 +67,11 @@ func cannotStart(command Command, path string, err error) Outcome {
 		hint = "; it must be a file with execute permission"
 	}
 	return Outcome{ExitCode: code, Err: fmt.Errorf("cannot run %q: %w%s", command.Args[0], err, hint)}
+}
+
+// LookPath returns the file that a command in the working directory would run for a name.
+func LookPath(name string, env environ.Env) (string, error) {
+	return lookPath(Command{Args: []string{name}, Env: env})
 }
 
 // lookPath searches the command's own PATH, where exec.LookPath would search ours.

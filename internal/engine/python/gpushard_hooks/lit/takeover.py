@@ -30,7 +30,7 @@ def wrap_main(module: Any, hook_dir: str) -> None:
     def leased_main(*args: Any, **options: Any) -> Any:
         with hook_hidden(hook_dir), socket.socket(socket.AF_UNIX) as connection:
             try:
-                status = connection.connect_ex(os.path.join(hook_dir, "socket"))
+                status = connection.connect_ex(os.path.join(hook_dir, "lit.socket"))
                 if status:
                     raise HungUpError(os.strerror(status))
                 with Takeover(Channel(connection), module).installed():

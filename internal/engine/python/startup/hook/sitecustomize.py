@@ -1,4 +1,4 @@
-"""Hands lit's main function to litshim, and leaves every other Python program as it was.
+"""Hands lit and pytest to gpushard, and leaves every other Python program as it was.
 
 Each Python that the build starts runs this file, so it keeps to syntax that Python 2 accepts and
 imports nothing that start-up has not already loaded.
@@ -14,26 +14,30 @@ if MYPY:
     from typing import Any
 
 HOOK_DIR = os.path.dirname(os.path.abspath(__file__))
+# The module by which each tool is known, and the socket that is there if it is to be taken over.
+SOCKETS = {"lit.main": "lit.socket", "pytest": "pytest.socket"}
 
 
-class LitFinder:
-    """Finds lit.main as Python would, and wraps its main function."""
+class ToolFinder:
+    """Finds a tool's module as Python would, and takes the tool over once that has loaded."""
+
+    is_gpushards = True  # the hooks of nested runs must not ask each other
 
     def find_spec(self, name, path, target=None):
         # type: (str, Any, ModuleType | None) -> ModuleSpec | None
-        if name != "lit.main":
+        if name not in SOCKETS or not os.path.exists(os.path.join(HOOK_DIR, SOCKETS[name])):
             return None
         for finder in sys.meta_path:
-            if type(finder).__name__ != "LitFinder" and hasattr(finder, "find_spec"):
+            if not hasattr(finder, "is_gpushards") and hasattr(finder, "find_spec"):
                 spec = finder.find_spec(name, path, target)
                 if spec is not None:
-                    spec.loader = LitLoader(spec.loader)  # type: ignore[assignment]
+                    spec.loader = ToolLoader(spec.loader)  # type: ignore[assignment]
                     return spec
         return None
 
 
-class LitLoader:
-    """A module loader that wraps main once the module has run."""
+class ToolLoader:
+    """A module loader that takes the tool over once the module has run."""
 
     def __init__(self, loader):
         # type: (Any) -> None
@@ -48,10 +52,13 @@ class LitLoader:
         self.loader.exec_module(module)
         sys.path.insert(0, HOOK_DIR)
         try:
-            from gpushard_hooks.lit import takeover
+            if module.__name__ == "pytest":
+                from gpushard_hooks.pytest import activate as take_over
+            else:
+                from gpushard_hooks.lit.takeover import wrap_main as take_over
         finally:
             sys.path.remove(HOOK_DIR)
-        takeover.wrap_main(module, HOOK_DIR)
+        take_over(module, HOOK_DIR)
 
 
 def run_hidden_sitecustomize():
@@ -69,6 +76,6 @@ def run_hidden_sitecustomize():
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HOOK_DIR]
 if sys.version_info >= (3,):
-    sys.meta_path.insert(0, LitFinder())
+    sys.meta_path.insert(0, ToolFinder())
 if __name__ == "sitecustomize":
     run_hidden_sitecustomize()
