@@ -12,8 +12,8 @@ const (
 // family is the tests that share a set-up, which each worker that runs some of them has to repeat.
 // The tests that share nothing are one family, whose set-up is free.
 type family struct {
-	// together allows one worker only.
-	together bool
+	// single allows one worker at a time, and together also makes it the same one throughout.
+	single, together bool
 	// members counts the workers that are in the family.
 	members int
 	// setUp is known from when the first worker has got through it, at measured.
@@ -35,9 +35,11 @@ func (c *Crew) familyOf(t *Test) *family {
 	key := t.Family
 	if t.Together != "" {
 		key = "\x00" + t.Together
+	} else if t.Needs.Locks != "" { // a second worker would only hold its GPU and wait
+		key = "\x01" + t.Needs.Locks
 	}
 	if c.families[key] == nil {
-		c.families[key] = &family{together: t.Together != ""}
+		c.families[key] = &family{single: key != t.Family, together: t.Together != ""}
 		if key == "" {
 			c.families[key].measured = time.Now()
 		}
@@ -51,7 +53,7 @@ func (q *familyQueue) admits() bool {
 	switch {
 	case q.members == 0:
 		return true
-	case q.together || q.measured.IsZero():
+	case q.single || q.measured.IsZero():
 		return false
 	}
 	left := time.Since(q.measured) / time.Duration(max(q.started, 1)) * time.Duration(len(q.tests))
@@ -60,5 +62,5 @@ func (q *familyQueue) admits() bool {
 
 // keeps reports whether a member should stay, although another family's test is next in order.
 func (q *familyQueue) keeps(next *Test) bool {
-	return q.together || q.measured.IsZero() || q.setUp > time.Millisecond && q.setUp*worthSwitching > next.usual
+	return q.single || q.measured.IsZero() || q.setUp > time.Millisecond && q.setUp*worthSwitching > next.usual
 }

@@ -130,7 +130,7 @@ func (c *Crew) add(k *kind, t *Test) {
 	if q.tests = append(q.tests, t); len(q.tests) == 1 {
 		heap.Push(&k.queues, q)
 	}
-	if !f.together || len(q.tests) == 1 && !q.claimed {
+	if !f.single || len(q.tests) == 1 && !q.claimed {
 		k.units++
 	}
 	if k.wanted.Err() != nil {
@@ -146,7 +146,7 @@ func (k *kind) pop(q *familyQueue) *Test {
 	} else {
 		heap.Fix(&k.queues, q.place)
 	}
-	if !q.together || !q.claimed {
+	if !q.single || !q.claimed {
 		k.units--
 	}
 	q.claimed = len(q.tests) > 0

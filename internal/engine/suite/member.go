@@ -108,7 +108,7 @@ func (m *member) take() (turn *Turn, more bool) {
 		return nil, m.suite == nil || len(m.kind.queues) > 0
 	}
 	m.join(q)
-	turn = &Turn{member: m, Test: m.kind.pop(q), WholePool: m.kind.wholePool, MeasureSetUp: q.measured.IsZero() && !q.together}
+	turn = &Turn{member: m, Test: m.kind.pop(q), WholePool: m.kind.wholePool, MeasureSetUp: q.measured.IsZero() && !q.single}
 	turn.needs = m.kind.leaseFor(turn.Test.Needs)
 	q.started++
 	m.kind.busy++
@@ -198,12 +198,14 @@ func (t *Turn) SetUpTook(took time.Duration) {
 }
 
 // Widen sets the result aside, and has the test run with the whole pool once the narrow workers are done.
+// The need is remembered unless the result has no attempts.
 func (t *Turn) Widen(test result.Test, why string) {
 	m := t.member
 	m.session.Progress.Forget(t.Test.Name)
-	t.Test.narrow = test.WithoutDetail().Attempts
-	last := &t.Test.narrow[len(t.Test.narrow)-1]
-	last.Status, last.Cause, last.TooNarrow, last.Message = result.Skipped, "", true, "with part of the pool, "+why
+	if t.Test.narrow = test.WithoutDetail().Attempts; len(t.Test.narrow) > 0 {
+		last := &t.Test.narrow[len(t.Test.narrow)-1]
+		last.Status, last.Cause, last.TooNarrow, last.Message = result.Skipped, "", true, "with part of the pool, "+why
+	}
 	needs := t.Test.Needs
 	needs.Count, needs.Memory = config.CountAll, 0
 	m.locked(func() {
