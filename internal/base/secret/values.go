@@ -66,10 +66,40 @@ func (v Values) Hide(output string) string {
 	for _, value := range v {
 		output = strings.ReplaceAll(output, value, Mask)
 	}
+	for _, value := range v {
+		output = hideEnds(output, value)
+	}
 	if strings.Contains(output, "://") {
 		output = compiled().url.ReplaceAllStringFunc(output, URL)
 	}
 	return hideAssignments(hideShapes(output), IsNameInOutput)
+}
+
+// minEnd is the shortest start or end of a value that is hidden on its own.
+const minEnd = 12
+
+// hideEnds hides the start or end of a value, which is what remains where long output was cut.
+func hideEnds(output, value string) string {
+	if len(value) <= minEnd || !strings.Contains(output, value[:minEnd]) && !strings.Contains(output, value[len(value)-minEnd:]) {
+		return output
+	}
+	pieces := strings.Split(output, value[:minEnd])
+	for i, piece := range pieces[1:] {
+		n := 0
+		for n < len(piece) && minEnd+n < len(value) && piece[n] == value[minEnd+n] {
+			n++
+		}
+		pieces[i+1] = piece[n:]
+	}
+	pieces = strings.Split(strings.Join(pieces, Mask), value[len(value)-minEnd:])
+	for i, piece := range pieces[:len(pieces)-1] {
+		n := 0
+		for n < len(piece) && minEnd+n < len(value) && piece[len(piece)-1-n] == value[len(value)-minEnd-1-n] {
+			n++
+		}
+		pieces[i] = piece[:len(piece)-n]
+	}
+	return strings.Join(pieces, Mask)
 }
 
 // Args returns what may be stored of a command line.

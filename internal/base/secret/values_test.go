@@ -9,6 +9,7 @@ import (
 
 var printed = map[string]string{
 	"login with opensesame failed":                                   "login with REDACTED failed",
+	"a 0123456789abcde [cut] 56789abcdefghij z":                      "a REDACTED [cut] REDACTED z",
 	"xopensesame-and-morex":                                          "xREDACTEDx",
 	"> first line\r\n> second line\r\n":                              "> REDACTED\r\n> REDACTED\r\n",
 	"from a flag: hunter22":                                          "from a flag: REDACTED",
@@ -23,7 +24,7 @@ var printed = map[string]string{
 func sampleValues() secret.Values {
 	return secret.ValuesIn([]string{
 		"DB_PASSWORD=opensesame", "LONGER_TOKEN=opensesame-and-more", "SIGNING_KEY=first line\nsecond line",
-		"USE_AUTH=false", "SSH_AUTH_SOCK=/proc/self", "NAME=failed",
+		"CUT_TOKEN=0123456789abcdefghij", "USE_AUTH=false", "SSH_AUTH_SOCK=/proc/self", "NAME=failed",
 	}, []string{"bazel", "--test_env=CI_TOKEN=hunter22"})
 }
 
