@@ -24,11 +24,12 @@ const (
 	HealthFlags                     // --retries, --health-check, --quarantine-for
 	ReportDirFlag                   // --report-dir
 	CacheFlag                       // --cache
+	JITFlags                        // --jit-cache, --jit-cache-size
 	TagFlag                         // --no-tag-conventions
 
 	PoolFlags = DeviceFlags | LeaseDirFlag | SlotFlags
 	// RunFlags is everything that a front end which runs tests takes.
-	RunFlags = PoolFlags | NeedFlags | NUMAFlag | LimitFlags | HealthFlags | ReportDirFlag
+	RunFlags = PoolFlags | NeedFlags | NUMAFlag | LimitFlags | HealthFlags | ReportDirFlag | CacheFlag | JITFlags
 )
 
 // Limits on numbers, far above real use.
@@ -151,6 +152,16 @@ var options = sync.OnceValue(func() []option {
 			name: "cache", group: CacheFlag,
 			help: "the `URL` or directory of the cache",
 			set:  field(func(s *Settings) *string { return &s.Cache }, parseText),
+		},
+		{
+			name: "jit-cache", group: JITFlags, boolean: true,
+			help: "share the caches of JAX, Triton, Inductor and MIOpen among tests, and through the cache",
+			set:  field(func(s *Settings) *bool { return &s.JITCache }, parseBool),
+		},
+		{
+			name: "jit-cache-size", group: JITFlags,
+			help: "the largest `SIZE` of each JIT cache (default 1GiB)",
+			set:  field(func(s *Settings) *uint64 { return &s.JITCacheSize }, parseSize),
 		},
 	}
 })

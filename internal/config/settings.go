@@ -44,6 +44,9 @@ type Settings struct {
 	ReportDir string `json:"report_dir,omitempty"`
 	Simulate  string `json:"simulate,omitempty"`
 	Cache     string `json:"cache,omitempty"`
+	// JITCache and JITCacheSize change no result, so they stay out of the JSON that keys Bazel's tests.
+	JITCache     bool   `json:"-"`
+	JITCacheSize uint64 `json:"-"`
 
 	NoTagConventions bool `json:"no_tag_conventions,omitempty"`
 

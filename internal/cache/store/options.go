@@ -35,6 +35,12 @@ func FromFlags(words []string, workspace string, env environ.Env) ([]Endpoint, e
 	return FromOptions(bazelrc.ParseFlags(words), workspace, env)
 }
 
+// InWorkspace returns the endpoint with the folder that later options' relative paths start from.
+func (e Endpoint) InWorkspace(workspace string) Endpoint {
+	e.workspace = workspace
+	return e
+}
+
 // WithOptions returns the endpoint with Bazel's options for credentials, TLS, the instance name, uploads,
 // compression and the digest function applied over those it has. Its address does not change.
 func (e Endpoint) WithOptions(options bazelrc.Options) Endpoint {

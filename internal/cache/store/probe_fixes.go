@@ -73,7 +73,7 @@ func writeFix(e Endpoint, err error) string {
 		return "make the directory writable for this user, and check its free space"
 	case isAccessError(err):
 		return "use credentials that may write" + ifIntended
-	case errors.Is(err, errRefused) && functionNamed(e.digestFunction) != functionNamed(sha256Function):
+	case !e.isGRPC() && functionNamed(e.digestFunction) == functionNamed(blake3Function):
 		return "check that the server takes --digest_function=" + e.digestFunction + ", and that it allows uploads" + ifIntended
 	case errors.Is(err, errCorrupt):
 		return "check the server's storage, and that no proxy caches or rewrites its answers"

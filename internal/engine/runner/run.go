@@ -16,6 +16,7 @@ import (
 // the test is NotRun. A job that cannot be run at all ends as Infrastructure, with the reason as
 // its Message, for the front end to show.
 func (r *Runner) Run(ctx context.Context, job Job) result.Test {
+	job.Env = r.AdjustEnv(job.Env)
 	if job.StopStarting == nil {
 		job.StopStarting = context.Background()
 	}

@@ -39,6 +39,9 @@ type Options struct {
 
 // Runner runs tests on one pool. It is safe for concurrent use.
 type Runner struct {
+	// AdjustEnv gives each test's environment. It may be replaced before the first test.
+	AdjustEnv func(environ.Env) environ.Env
+
 	settings config.Settings
 	console  *console.Console
 	pool     gpu.Pool
@@ -55,10 +58,11 @@ type Runner struct {
 func Open(options Options) (*Runner, error) {
 	settings := options.Settings
 	r := &Runner{
-		settings: settings,
-		console:  options.Console,
-		leases:   lease.Dir{Path: settings.LeaseDir, Notify: func(message string) { options.Console.Printf("%s", message) }},
-		runID:    cmp.Or(options.RunID, fmt.Sprintf("user %d, cap %d", os.Geteuid(), settings.MaxJobs)),
+		AdjustEnv: func(env environ.Env) environ.Env { return env },
+		settings:  settings,
+		console:   options.Console,
+		leases:    lease.Dir{Path: settings.LeaseDir, Notify: func(message string) { options.Console.Printf("%s", message) }},
+		runID:     cmp.Or(options.RunID, fmt.Sprintf("user %d, cap %d", os.Geteuid(), settings.MaxJobs)),
 	}
 	r.leasesAbove = sync.OnceValue(func() []string { return proc.AncestorValues(config.LeaseVariable) })
 	var err error

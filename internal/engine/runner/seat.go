@@ -67,6 +67,7 @@ func (s *Seat) suits(job Job, c claim, group workaround.Group) bool {
 
 // Warm leases the job's seat and starts its tenant, so that a job like this one can run at once.
 func (r *Runner) Warm(ctx context.Context, job Job) error {
+	job.Env = r.AdjustEnv(job.Env)
 	job.StopStarting = cmp.Or(job.StopStarting, context.Background())
 	c, err := r.claimFor(console.Printable(job.Name), job.Needs)
 	if err != nil {

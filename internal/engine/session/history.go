@@ -5,13 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 
 	"gpushard/internal/cache/records"
-	"gpushard/internal/cache/store"
 	"gpushard/internal/engine/history"
-	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/report"
 )
 
@@ -26,7 +23,7 @@ func (s *Session) OpenHistory() (err error) {
 			s.Console.Warnf("keeping no history: %v, or GPUSHARD_HISTORY to a file", err)
 		}
 	}
-	if s.History.Cache, err = s.openCache(); err != nil {
+	if s.History.Cache, err = s.openRecords(); err != nil {
 		return err
 	}
 	go s.History.Known(s.Context)
@@ -44,29 +41,6 @@ func (s *Session) usualHistoryFile() (string, error) {
 		return "", err
 	}
 	return filepath.Join(dir, name), nil
-}
-
-// openCache returns nil if there is no cache.
-func (s *Session) openCache() (*records.Client, error) {
-	readOnly := s.Flags.CacheReadOnly
-	if text := s.Env.Get("GPUSHARD_CACHE_READ_ONLY"); text != "" && !s.Flags.set.Changed(s.Flags.Spelling.Flag("cache-read-only")) {
-		var err error
-		if readOnly, err = strconv.ParseBool(text); err != nil {
-			return nil, fmt.Errorf("GPUSHARD_CACHE_READ_ONLY: %q is neither true nor false", text)
-		}
-	}
-	if s.Settings.Cache == "" {
-		return nil, nil
-	}
-	endpoint, err := store.FromURL(s.Settings.Cache, s.Env)
-	if err != nil {
-		return nil, fmt.Errorf("--cache: %w", err)
-	}
-	endpoint = endpoint.WithOptions(bazelrc.ParseFlags(s.Flags.CacheFlags))
-	endpoint.ReadOnly = endpoint.ReadOnly || readOnly
-	client := records.Open(endpoint, func(err error) { s.Console.Warnf("%v", err) })
-	s.OnClose(client.Close)
-	return client, nil
 }
 
 // loadPlan refuses a bad plan, since shards that planned differently would lose tests.

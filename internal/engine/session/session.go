@@ -11,14 +11,17 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/jit"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/history"
 	"gpushard/internal/engine/runner"
+	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
@@ -40,6 +43,8 @@ type Options struct {
 
 	// Load, if set, takes the place of Flags.Load(Env, Dir).
 	Load func() (config.Settings, error)
+	// BazelOptions are those of the user's Bazel command, which may hold the cache's credentials.
+	BazelOptions bazelrc.Options
 	// Folder, if set, names the default report folder in place of Tool.
 	Folder string
 	// Clear, if set, removes the front end's own files of an earlier run from the report folder.
@@ -69,6 +74,8 @@ type Session struct {
 	// Runner is set by OpenPool. NoPool says why no test can have a GPU, which matters once one needs it.
 	Runner *runner.Runner
 	NoPool error
+	// JIT is set by OpenPool if the run shares the caches of JIT compilers.
+	JIT *jit.Run
 	// History and Plan are set by OpenHistory. Plan is nil unless the user named one.
 	History *history.Store
 	Plan    history.Timings
@@ -80,6 +87,8 @@ type Session struct {
 	rules   ruleUse
 	dryRun  []listed
 	closers []func()
+
+	cacheWarning sync.Once
 }
 
 // Run opens a session, hands it to body and finishes it. It returns the exit code, and an error for
@@ -190,8 +199,10 @@ func (s *Session) OpenPool() error {
 	}()
 	select {
 	case o := <-done:
-		s.Runner, s.NoPool = o.runner, o.noPool
-		return o.err
+		if s.Runner, s.NoPool = o.runner, o.noPool; o.err != nil {
+			return o.err
+		}
+		return s.ShareJITCaches()
 	case <-s.Context.Done():
 		return context.Cause(s.Context)
 	}

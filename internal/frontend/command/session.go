@@ -64,6 +64,8 @@ func (t *Test) open(s *session.Session, options runner.Options) (needs config.Ne
 	if needs.Count == 0 && options.Pool == nil {
 		options.Pool = &gpu.Pool{} // so that it runs on a host with no GPU
 	}
-	s.Runner, err = runner.Open(options)
+	if s.Runner, err = runner.Open(options); err == nil {
+		err = s.ShareJITCaches()
+	}
 	return needs, why, err
 }

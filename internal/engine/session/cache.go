@@ -1,0 +1,51 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"gpushard/internal/cache/records"
+	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
+)
+
+// CacheEndpoint returns the cache of --cache, with its credentials and read-only rule, or nil.
+func (s *Session) CacheEndpoint() (*store.Endpoint, error) {
+	readOnly := s.Flags.CacheReadOnly
+	if text := s.Env.Get("GPUSHARD_CACHE_READ_ONLY"); text != "" && !s.Flags.set.Changed(s.Flags.Spelling.Flag("cache-read-only")) {
+		var err error
+		if readOnly, err = strconv.ParseBool(text); err != nil {
+			return nil, fmt.Errorf("GPUSHARD_CACHE_READ_ONLY: %q is neither true nor false", text)
+		}
+	}
+	if s.Settings.Cache == "" {
+		return nil, nil
+	}
+	endpoint, err := store.FromURL(s.Settings.Cache, s.Env)
+	if err != nil {
+		return nil, fmt.Errorf("--cache: %w", err)
+	}
+	if s.BazelOptions != nil {
+		endpoint = endpoint.InWorkspace(s.Dir)
+	}
+	endpoint = endpoint.WithOptions(slices.Concat(s.BazelOptions, bazelrc.ParseFlags(s.Flags.CacheFlags)))
+	endpoint.ReadOnly = endpoint.ReadOnly || readOnly
+	return &endpoint, nil
+}
+
+// WarnOfCache prints the run's first complaint about its cache, whichever part of the run has it.
+func (s *Session) WarnOfCache(err error) {
+	s.cacheWarning.Do(func() { s.Console.Warnf("%v", s.respell(err)) })
+}
+
+// openRecords returns nil if there is no cache.
+func (s *Session) openRecords() (*records.Client, error) {
+	endpoint, err := s.CacheEndpoint()
+	if endpoint == nil {
+		return nil, err
+	}
+	client := records.Open(*endpoint, s.WarnOfCache)
+	s.OnClose(client.Close)
+	return client, nil
+}
