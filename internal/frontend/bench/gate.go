@@ -82,7 +82,7 @@ func (g *gate) compare(reference, candidate sampler) error {
 		case !b.reference.recorded && len(b.reference.samples) < runs:
 			b.fail(result.ExitFindings, fmt.Errorf("run %d of --against did not report it", runs))
 		default:
-			if seen, clear := b.rule.decide(b.reference, b.candidate); clear {
+			if seen, decided := b.rule.decide(b.reference, b.candidate); decided {
 				b.Comparison = seen
 				b.doubtOldUnit()
 			}

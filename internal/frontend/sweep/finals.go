@@ -185,7 +185,7 @@ func (s *Sweep) readmit() error {
 		for _, i := range s.rowsOf(it) {
 			row := s.results.Rows[i]
 			if s.Confirm == "" || row.Stage != ledger.Confirm || row.Status == result.Passed ||
-				row.ConfirmDigest == ledger.Digest(s.Confirm) && !(s.RetryFailed && row.Status.IsFailure()) {
+				row.ConfirmDigest == ledger.Digest(s.Confirm) && (!s.RetryFailed || !row.Status.IsFailure()) {
 				continue
 			}
 			if row.Status, row.Stage, row.Message, row.ConfirmDigest = result.Passed, ledger.Run, "", ""; row.Recipe.Verifies() {
