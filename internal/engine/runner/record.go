@@ -1,22 +1,12 @@
 package runner
 
 import (
-	"os"
 	"slices"
 	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
-
-// NewRun starts the record of a run on this runner's pool.
-func (r *Runner) NewRun(tool string) result.Run {
-	host, _ := os.Hostname() // a report can do without
-	return result.Run{Tool: tool, Host: host, Start: time.Now()}
-}
-
-// FinishRun is Describe, for a front end that has no session.
-func (r *Runner) FinishRun(run *result.Run) { r.Describe(run) }
 
 // Describe adds the pool, its quarantine and the use of each workaround to a record that has its tests.
 func (r *Runner) Describe(run *result.Run) {
