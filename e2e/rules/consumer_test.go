@@ -108,7 +108,7 @@ func (c *consumer) refusesWrongAttributes(t *testing.T) {
 		{test + `exclusive = "yes")`, `'exclusive' must be True or False`},
 		{test + `arch = ["gfx942"])`, `'arch' must be one architecture`},
 		{test + `gpus = 0, exclusive = True)`, `'exclusive' means nothing with gpus = 0`},
-		{test + `env = {"GPUSHARD_TEST_COUNT": "2"})`, `'env' sets GPUSHARD_TEST_COUNT`},
+		{test + `gpus = 1, env = {"GPUSHARD_TEST_COUNT": "2"})`, `'env' sets GPUSHARD_TEST_COUNT`},
 		{test + `tags = ["resources:gpu:2"])`, `'tags' holds a resources:gpu tag`},
 		{test + `remote_properties = {"count": "n"})`, `'remote_properties' must be a dict`},
 		{`gpu_test(name = "t", rule = "cc_test")`, `'rule' must be a test rule`},
