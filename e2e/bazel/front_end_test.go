@@ -44,6 +44,7 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("hermetic sandbox", w.hermetic)
 	t.Run("the default cache leaves every output", w.defaultCache)
 	t.Run("remote cache", w.remoteCache)
+	t.Run("JIT caches", w.jitCaches)
 	t.Run("pool size", w.poolSize)
 	t.Run("bare run_under", w.bare)
 	t.Run("second checkout", w.secondCheckout)

@@ -179,3 +179,20 @@ func TestLitTestsGetTheCachePastTheirOwnEnvironment(t *testing.T) {
 		harness.Run(t, c.dir, c.env, "litshim", "--gpu-lit="+harness.Lit(t, 19), "--gpu-jit-cache", cache, "-a", "suite").Want(t, 0, want)
 	}
 }
+
+func TestPytestWorkersShareTheCache(t *testing.T) {
+	t.Parallel()
+	cache := "--cache=" + harness.Dir(t)
+	for _, want := range []string{"compiled", "hit"} {
+		c := newContainer(t).with("PYTHONPATH", "").with("PATH", harness.PytestEnv(t, 7).Get("PATH")).with("WANT", want)
+		harness.WriteFiles(t, c.dir, map[string]string{
+			"pytest.ini": "[pytest]\npythonpath = site\n", // so only the import can tell which jaxlib is in use
+			"test_kernels.py": `import os, jax, pytest
+@pytest.mark.parametrize("name", "abcd")
+def test_kernel(name):
+    assert os.environ["WANT"] in jax.kernel(name)
+`,
+		})
+		harness.Run(t, c.dir, c.env, "gpushard", "pytest", "--jit-cache", cache, "test_kernels.py").Want(t, 0, "4 passed")
+	}
+}

@@ -61,8 +61,10 @@ func open(program Program, line bazelrc.CommandLine, out *console.Console, fragm
 	if err != nil {
 		return nil, err
 	}
+	// The digest function is a startup option, but the cache client needs it beside the others.
+	options := slices.Concat(invocation.Startup.All("digest_function"), invocation.Options)
 	c := &Command{
-		Workspace: workspace, Version: version, Line: line, Options: invocation.Options,
+		Workspace: workspace, Version: version, Line: line, Options: options,
 		invocation: invocation, program: program, console: out, fragment: fragment != nil,
 	}
 	// With the workspace, these decide the output base. Asking Bazel would cost a trip to its server.

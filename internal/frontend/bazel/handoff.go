@@ -16,6 +16,7 @@ import (
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/base/version"
+	"gpushard/internal/cache/jit"
 	"gpushard/internal/config"
 	"gpushard/internal/host/gpu"
 )
@@ -80,6 +81,8 @@ type Local struct {
 	Wait          time.Duration `json:"wait,omitempty"`
 	HealthCheck   string        `json:"health_check,omitempty"`
 	QuarantineFor time.Duration `json:"quarantine_for"`
+	// JITRun is the folder of the run that shares the caches of JIT compilers.
+	JITRun string `json:"jit_run,omitempty"`
 	// Tags holds, by label, the tags that decide what a test gets.
 	Tags map[string][]string `json:"tags,omitempty"`
 	// WholePool names the tests that have needed the whole pool before.
@@ -238,6 +241,11 @@ func (h *Handoff) Restore(env environ.Env) environ.Env {
 	}
 	if h.Local != nil && h.Local.OuterLease != "" {
 		env = env.With(config.LeaseVariable, h.Local.OuterLease)
+	}
+	if h.Local != nil && h.Local.JITRun != "" {
+		if run, err := jit.Join(h.Local.JITRun); err == nil { // out of its reach, a test compiles for itself
+			env = run.Apply(env)
+		}
 	}
 	return env
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"gpushard/internal/cache/jit"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
@@ -133,6 +134,10 @@ func Build(r Request) (int, error) {
 func Fragment(r Request, identity []string) (flags []string, rc string, err error) {
 	r.NoReport = true
 	_, err = r.inSession(append([]string{}, identity...), func(c *Command, s *session.Session) (int, error) {
+		if s.Settings.JITCache {
+			s.Settings.JITCache = false
+			s.Console.Warnf("jit-cache does not apply to these flags, since no run fetches and saves the caches; use 'gpushard bazel'")
+		}
 		tests, err := c.plan(s)
 		if err == nil {
 			err = c.wrap(s, tests)
@@ -163,6 +168,7 @@ func refusal(reason error) (int, error) {
 
 // inSession waits for the output base before it takes the report folder, which the run before may still have.
 func (r Request) inSession(fragment []string, body func(*Command, *session.Session) (int, error)) (int, error) {
+	r.Program.Env = jit.Leave(r.Program.Env) // --action_env and --test_env could carry an outer run's paths into keys
 	c, err := open(r.Program, r.Line, r.Console, fragment)
 	if err != nil {
 		return Refuse(r, err)
@@ -173,6 +179,7 @@ func (r Request) inSession(fragment []string, body func(*Command, *session.Sessi
 		return Refuse(r, err)
 	}
 	r.Tool, r.Dir, r.Env, r.OwnSignals = "bazel", c.Workspace, env, true // the exit code is Bazel's, after a signal too
+	r.BazelOptions = c.Options
 	return session.Run(r.Options, func(s *session.Session) (int, error) {
 		received := make(chan os.Signal, 1)
 		signal.Notify(received, proc.StopSignals()...)

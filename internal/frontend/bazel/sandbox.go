@@ -7,7 +7,7 @@ import (
 )
 
 // sandboxFlags show the sandbox what it would hide: it has a /tmp of its own, and can write only to /dev/shm.
-func (c *Command) sandboxFlags(repositoryDir, leaseDir string) []string {
+func (c *Command) sandboxFlags(repositoryDir string, writable []string) []string {
 	var flags []string
 	hermetic := c.Options.Bool("experimental_use_hermetic_linux_sandbox", false)
 	show := func(dir, at string) {
@@ -24,8 +24,11 @@ func (c *Command) sandboxFlags(repositoryDir, leaseDir string) []string {
 	} else if resolved, err := filepath.EvalSymlinks(repositoryDir); err == nil {
 		show(resolved, "")
 	}
-	// A run with no GPU has made no lease directory, and Bazel refuses a path that is not there.
-	if resolved, err := filepath.EvalSymlinks(leaseDir); err == nil {
+	for _, dir := range writable {
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err != nil {
+			continue // a run with no GPU has made no lease directory, and Bazel refuses a path that is not there
+		}
 		show(resolved, "")
 		if hermetic || !strings.HasPrefix(resolved, "/dev/shm/") {
 			flags = append(flags, "--sandbox_writable_path="+resolved)

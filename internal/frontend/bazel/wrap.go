@@ -54,11 +54,15 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 	if err != nil {
 		return err
 	}
+	shared := []string{c.handoff.Local.LeaseDir}
+	if s.JIT != nil && !c.fragment {
+		shared, c.handoff.Local.JITRun = append(shared, s.JIT.Root), s.JIT.Dir
+	}
 	injection, wrapper := repo.injection(c.Version, c.Options)
 	if wrapper += " run"; c.saltsKeys() {
 		wrapper += fmt.Sprintf(" --%s=%.16s", RulesFlag, digestOf(c.handoff.Rules))
 	}
-	c.Flags = slices.Concat(c.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(c.Options), scheduling, c.sandboxFlags(repo.dir, c.handoff.Local.LeaseDir))
+	c.Flags = slices.Concat(c.Flags, []string{injection, users.runUnder(wrapper)}, watchFlags(c.Options), scheduling, c.sandboxFlags(repo.dir, shared))
 	if flag := timeoutFlag(c.Line.Command, c.Options); flag != "" && !c.testsAreRemote() { // executors refuse long timeouts
 		c.Flags = append(c.Flags, flag)
 	}
