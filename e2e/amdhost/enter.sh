@@ -25,7 +25,15 @@ ln -s fd/2 "$dev/stderr"
 bind() { : > "$dev/$2" && mount --bind "/dev/$1" "$dev/$2"; }
 for name in null zero full random urandom tty; do bind $name $name; done
 # A character device, like the real node, opens for writing even on a sandbox's read-only mount.
-for name in "$@"; do bind zero "$name"; done
+# Root can give each an inode of its own, so that inotify hears only of that node's opens.
+for name in "$@"; do
+  node=$dev/.${name##*/}
+  if mknod -m 666 "$node" c 1 5 2>/dev/null && true <>"$node"; then
+    : >"$dev/$name" && mount --bind "$node" "$dev/$name"
+  else
+    bind zero "$name"
+  fi
+done
 mount --rbind "$dev" /dev
 umount --lazy "$dev"
 

@@ -39,6 +39,12 @@ func parseLease(value string) (outer outerLease, gpuIDs []string) {
 	return outer, strings.Split(ids, ",")
 }
 
+// OuterLeaseID returns the ID of the lease that a process with env runs inside, or "".
+func OuterLeaseID(env environ.Env) string {
+	outer, _ := parseLease(env.Get(config.LeaseVariable))
+	return outer.id
+}
+
 // enterOuterLease reads the outer lease, and narrows the pool to it even if the masks were dropped.
 func enterOuterLease(env environ.Env, pool []gpu.Device) (outerLease, []gpu.Device) {
 	outer, ids := parseLease(env.Get(config.LeaseVariable))

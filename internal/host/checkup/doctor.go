@@ -18,6 +18,9 @@ type Subject struct {
 	Settings config.Settings
 	// SettingsErr is why the settings file was left out of Settings, if it was.
 	SettingsErr error
+	// SelfTest asks for each GPU to be tried through its runtime. OuterLease is the ID of the lease that this runs inside.
+	SelfTest   bool
+	OuterLease string
 }
 
 // examination is a report in the making.
@@ -41,6 +44,9 @@ func Examine(ctx context.Context, subject Subject) Report {
 		e.checkQuarantine()
 	}
 	e.checkReadings(ctx, leasesWork)
+	if subject.SelfTest {
+		e.selfTest(ctx)
+	}
 	return e.Report
 }
 

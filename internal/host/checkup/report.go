@@ -36,13 +36,14 @@ const (
 	Quarantine  Kind = "quarantine"
 	Health      Kind = "health"
 	Memory      Kind = "unleased-memory"
+	SelfTested  Kind = "self-test"
 )
 
 // Finding is the outcome of one check. All but an OK one have a fix.
 type Finding struct {
 	Kind     Kind     `json:"kind"`
 	Severity Severity `json:"severity"`
-	Message  string   `json:"message"`
+	Message  string   `json:"message,omitempty"`
 	Fix      string   `json:"fix,omitempty"`
 }
 
@@ -52,9 +53,10 @@ type Report struct {
 	// Format is the released name of FormatVersion.
 	Format int `json:"format"`
 	// Findings are the warnings and errors, and Passed the checks that found nothing wrong.
-	Findings []Finding `json:"findings"`
-	Passed   []Finding `json:"passed"`
-	Readings []Reading `json:"readings"`
+	Findings  []Finding  `json:"findings"`
+	Passed    []Finding  `json:"passed"`
+	Readings  []Reading  `json:"readings"`
+	SelfTests []SelfTest `json:"self_tests,omitempty"`
 }
 
 func (r *Report) pass(kind Kind, format string, args ...any) {
