@@ -2,7 +2,11 @@ package run_test
 
 import (
 	"fmt"
+	"strings"
+	"syscall"
 	"testing"
+
+	"gpushard/e2e/harness"
 )
 
 const hangOnGPU1 = `[ $GPUSHARD_LEASED_GPUS != 1 ] || sleep 600`
@@ -60,4 +64,38 @@ func TestAFaultInTheFrameworksXMLCounts(t *testing.T) {
 			h.equal(cases, h.attempts(), attempts)
 		})
 	}
+}
+
+func TestAnUnusualTimeoutIsRetriedElsewhere(t *testing.T) {
+	h := newHost(t, "2xgfx942")
+	const hangOnce = `[ -e hung ] || { touch hung; sleep 600; }`
+	h.run("true", "--name=quick", "--timeout=3s").Want(t, 0)
+	h.run(logAttempt+hangOnce, "--name=quick", "--timeout=3s").Want(t, 0, "it usually takes", "retrying on another GPU")
+	attempts := strings.Fields(h.attempts())
+	h.equal("two attempts on two GPUs", len(attempts) == 2 && attempts[0] != attempts[1], true)
+
+	h.run("sleep 0.3", "--name=slow", "--timeout=60s").Want(t, 0)
+	for _, name := range []string{"slow", "unknown"} {
+		output := h.run("sleep 600", "--name="+name, "--timeout=1s").Want(t, 124).Stderr
+		h.equal(name+" was retried", strings.Contains(output, "retrying"), false)
+	}
+}
+
+func TestAHungTestsProcessesAreInItsReport(t *testing.T) {
+	h := newHost(t, "1xgfx942").with("API_TOKEN=hunter2hunter2")
+	const script = `sh -c "sleep 600; :" "$API_TOKEN" & echo ready; wait`
+	h.run(script, "--name=t", "--timeout=2s", "--junit=own.xml").Want(t, 124)
+	// Bazel sends SIGTERM when the test's time is up.
+	harness.Run(t, h.dir, h.with("TEST_TARGET=//:t", "TEST_TIMEOUT=3", "XML_OUTPUT_FILE=bazel.xml").env,
+		"timeout", "--foreground", "3", "gpushard", "run", "--", "sh", "-c", script).Want(t, 124)
+	for _, file := range []string{"own.xml", "bazel.xml"} {
+		h.contains(h.read(file), "when its time ran out", "(sleep), child of", "1 thread: S (sleeping)", "command: sleep 600")
+		h.equal("secret shown", strings.Contains(h.read(file), "hunter2"), false)
+	}
+
+	stopped := h.start(script, "--junit=stopped.xml")
+	h.equal("start", stopped.line(), "ready")
+	stopped.signal(syscall.SIGTERM)
+	stopped.wait()
+	h.equal("described after a plain stop", strings.Contains(h.read("stopped.xml"), "child of"), false)
 }

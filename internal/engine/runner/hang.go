@@ -98,6 +98,6 @@ func (h *hangRecorder) appendTo(output io.Writer) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.text != "" {
-		fmt.Fprintf(output, "\ngpushard: the test's processes when its time ran out:\n%s", h.text)
+		fmt.Fprintf(output, "\ngpushard: %s", h.text)
 	}
 }

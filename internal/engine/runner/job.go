@@ -68,7 +68,7 @@ type Attempt struct {
 	Group string
 	// Retry counts the earlier attempts at the same cases.
 	Retry int
-	// BeforeStop must be called before the test is stopped for a timeout, with the process above all of the test's.
+	// BeforeStop is for proc.Command. At a timeout it records what the test's processes were doing.
 	BeforeStop func(root int)
 }
 
@@ -82,5 +82,8 @@ func (a Attempt) Place() string {
 
 // Command returns the attempt as a supervised command whose output is recorded and nothing more.
 func (a Attempt) Command() proc.Command {
-	return proc.Command{Args: a.Args, Env: a.Env, Hold: a.Lease, CPUs: a.CPUs, Stdout: a.Output, Stderr: a.Output, Supervised: true}
+	return proc.Command{
+		Args: a.Args, Env: a.Env, Hold: a.Lease, CPUs: a.CPUs, Stdout: a.Output, Stderr: a.Output,
+		Supervised: true, BeforeStop: a.BeforeStop,
+	}
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -33,17 +34,17 @@ type Reply struct {
 // returns, unless the outcome says so. The outcome is zero for a test that ran to its end.
 //
 // Until it answers, the worker may send "timer" with the seconds that the test has from then on,
-// and "kill" to have the test's processes killed.
+// and "kill" to have the test's processes killed when that time is up.
 func (w *Worker) RunTest(ctx context.Context, request any, lease *os.File) (reply Reply, outcome proc.Outcome) {
 	if w.fork == nil {
 		return reply, proc.Outcome{Err: errNotForked}
 	}
 	w.fork.Hold(lease)
-	ctx, expire := context.WithCancel(ctx)
-	defer expire()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	err := w.Send(ctx, "run", request, lease)
 	if err == nil {
-		reply, err = w.watch(ctx, expire)
+		reply, err = w.watch(ctx, func() { cancel(context.DeadlineExceeded) })
 	}
 	switch {
 	case err == nil && w.fork.KillOthers(exitPatience):
@@ -51,6 +52,10 @@ func (w *Worker) RunTest(ctx context.Context, request any, lease *os.File) (repl
 		end := w.Stop()
 		outcome.Escaped, outcome.Unkillable = end.Escaped, end.Unkillable
 	case ctx.Err() != nil:
+		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(context.Cause(ctx), context.DeadlineExceeded)
+		if timedOut && reply.Note == "" {
+			reply.Note = w.Describe()
+		}
 		reply.Message = w.lastWords()
 		outcome = w.Stop()
 		outcome.Stopped = true
@@ -70,7 +75,7 @@ func (w *Worker) watch(ctx context.Context, expire func()) (reply Reply, err err
 	defer timer.Stop()
 	checks := time.NewTicker(time.Second)
 	defer checks.Stop()
-	heldFor := map[int]int{}
+	heldFor, described := map[int]int{}, false
 	for {
 		select {
 		case <-ctx.Done():
@@ -91,6 +96,13 @@ func (w *Worker) watch(ctx context.Context, expire func()) (reply Reply, err err
 			case m.Kind == "timer" && m.Decode(&seconds) == nil:
 				timer.Reset(time.Duration(seconds*float64(time.Second)) + timerSlack)
 			case m.Kind == "kill":
+				if !described {
+					// Describing can take longer than the slack.
+					running := timer.Stop()
+					if described, reply.Note = true, w.Describe(); running {
+						timer.Reset(timerSlack)
+					}
+				}
 				w.fork.KillOthers(exitPatience)
 			default:
 				reply.Message = m

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"gpushard/internal/host/proc"
@@ -31,6 +32,8 @@ type Worker struct {
 	stopped chan struct{}
 	// fork is nil for a worker that Start made.
 	fork *proc.Fork
+	// root is the process above all of the worker's, and 0 until that has started.
+	root *atomic.Int64
 }
 
 // Start starts a command as a worker. With a lease's file as command.Hold, the worker is bound to
@@ -41,11 +44,15 @@ func Start(command proc.Command) (*Worker, error) {
 		return nil, err
 	}
 	command.Env, command.Socket, command.Supervised = command.Env.With(channelVariable, "3"), theirs, true
-	return newWorker(ours, func(signals <-chan os.Signal) proc.Outcome {
+	root := new(atomic.Int64)
+	command.Started = func(pid int) { root.Store(int64(pid)) }
+	w := newWorker(ours, func(signals <-chan os.Signal) proc.Outcome {
 		defer theirs.Close()
 		command.Signals = signals
 		return proc.Run(context.Background(), command)
-	}), nil
+	})
+	w.root = root
+	return w, nil
 }
 
 // Fork has a running tool fork a worker from itself. The tool passes the "fork" message to gpushard_hooks.fork.
@@ -63,7 +70,8 @@ func Fork(ctx context.Context, tool *Channel) (*Worker, error) {
 		return nil, fmt.Errorf("cannot fork a worker: %w", err)
 	}
 	w := newWorker(ours, fork.Wait)
-	w.fork = fork
+	w.fork, w.root = fork, new(atomic.Int64)
+	w.root.Store(int64(fork.Root()))
 	return w, nil
 }
 
@@ -141,6 +149,22 @@ func (w *Worker) Stop() proc.Outcome {
 		w.channel.Close()
 	}
 	return w.outcome
+}
+
+// Root returns the process above all of the worker's, or 0 if there is none now.
+func (w *Worker) Root() int {
+	if w.Ended() {
+		return 0
+	}
+	return int(w.root.Load())
+}
+
+// Describe says what the worker's processes are doing, for the output of a test that has timed out.
+func (w *Worker) Describe() string {
+	if root := w.Root(); root != 0 {
+		return proc.Describe(root, os.Environ())
+	}
+	return ""
 }
 
 // Ended reports whether the worker has exited or been stopped.

@@ -61,8 +61,9 @@ func New(args []string, env environ.Env) *Test {
 func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 	signals := t.signals.begin()
 	input := &input{file: t.Stdin, silent: t.UnderBazel}
+	usual, remember := t.lastPass(needs)
 	test := r.Run(context.Background(), runner.Job{
-		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit,
+		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit, Usual: usual,
 		Deadline: t.deadline(), StopStarting: signals.stopped, Repeatable: input.repeatable,
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			if err := input.prepare(); err != nil {
@@ -85,6 +86,7 @@ func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 			return t.heedPrematureExit(attempt, outcome)
 		},
 	})
+	remember(test)
 	if len(test.Attempts) == 0 {
 		t.acceptSharding()
 	}

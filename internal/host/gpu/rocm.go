@@ -83,7 +83,11 @@ func (s system) installFolders(env environ.Env) (folders []string) {
 func (s system) pythonPrefixes(env environ.Env) []string {
 	prefixes := absolutePaths(env.Get("VIRTUAL_ENV") + ":" + env.Get("CONDA_PREFIX"))
 	for _, bin := range absolutePaths(env.Get("PATH")) {
-		if s.exists(bin + "/python3") {
+		switch {
+		case !s.exists(bin + "/python3"):
+		case filepath.Base(bin) == "shims": // pyenv's, which may lead to any of its versions
+			prefixes = append(prefixes, s.entries(filepath.Dir(bin)+"/versions", "")...)
+		default:
 			prefixes = append(prefixes, filepath.Dir(bin))
 		}
 	}

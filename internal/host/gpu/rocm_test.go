@@ -49,6 +49,10 @@ func TestROCmVersion(t *testing.T) {
 		"pip":                    {files: files{pip}, env: "PATH=/venv/bin", want: "rocm_sdk_core 10.0.0a20260801"},
 		"pip beside the host's":  {files: files{pip, classic}, env: "VIRTUAL_ENV=/venv", want: "6.4.1-83 and rocm_sdk_core 10.0.0a20260801"},
 		"pip, but not activated": {files: files{pip}, env: "PATH=/usr/bin"},
+		"pip under pyenv": {
+			files: files{pip, {"/pyenv/shims/python3": ""}}, links: map[string]string{"/pyenv/versions/3.12": "../../venv"},
+			env: "PATH=/pyenv/shims", want: "rocm_sdk_core 10.0.0a20260801",
+		},
 		"inside PyTorch": {files: files{{
 			"/usr/bin/python3": "", "/usr/local/lib/python3.12/dist-packages/torch/lib/libamdhip64.so": "",
 			"/usr/local/lib/python3.12/dist-packages/torch-2.8.0+rocm6.4.dist-info/METADATA": "",

@@ -33,13 +33,17 @@ func Descendants(root int) (pids []int) {
 	return pids
 }
 
-// Describe says what the processes below root are doing: each thread's state and the place in the
+// Describe says what the processes below root, a test that has timed out, are doing:
+// each thread's state and the place in the
 // kernel where it waits, with kernel stacks if the caller may read them. If eu-stack or py-spy is on
 // env's PATH and may attach, it adds their stacks.
 func Describe(root int, env environ.Env) string {
 	ctx, cancel := context.WithTimeout(context.Background(), describePatience)
 	defer cancel()
 	processes := slices.DeleteFunc(descendants(root, nil), func(p process) bool { return p.zombie })
+	if len(processes) == 0 {
+		return ""
+	}
 	// A tree's leaves are where it is stuck; the rest wait for them.
 	omitted := max(len(processes)-maxDescribed, 0)
 	processes = processes[omitted:]
@@ -59,6 +63,7 @@ func Describe(root int, env environ.Env) string {
 		}()
 	}
 	var text strings.Builder
+	text.WriteString("the test's processes when its time ran out:\n")
 	for _, part := range parts {
 		for piece, more := nextPiece(ctx, part); more; piece, more = nextPiece(ctx, part) {
 			text.WriteString(piece)

@@ -87,7 +87,7 @@ func (w *watch) runDirect(files [3]*os.File) Outcome {
 	}
 	defer release()
 	defer c.takeBack()
-	outcome, gone := w.await(c.endings, c.send)
+	outcome, gone := w.await(os.Getpid(), c.endings, c.send)
 	if !gone {
 		c.abandoned.Store(true)
 		outcome.Unkillable = leaveBehind(os.Getpid(), c.spared, w.command.Hold)

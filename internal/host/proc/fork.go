@@ -81,13 +81,16 @@ func greeter(conn *net.UnixConn, prompt func() error) (pid int, err error) {
 func (f *Fork) Wait(signals <-chan os.Signal) Outcome {
 	defer f.control.Close()
 	w := watch{ctx: context.Background(), command: Command{Signals: signals}}
-	outcome, gone := w.await(f.endings(), f.send)
+	outcome, gone := w.await(f.supervisor.Pid, f.endings(), f.send)
 	if !gone {
 		outcome.Unkillable = leaveBehind(f.supervisor.Pid, nil, f.hold.Load())
 		_ = f.supervisor.Kill()
 	}
 	return outcome
 }
+
+// Root returns the process above all of the tree's.
+func (f *Fork) Root() int { return f.supervisor.Pid }
 
 // Hold takes the place of Command.Hold: the supervisor keeps file open until the tree is gone, or the next call.
 func (f *Fork) Hold(file *os.File) {

@@ -47,6 +47,9 @@ type Command struct {
 	// KillWait is the time from SIGKILL until what still lives counts as unkillable, 10 s if zero.
 	// SignalledKillWait, if set, takes its place after a stop signal in Signals.
 	KillWait, SignalledKillWait time.Duration
+	// Started and BeforeStop, if set, are given the process above all of the tree's: the one when the
+	// command has been started, and the other before the first signal that asks it to stop.
+	Started, BeforeStop func(root int)
 	// Supervised puts a process of its own between the caller and the tree. Without it Run takes
 	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.

@@ -167,7 +167,7 @@ func (w *watch) runSupervised(streams [3]*os.File) Outcome {
 		return ownFailure(fmt.Errorf("cannot start a command: %w", err))
 	}
 	defer tree.control.Close()
-	outcome, gone := w.await(tree.endings(), tree.send)
+	outcome, gone := w.await(tree.supervisor.Pid, tree.endings(), tree.send)
 	switch {
 	case !gone:
 		outcome.Unkillable = leaveBehind(tree.supervisor.Pid, nil, w.command.Hold)

@@ -37,9 +37,12 @@ type watch struct {
 	stopping bool
 }
 
-// await passes signals to a tree until it is gone, or has outlived SIGKILL for too long. It reports which.
-func (w *watch) await(endings <-chan ending, send func(syscall.Signal)) (outcome Outcome, gone bool) {
+// await passes signals to the tree below root until it is gone, or has outlived SIGKILL for too long. It reports which.
+func (w *watch) await(root int, endings <-chan ending, send func(syscall.Signal)) (outcome Outcome, gone bool) {
 	outcome = Outcome{ExitCode: result.ExitSignalBase + int(syscall.SIGKILL), Signal: syscall.SIGKILL}
+	if w.command.Started != nil {
+		w.command.Started(root)
+	}
 	var kill, giveUp <-chan time.Time
 	for done := w.ctx.Done(); ; {
 		signal := syscall.SIGKILL
@@ -65,6 +68,9 @@ func (w *watch) await(endings <-chan ending, send func(syscall.Signal)) (outcome
 				w.command.KillWait = cmp.Or(w.command.SignalledKillWait, w.command.KillWait)
 			}
 		case <-kill:
+		}
+		if asksToStop(signal) && !w.stopping && w.command.BeforeStop != nil {
+			w.command.BeforeStop(root)
 		}
 		send(signal)
 		if signal == syscall.SIGKILL && giveUp == nil {
