@@ -29,3 +29,11 @@ func TestAHangOnEveryGPUStaysRedAndQuarantinesNothing(t *testing.T) {
 	s.run().Want(t, 1, "Failed: 4")
 	s.wantEqual([]result.Quarantine(nil), s.report().Quarantined)
 }
+
+func TestAHungTestsProcessesAreInItsOutput(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "sleep 600"})
+	for _, timeout := range []string{"--timeout=2", "--gpu-timeout=2"} {
+		s.run(timeout, "-v").Want(t, 1, "when its time ran out", "(sleep), child of")
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -112,6 +113,7 @@ func (e *examination) startTrial(ctx context.Context, device gpu.Device, held *o
 	child, said := exec.CommandContext(ctx, "/proc/self/exe", args...), result.NewCapture(maxChildText)
 	child.Env, child.ExtraFiles = e.Host.Pin(e.Env, []gpu.Device{device}), []*os.File{reportEnd, held}
 	child.Stdout, child.Stderr = said, said
+	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // or a hung one would keep its lease
 	stdin, err := child.StdinPipe()
 	if err == nil {
 		err = child.Start()
