@@ -14,8 +14,8 @@ func (w *workspace) jitCaches(t *testing.T) {
 	for _, name := range []string{"jax/__init__.py", "jaxlib/__init__.py"} {
 		w.write(t, "jit/"+name, harness.ReadFile(t, filepath.Join(site, name)))
 	}
-	w.write(t, "jit/add.sh", "#!/bin/sh\ncd jit && python3 -B -c 'import jax; print(jax.kernel(\"add\"))'\n")
-	w.write(t, "jit/BUILD.bazel", `sh_test(name = "add", srcs = ["add.sh"], data = glob(["**/*.py"]))`)
+	w.write(t, "jit/BUILD.bazel", `load("//:script.bzl", "script_test")
+script_test(name = "add", data = glob(["**/*.py"]), script = """cd jit; python3 -B -c 'import jax; print(jax.kernel("add"))' """)`)
 	test := "test //jit:add --disk_cache=" + harness.Dir(t)
 
 	w.gpushard(t, "--jit-cache "+test).Want(t, 0, "add: compiled", "saved the JIT cache of JAX")
