@@ -61,6 +61,13 @@ func TestXMLOverTheLimitIsNoPass(t *testing.T) {
 	}
 }
 
+func TestTornXMLIsSaidAloud(t *testing.T) {
+	f := newFolder(t, map[string]string{"torn.xml": `<testsuite name="s"><testcase name="a"/><testca`})
+	f.run("gpushard", "run", "--junit", "j.xml", "--report-dir", "r", "--", "cp", "torn.xml", "j.xml").Want(t, 0, "JUnit XML is damaged")
+	f.holds("r/summary.json", "failing_xml")
+	f.holds("j.xml", `<error type="damaged_xml"`)
+}
+
 func TestLargeXMLTakesUnderTwiceItsSize(t *testing.T) {
 	const part = 16 << 20
 	var xml strings.Builder

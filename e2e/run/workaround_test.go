@@ -110,6 +110,8 @@ func TestCasesRunOnceEachInTheirGroup(t *testing.T) {
 			const all = "a=--own --off,b=--own,lone=--own --off,slow=--own --off"
 			h.equal("all cases", sortedLines(h.cases(0, c.argv...)), all)
 			h.contains(h.read("t.xml"), "[scan-crash]", "[other cases]", `tests="4"`)
+			h.with("FAIL=a").gpushard(append([]string{"run", "--name=suite", "--"}, c.argv...)...).Want(t, 1)
+			h.contains(h.read("t.xml"), `tests="4" failures="1"`) // the framework's own file, with no --junit
 			h.equal("the user's filter", sortedLines(h.cases(0, slices.Concat(c.argv, c.onlyAAndB)...)), "a=--own --off,b=--own")
 			h.equal("an empty group", sortedLines(h.cases(0, slices.Concat(c.argv, c.onlyB)...)), "b=--own")
 			for _, failing := range []string{"a", "b"} {

@@ -111,8 +111,11 @@ func (t *Test) record(test result.Test) result.Test {
 		t.reportInfrastructureFailure(test.Message)
 	}
 	if t.JUnit != "" {
-		if err := junit.FromTest(test).WriteFile(t.JUnit); err != nil {
+		document := junit.FromTest(test)
+		if err := document.WriteFile(t.JUnit); err != nil {
 			t.Console.Warnf("%v", err)
+		} else if document.Failed() && test.Deciding().ExitCode == 0 {
+			t.Console.Warnf("the test exited 0, but its JUnit XML is damaged or has a failure; see %s", t.JUnit)
 		}
 	}
 	return test

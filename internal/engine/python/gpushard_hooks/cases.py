@@ -86,7 +86,7 @@ pytest_collection_modifyitems.__dict__["pytest_impl"] = {"trylast": True}
 def pytest_sessionfinish(session: Any) -> None:
     """Says where the JUnit file is, and passes a run whose cases all belong to other groups."""
     xml_path = getattr(session.config.option, "xmlpath", None)
-    if xml_path and _RECEIPT != Path(os.devnull):
+    if xml_path and str(_RECEIPT) != os.devnull:
         expanded = os.path.expanduser(os.path.expandvars(xml_path))
         with _RECEIPT.with_name("junit").open("ab") as listing:
             listing.write(os.fsencode(session.config.invocation_params.dir / expanded) + b"\0")
