@@ -39,13 +39,23 @@ def test_single(): note("single")
 	p.same("ran once the need is remembered", want, sorted(p.notes()))
 }
 
-func TestASkipForWantOfMemoryIsRunAlone(t *testing.T) {
-	p := newProject(t, 8, map[string]string{"test_a.py": `
+func TestASkipOnASharedGPUIsRunAlone(t *testing.T) {
+	t.Parallel()
+	for reason, processes := range map[string]int{"out of memory": 2, "cannot today": 1} {
+		t.Run(reason, func(t *testing.T) {
+			p := newProject(t, 8, map[string]string{"test_a.py": `import subprocess
 def test_large():
-    if os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == "false": pytest.skip("cannot allocate")
+    note(os.getpid())
+    outside = {name: value for name, value in os.environ.items() if name != "GPUSHARD_LEASE"}
+    if subprocess.run(["gpushard", "run", "--wait=0", "--", "true"], env=outside).returncode == 0: pytest.skip(os.environ["REASON"])
     assert 0
 `})
-	p.run("--simulate=1xgfx942", "--jobs-per-gpu=4").Want(t, 1, "1 failed")
+			p.env = p.env.With("GPUSHARD_SIMULATE", "1xgfx942").With("GPUSHARD_JOBS_PER_GPU", "4").With("REASON", reason)
+			p.run().Want(t, 1, "1 failed")
+			pids := p.notes()
+			p.same("tries and processes", []int{2, processes}, []int{len(pids), distinct(pids)})
+		})
+	}
 }
 
 func TestIDsThatDifferInEachProcess(t *testing.T) {

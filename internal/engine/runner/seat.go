@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	tenureFactor = 3
 	// lookEvery spares a run of very short tests from reading the lease directory after each.
 	lookEvery = 10 * time.Millisecond
+	// By default a GPU has up to maxWorkersPerGPU workers, if each then has minWorkerMemory.
+	maxWorkersPerGPU, minWorkerMemory = 16, 4 << 30
 )
 
 // Tenant is a long-lived process that keeps its GPUs' memory from one test to the next.
@@ -37,8 +40,10 @@ type Seat struct {
 	Name   string
 	Tenant Tenant
 
-	taken       bool
-	held        *lease.Lease
+	taken bool
+	held  *lease.Lease
+	// rest holds the other shares of the GPU, once TakeRest has got them.
+	rest        []*lease.Lease
 	request     lease.Request
 	numa        bool
 	workarounds []string
@@ -53,6 +58,9 @@ func (s *Seat) Vacate() {
 	} else if s.held != nil {
 		s.held.Release()
 	}
+	for _, share := range s.rest {
+		share.Release()
+	}
 	*s = Seat{Name: s.Name, Tenant: s.Tenant}
 }
 
@@ -63,6 +71,35 @@ func (s *Seat) suits(job Job, c claim, group workaround.Group) bool {
 	}
 	return s.taken && same && s.numa == job.Needs.NUMA && slices.Equal(s.workarounds, group.Names()) &&
 		(s.held == nil || !slices.ContainsFunc(s.held.GPUs(), outside))
+}
+
+// WorkersPerGPU is JobsPerGPU for long-lived workers. Its default is higher on a large GPU, since
+// they spend most of their time in an interpreter or a compiler and make their contexts only once.
+func (r *Runner) WorkersPerGPU() int {
+	if r.settings.JobsPerGPU > 0 || len(r.pool.Devices) == 0 {
+		return r.JobsPerGPU()
+	}
+	cpus := min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) / len(r.pool.Devices)
+	return max(r.JobsPerGPU(), min(cpus, maxWorkersPerGPU, int(r.leasable(r.pool.Devices[0]).VRAM/minWorkerMemory)))
+}
+
+// TakeRest gives a seat with a plain share the rest of its GPU, if that is free now. Its tenant is
+// then alone there without a new start, and the seat suits jobs that need the GPU whole.
+func (r *Runner) TakeRest(ctx context.Context, seat *Seat) bool {
+	if seat.held == nil || seat.request.Count != 1 || seat.request.Memory > 0 || r.outer.shared {
+		return false
+	}
+	c := claim{request: seat.request, candidates: []lease.GPU{r.leasable(r.devices(seat.held.GPUs())[0])}}
+	c.request.MaxJobs = 0
+	for range seat.request.Slots - 1 {
+		share, err := ifFreeWithin(ctx, 0, Job{StopStarting: ctx}, func(ctx context.Context, job Job) (*lease.Lease, error) { return r.acquire(ctx, job, c) })
+		if err != nil {
+			return false
+		}
+		seat.rest = append(seat.rest, share)
+	}
+	seat.request.Slots = 1
+	return true
 }
 
 // Warm leases the job's seat and starts its tenant, so that a job like this one can run at once.

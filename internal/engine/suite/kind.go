@@ -31,6 +31,8 @@ type kind struct {
 	full      bool
 	refusals  int
 	announced bool
+	// heir is the worker that waits for the others to leave, to take the whole pool.
+	heir *member
 	// wanted ends when the kind has no test left, which calls off workers that are still starting.
 	wanted  context.Context
 	drained context.CancelFunc
@@ -39,7 +41,8 @@ type kind struct {
 // kindFor returns the kind for these needs. Sizes of memory that take as many shares of a GPU are one kind.
 func (c *Crew) kindFor(needs config.Needs, group workaround.Group) *kind {
 	devices := c.session.Runner.Pool().Devices
-	slots, shares := cmp.Or(needs.JobsPerGPU, c.session.Runner.JobsPerGPU()), 1
+	slots, shares := cmp.Or(needs.JobsPerGPU, c.session.Runner.WorkersPerGPU()), 1
+	needs.JobsPerGPU = slots
 	if len(devices) > 0 && devices[0].VRAM > 0 && needs.Memory > 0 {
 		const usable = 0.8 // of its share, a framework is told to take this much
 		exact := float64(needs.Memory) * float64(slots) / float64(devices[0].VRAM)

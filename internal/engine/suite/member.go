@@ -2,12 +2,11 @@ package suite
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/workaround"
-	"gpushard/internal/result"
 )
 
 // idleCheck is how often a worker with nothing that it may take looks again.
@@ -39,7 +38,7 @@ func (m *member) work() {
 		} else if more {
 			time.Sleep(idleCheck)
 		}
-		if !more {
+		if !more && (turn == nil || !m.growToWholePool()) {
 			return
 		}
 		state := runner.Idle
@@ -154,73 +153,45 @@ func (m *member) leave() {
 	})
 }
 
-// Turn is one test on a worker of a crew.
-type Turn struct {
-	Test *Test
-	// Next is the test that will probably follow on this worker, and nil if none will.
-	Next *Test
-	// WholePool says that the worker has every GPU to itself.
-	WholePool bool
-	// MeasureSetUp asks for a call of SetUpTook.
-	MeasureSetUp bool
-
-	member *member
-	needs  config.Needs
-}
-
-// Run takes the test through the runner. It may be called again to discard the result.
-func (t *Turn) Run(ctx context.Context, execute func(context.Context, runner.Attempt) runner.Verdict) result.Test {
-	m, name := t.member, t.Test.Name
-	r, progress := m.session.Runner, &m.session.Progress
-	if m.refused != nil {
-		attempts := []result.Attempt{runner.Unstarted(time.Now(), m.refused)}
-		return result.Test{Name: name, Status: result.Infrastructure, Message: attempts[0].Message, Attempts: attempts}
+// growToWholePool keeps the last worker on a pool of one GPU for the tests that were set aside, which
+// saves a start at the very end of the run. It reports whether the worker now has the whole pool.
+func (m *member) growToWholePool() bool {
+	if len(m.session.Runner.Pool().Devices) != 1 || m.kind.wholePool || !m.warm || !m.resident.Up() {
+		return false
 	}
-	// The runner would widen at once, and stop every other worker for each such test.
-	t.needs.NoWiden = t.needs.NoWiden || !t.WholePool
-	test := r.Run(ctx, runner.Job{
-		Name: name, Env: m.Env, Needs: t.needs, Usual: t.Test.usual, Quiet: true,
-		Seat: m.seat, Groups: []workaround.Group{t.Test.Workarounds}, Earlier: t.Test.narrow,
-		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-			progress.Place(name, attempt.Place())
-			defer progress.Place(name, waitingPlace)
-			return execute(ctx, attempt)
-		},
-	})
-	m.warm = m.warm && len(test.Attempts) == len(t.Test.narrow)+1
-	return test
-}
-
-// SetUpTook says how long the worker needed for the set-up that the test's family shares.
-func (t *Turn) SetUpTook(took time.Duration) {
-	m := t.member
-	m.locked(func() { m.queue.setUp, m.queue.measured, m.queue.started = took, time.Now(), 1 })
-}
-
-// Widen sets the result aside, and has the test run with the whole pool once the narrow workers are done.
-// The need is remembered unless the result has no attempts.
-func (t *Turn) Widen(test result.Test, why string) {
-	m := t.member
-	m.session.Progress.Forget(t.Test.Name)
-	if t.Test.narrow = test.WithoutDetail().Attempts; len(t.Test.narrow) > 0 {
-		last := &t.Test.narrow[len(t.Test.narrow)-1]
-		last.Status, last.Cause, last.TooNarrow, last.Message = result.Skipped, "", true, "with part of the pool, "+why
+	var wide *kind
+	for alone := false; !alone; {
+		m.locked(func() { wide, alone = m.successor(), m.onGPU == 1 })
+		if wide == nil || m.ctx.Err() != nil {
+			return false
+		} else if !alone {
+			time.Sleep(idleCheck)
+		}
 	}
-	needs := t.Test.Needs
-	needs.Count, needs.Memory = config.CountAll, 0
+	if !m.session.Runner.TakeRest(m.ctx, m.seat) {
+		return false
+	}
 	m.locked(func() {
-		m.add(m.kindFor(needs, t.Test.Workarounds), t.Test)
-		m.hire()
+		m.count(m, -1)
+		m.kind = wide
+		m.count(m, 1)
 	})
+	return true
 }
 
-// Record ends the turn, and returns the test as it was recorded.
-func (t *Turn) Record(test result.Test) result.Test {
-	m := t.member
-	if test.Status == result.Skipped { // the whole pool was no help, so it is no need to remember
-		test.Attempts = test.Attempts[len(t.Test.narrow):]
+// successor returns the kind that the worker could grow into once the others have left, or nil.
+func (m *member) successor() *kind {
+	if m.kind.busy > 0 || m.kind.workers < m.onGPU || m.kind.heir != nil && m.kind.heir != m {
+		return nil
 	}
-	test = m.suite.record(m.ctx, m.stop, test)
-	m.session.Progress.Done(t.Test.Name, test.Status.IsFailure())
-	return test
+	needsFresh := func(q *familyQueue) bool {
+		return slices.ContainsFunc(q.tests, func(t *Test) bool { return !t.inPlace })
+	}
+	for _, k := range m.kinds {
+		if k.wholePool && len(k.queues) > 0 && slices.Equal(k.group.Names(), m.kind.group.Names()) && !slices.ContainsFunc(k.queues, needsFresh) {
+			m.kind.heir = m
+			return k
+		}
+	}
+	return nil
 }

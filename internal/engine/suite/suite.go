@@ -46,8 +46,10 @@ type Test struct {
 
 	// narrow holds the attempts from before the test was given the whole pool.
 	narrow []result.Attempt
-	rank   int // in the order of starting
-	usual  time.Duration
+	// inPlace says that a worker which already sees the whole pool need not be replaced for that.
+	inPlace bool
+	rank    int // in the order of starting
+	usual   time.Duration
 }
 
 func (t *Test) needsGPU() bool { return t.Needs.Count != 0 }

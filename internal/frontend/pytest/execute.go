@@ -19,7 +19,7 @@ import (
 
 const (
 	// stackPatience is how long a worker that is out of time has to print its stacks and exit.
-	stackPatience = 2 * time.Second
+	stackPatience = 4 * time.Second
 	// handlerPatience matches _HANDLER_SECONDS in gpushard_hooks/pytest/faults.py.
 	handlerPatience = 3 * time.Second
 	// maxPassOutput is how much of a pass's output the record keeps, since a suite can have 100,000 items.
@@ -37,9 +37,10 @@ type execution struct {
 	// Poison is the fault that a check of the GPU context found after the item.
 	Poison         string
 	ContextIsSound bool `json:"context_is_sound"`
-	// Exit and ShouldStop are how an item or a plugin asked to end the run.
+	// Exit, ShouldStop and ShouldFail are how an item or a plugin asked to end the run.
 	Exit       map[string]any
 	ShouldStop string `json:"should_stop"`
+	ShouldFail string `json:"should_fail"`
 
 	verdict runner.Verdict
 	// events is a pickle of the item's reports, and empty if the worker did not get to its end.
@@ -149,15 +150,16 @@ func (r *resident) finished(index int, e execution, events, text []byte) executi
 
 // lost ends a worker that has died, run out of time or been called off, and gathers what it printed.
 func (r *resident) lost(ctx context.Context, soFar []byte, when string) (e execution) {
-	cause := context.Cause(ctx)
+	cause, description := context.Cause(ctx), ""
 	patience, cancel := context.WithTimeout(context.Background(), stackPatience)
 	defer cancel()
 	switch {
-	case errors.Is(cause, errStuck):
-		r.process.Signal(syscall.SIGABRT) // for the stacks
-	case cause != nil && !errors.Is(cause, runner.ErrOutOfTime) && r.ran == 0:
+	case errors.Is(cause, errStuck) || errors.Is(cause, runner.ErrOutOfTime):
+		description = r.process.Describe()
+		r.process.Signal(syscall.SIGUSR2) // it prints its Python stacks and dies
+	case cause != nil && r.ran == 0:
 		cancel()
-	case cause != nil && !errors.Is(cause, runner.ErrOutOfTime):
+	case cause != nil:
 		// As at Ctrl-C, the item is interrupted and its fixtures are torn down.
 		r.process.Signal(syscall.SIGINT)
 		patience, cancel = context.WithTimeout(context.Background(), leavingPatience)
@@ -167,7 +169,7 @@ func (r *resident) lost(ctx context.Context, soFar []byte, when string) (e execu
 	}
 	outcome := r.process.Wait(patience)
 	e.out, e.errOut = r.logs.take()
-	e.text = slices.Concat(soFar, r.logs.captured())
+	e.text, e.errOut = slices.Concat(soFar, r.logs.captured()), append(e.errOut, description...)
 	r.kill()
 	e.verdict = runner.Verdict{Outcome: outcome, Message: fmt.Sprintf("the worker %s %s", describeEnd(ctx, outcome), when)}
 	e.verdict.ExitCode, e.verdict.Stopped = max(outcome.ExitCode, 1), cause != nil

@@ -39,11 +39,12 @@ func (r *resident) Perform(ctx context.Context, turn *suite.Turn) {
 			})
 			test.Attempts = nil
 		}
-		turn.Widen(test, why)
+		// An item that asks for memory gets a worker that holds none.
+		turn.Widen(test, why, !e.Missing && len(test.Shortfalls()) == 0)
 		return
 	}
 	r.display(turn.Test.Index, turn.Record(test), e)
-	if e.Exit != nil || e.ShouldStop != "" {
+	if e.Exit != nil || e.ShouldStop+e.ShouldFail != "" {
 		r.stop(errPytestStopped)
 	}
 }
@@ -74,7 +75,7 @@ func (r *resident) display(index int, test result.Test, e *execution) {
 	attempt := test.Deciding()
 	body := map[string]any{
 		"item": index, "status": test.Status, "message": attempt.Message, "seconds": attempt.Duration().Seconds(),
-		"exit": e.Exit, "should_stop": e.ShouldStop,
+		"exit": e.Exit, "should_stop": e.ShouldStop, "should_fail": e.ShouldFail,
 	}
 	events, out, errOut := e.events, e.out, e.errOut
 	if len(events) == 0 || test.Status.IsFailure() != e.Status.IsFailure() {

@@ -70,6 +70,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 		if t.Needs, t.Why, err = c.Needs(config.Subject{Name: it.Name, Tags: it.Markers, Declared: c.declarations(it), Env: c.env}); err != nil {
 			return err
 		}
+		t.Needs.JobsPerGPU = cmp.Or(t.Needs.JobsPerGPU, c.Runner.WorkersPerGPU())
 		switch {
 		case it.Skipped == "":
 			tests = append(tests, t)
@@ -84,6 +85,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	for _, failure := range p.Errors {
 		c.recordStrayFailure(failure.Name+" (collection)", failure.Text)
 	}
+	c.Record.Update(func(run *result.Run) { run.JobsPerGPU = c.Runner.WorkersPerGPU() })
 	if p.WholeSuite && c.shards == 0 {
 		c.Record.RanWholeSuite()
 	}

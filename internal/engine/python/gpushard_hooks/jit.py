@@ -132,7 +132,11 @@ def choose_folders(caches: list[str]) -> None:
     folder = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
     run = _read_run(folder)
     for cache in caches:
-        ours = [name for name in run["variables"][cache] if os.environ.get(name, "").startswith(run["root"] + os.sep)]
+        ours = [
+            name
+            for name in run["variables"][cache]
+            if os.environ.get(name, "").startswith(run["root"] + os.sep)
+        ]
         if not ours:
             continue
         name = _folder_name(cache, run)

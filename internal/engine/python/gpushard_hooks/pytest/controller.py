@@ -17,6 +17,8 @@ from gpushard_hooks.pytest.xdist import Spread, stand_down
 _EXIT_OWN_FAILURE = 125
 # More than this many items are enough for any number of workers.
 _ENOUGH_ITEMS = 1024
+# In pytest's cache: the last run's paths, and then how many ordinary items they had.
+_CACHE_KEY = "gpushard/ordinary-items"
 
 
 def hear(channel: Channel) -> Message:
@@ -39,7 +41,7 @@ class Controller:
         self._items: list[pytest.Item] = []
         self._plan: dict[str, Any] = {"members": [], "run": False}
         self._errors: list[dict[str, str]] = []
-        self._ordinary = 0
+        self._ordinary = self._expected = 0
         self._may_deselect = False
 
     def _hear(self) -> Message:
@@ -72,14 +74,23 @@ class Controller:
             "inputs": [node.workerinput for node in self._spread.nodes],
         }
         self._channel.send("launch", {"cap": self._spread.cap}, [events.pack(launch)])
+        cache = getattr(config, "cache", None)
+        last = cache.get(_CACHE_KEY, None) if cache and not self._may_deselect else None
+        if isinstance(last, list) and last[:-1] == config.args and isinstance(last[-1], int):
+            self._expect(last[-1])
+
+    def _expect(self, items: int) -> None:
+        """Lets workers start, and collect, while this process still does."""
+        if items > self._expected:
+            self._expected = items
+            self._channel.send("collected", {"count": items})
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        """Lets workers start, and collect, while this process still does."""
         if self._ordinary < _ENOUGH_ITEMS and not self._may_deselect and not self._errors:
             (record,) = listing.describe([item], self._spread.dist)
             if not record.keys() & {"needs", "together", "skipped"}:
                 self._ordinary += 1
-                self._channel.send("collected", {"count": self._ordinary})
+                self._expect(self._ordinary)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -112,6 +123,10 @@ class Controller:
         if reporter and self._plan["workers"] > 1:
             reporter.showfspath = False  # the files' results are interleaved
         self._channel.send("start")
+        if hasattr(session.config, "cache") and not self._may_deselect:
+            session.config.cache.set(
+                _CACHE_KEY, [*session.config.args, min(self._ordinary, len(self._items))]
+            )
         for index in self._plan["skipped"]:
             self._skip(self._items[index])
         self._display_results(session)
@@ -123,10 +138,7 @@ class Controller:
 
     def _skip(self, item: pytest.Item) -> None:
         """Has pytest skip an item here, which sets up no fixture and needs no GPU."""
-        if not any(mark.name in ("skip", "skipif") for mark in item.iter_markers()) or hasattr(
-            item, "runTest"
-        ):
-            item.add_marker(pytest.mark.skip(reason=listing.skip_reason(item) or ""))
+        item.add_marker(pytest.mark.skip(reason=listing.skip_reason(item) or ""))
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
 
     def _display_results(self, session: pytest.Session) -> None:
@@ -145,8 +157,9 @@ class Controller:
                 events.report_phase(self._items[body["item"]], "teardown", "failed", body["text"])
             elif message.kind == "result":
                 self._display(self._items[body["item"]], body, *message.blobs)
-                leaving = leaving or body.get("exit")
-                session.shouldstop = session.shouldstop or body.get("should_stop") or False
+                leaving = leaving or body["exit"]
+                session.shouldstop = session.shouldstop or body["should_stop"] or False
+                session.shouldfail = session.shouldfail or body["should_fail"] or False
             if not stopping and (session.shouldfail or session.shouldstop or leaving):
                 stopping = True
                 self._channel.send("stop")

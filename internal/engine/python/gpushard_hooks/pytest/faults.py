@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import os
+import signal
 import sys
 from typing import Any
 
@@ -13,6 +14,8 @@ from gpushard_hooks.channel import Channel
 
 # How long pytest-timeout's signal handler has to run. It never does while the driver hangs.
 _HANDLER_SECONDS = 3
+# How long after a limit gpushard has to take the native stacks and send its signal.
+_SIGNAL_SECONDS = 2
 
 
 def check_context() -> bool:
@@ -34,11 +37,12 @@ class Faults:
         self._limit = 0.0
         self._backing_up = False  # the limit is the one behind pytest-timeout's
         faulthandler.enable(self._stderr)
+        faulthandler.register(signal.SIGUSR2, self._stderr, chain=True)  # how gpushard ends a hang
 
     def limit(self, seconds: float) -> None:
-        """Ends the process after that long, from a thread that needs no GIL. 0 cancels it."""
+        """Ends a process that takes no signal, from a thread that needs no GIL. 0 cancels it."""
         if seconds:
-            faulthandler.dump_traceback_later(seconds, file=self._stderr, exit=True)
+            faulthandler.dump_traceback_later(seconds + _SIGNAL_SECONDS, file=self._stderr, exit=True)
         elif self._limit:
             faulthandler.cancel_dump_traceback_later()
         self._limit = seconds

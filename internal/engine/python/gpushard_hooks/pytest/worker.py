@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import gc
 import os
 import sys
 from collections import defaultdict
@@ -29,6 +30,7 @@ def main() -> None:
     code = pytest.main(launch["args"], plugins=[*launch["plugins"], setup, faults, worker])
     with contextlib.suppress(HungUpError):
         channel.send("bye", {"expected_code": worker.expected_code}, [events.pack(worker.output)])
+    gc.freeze()
     sys.exit(code)
 
 
@@ -89,6 +91,7 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         _flush()
+        gc.freeze()  # the modules stay, and a framework's take long to scan
         self._channel.send("ready", {"pid": os.getpid(), "captures": self._captures})
         with contextlib.suppress(HungUpError):
             while (message := self._channel.receive()).kind != "quit":
@@ -127,7 +130,8 @@ class Worker:
             verdict["poison"] = f"{type(error).__name__}: {error}"
         self._faults.limit(0)
         _flush()
-        verdict.update(exit=ending, should_stop=str(session.shouldstop or session.shouldfail or ""))
+        verdict.update(should_stop=str(session.shouldstop or ""), should_fail=str(session.shouldfail or ""))
+        verdict["exit"] = ending
         self._channel.send("done", verdict, [seen, text.encode(errors="replace")])
 
     def _finish_teardown(self, item: pytest.Item | None) -> None:
