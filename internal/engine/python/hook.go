@@ -68,5 +68,13 @@ func (h Hook) Without(env environ.Env) environ.Env {
 	return env.With("PYTHONPATH", strings.Join(path, ":"))
 }
 
+// TakesOver reports whether a tool started with env would go to a gpushard that is already running.
+func TakesOver(env environ.Env, tool string) bool {
+	return slices.ContainsFunc(strings.Split(env.Get("PYTHONPATH"), ":"), func(dir string) bool {
+		_, err := os.Stat(Hook{dir}.Socket(tool))
+		return filepath.IsAbs(dir) && err == nil
+	})
+}
+
 // Remove deletes the folder.
 func (h Hook) Remove() { _ = os.RemoveAll(h.Dir) }

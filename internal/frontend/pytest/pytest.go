@@ -43,13 +43,23 @@ type Options struct {
 // Run runs pytest in a session, and returns as session.Run does.
 func Run(run session.Options, o Options) (int, error) {
 	listing := slices.ContainsFunc(o.Args, func(arg string) bool { return slices.Contains(listingFlags, arg) })
-	if listing || localRank(run.Env) > 0 {
+	nested := python.TakesOver(run.Env, "pytest")
+	if listing || nested || localRank(run.Env) > 0 {
 		run.NoReport, run.Quiet, run.Table = true, true, nil
 	}
 	return session.Run(run, func(s *session.Session) (int, error) {
 		program, err := find(o.Python, s.Env)
 		if err != nil {
 			return result.ExitNotFound, err
+		}
+		if nested && (o.Shards > 0 || s.Flags.DryRun) {
+			return result.ExitBadInput, errors.New("another gpushard started this one, so --num-shards and --dry-run cannot apply; run this command by itself")
+		} else if nested {
+			s.Console.Printf("another gpushard started this one, and its flags are the ones that apply")
+			outcome := proc.Run(context.Background(), proc.Command{
+				Args: slices.Concat(program, o.Args), Env: s.Env, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr, Signals: s.Signals,
+			})
+			return outcome.ExitCode, outcome.Err
 		}
 		if err := s.OpenHistory(); err != nil {
 			return result.ExitBadInput, err
