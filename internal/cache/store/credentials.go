@@ -19,9 +19,11 @@ const renewAhead = 30 * time.Second
 // credentials holds the headers of every request, and fetches them again when they expire.
 type credentials struct {
 	endpoint Endpoint
-	// lock guards grant. It is a channel so that a caller can stop waiting for another's helper.
+	// lock guards the fields below. It is a channel so that a caller can stop waiting for another's helper.
 	lock  chan struct{}
 	grant *grant
+	// failure is kept, so that callers who were waiting do not each run a broken helper.
+	failure error
 }
 
 // grant is one fetch of the headers.
@@ -29,7 +31,7 @@ type grant struct {
 	headers http.Header
 	// renewAt is zero for headers that never change.
 	renewAt time.Time
-	// accepted is set once the server has taken them, after which a refusal means that they lapsed.
+	// accepted is set once the server has taken them, and lapsed when it refuses them after that.
 	accepted, lapsed atomic.Bool
 }
 
@@ -70,7 +72,13 @@ func (c *credentials) current(ctx context.Context) (*grant, error) {
 	if g := c.grant; g != nil && !g.lapsed.Load() && (g.renewAt.IsZero() || time.Now().Before(g.renewAt)) {
 		return g, nil
 	}
+	if c.failure != nil {
+		return nil, c.failure
+	}
 	headers, expires, err := c.endpoint.requestHeaders(ctx)
+	if err != nil && ctx.Err() == nil {
+		c.failure = fmt.Errorf("%w: %w", errCredentials, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errCredentials, err)
 	}
