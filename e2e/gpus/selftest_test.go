@@ -115,7 +115,7 @@ func TestABundleReplays(t *testing.T) {
 			return host, []string{"HIP_VISIBLE_DEVICES=1,2,5"}
 		},
 		"MI210": func(t *testing.T) (*amdhost.Host, []string) {
-			return amdhost.Start(t, amdhost.Captured(t, "mi210-8gpu-2hives")), nil
+			return amdhost.Start(t, amdhost.Captured(t, "mi210-8gpu-2hives")), []string{"CUDA_VISIBLE_DEVICES=4,5"}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

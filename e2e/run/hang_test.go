@@ -16,7 +16,13 @@ func TestTimeoutsThatPassElsewhereCondemnAGPU(t *testing.T) {
 	// Each attempt is a process of its own, as under Bazel.
 	var hung []*job
 	for i := range 3 {
-		hung = append(hung, h.start(hangOnGPU1, fmt.Sprint("--name=t", i), "--gpus=1", "--jobs-per-gpu=3", "--timeout=2s"))
+		command := []string{"gpushard", "run", "--gpus=1", "--jobs-per-gpu=3", "--timeout=2s", "--", "sleep", "600"}
+		env := h.env.With("TEST_TARGET", fmt.Sprint("t", i))
+		if i == 0 { // Bazel's own timeout is a SIGTERM
+			command = []string{"timeout", "--foreground", "3", "gpushard", "run", "--gpus=1", "--jobs-per-gpu=3", "--", "sleep", "600"}
+			env = env.With("TEST_TIMEOUT", "3")
+		}
+		hung = append(hung, h.background(harness.Command(t, h.dir, env, command...)))
 	}
 	for _, j := range hung {
 		h.equal("exit code", j.wait(), 124)

@@ -200,7 +200,7 @@ func TestANewBaselineDoesNotHideARise(t *testing.T) {
 	h = h.with("GPUSHARD_LEASE_DIR=" + h.dir + "/leases")
 	amd.WriteSys(t, map[string]string{counts: "ue: 2\nce: 0\n"})
 	amd.Run(t, h.dir, h.env, "gpushard", "run", "--gpus=0", "--", "true").Want(t, 0)
-	const record = "leases/gpushard.ecc.v2"
+	const record = "leases/gpushard.ecc.v1"
 	aged := regexp.MustCompile(`"read":"[^"]*"`).ReplaceAllString(h.read(record), `"read":"`+time.Now().Add(-2*time.Minute).Format(time.RFC3339)+`"`)
 	h.must(os.WriteFile(h.dir+"/"+record, []byte(aged), 0))
 	amd.WriteSys(t, map[string]string{counts: "ue: 3\nce: 0\n"})

@@ -17,19 +17,19 @@ import (
 type standIns map[string]uint64
 
 // number keeps 0, which means that there is none.
-func (s standIns) number(real uint64) uint64 {
-	if real == 0 {
+func (s standIns) number(serial uint64) uint64 {
+	if serial == 0 {
 		return 0
 	}
-	return s.of(strconv.FormatUint(real, 10))
+	return s.of(strconv.FormatUint(serial, 10))
 }
 
 // of puts the count in the top digits, so that a UUID's prefix is as telling as before.
-func (s standIns) of(real string) uint64 {
-	if s[real] == 0 {
-		s[real] = uint64(len(s)+1) << 52
+func (s standIns) of(serial string) uint64 {
+	if s[serial] == 0 {
+		s[serial] = uint64(len(s)+1) << 52
 	}
-	return s[real]
+	return s[serial]
 }
 
 // properties keeps only the lines of a KFD file that are a number, or a name and a number.

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -115,5 +116,17 @@ func TestAFailedReadIsNoRise(t *testing.T) {
 		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
+	}
+}
+
+func TestAReleasedBaselineStillCounts(t *testing.T) {
+	var released baseline
+	if err := json.Unmarshal([]byte(`{"ecc":2,"source":"sysfs","read":"2026-01-01T00:00:00Z"}`), &released); err != nil {
+		t.Fatal(err)
+	}
+	now := Reading{Source: "sysfs"}
+	now.countECC("umc", 3)
+	if got := released.rise(now); !strings.HasSuffix(got, "from 2 to 3") {
+		t.Errorf("got %q", got)
 	}
 }
