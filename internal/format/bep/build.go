@@ -30,6 +30,8 @@ type Build struct {
 	Runners map[string]int
 	// CacheErrors are the distinct complaints about a cache in Bazel's progress text.
 	CacheErrors []CacheError
+	// Status has the keys and values of the workspace status files.
+	Status map[string]string
 	// Targets are the top-level ones, in the order of their first event.
 	Targets []*Target
 }

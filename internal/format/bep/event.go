@@ -32,6 +32,9 @@ type event struct {
 			}
 		}
 	}
+	WorkspaceStatus *struct {
+		Item []struct{ Key, Value string }
+	}
 	WorkspaceInfo *struct{ LocalExecRoot string }
 	Configuration *struct{ MakeVariable struct{ BINDIR string } }
 	Configured    *struct {

@@ -95,6 +95,11 @@ func (r *reader) add(e *event) {
 		b.Failure = cmp.Or(b.Failure, e.Finished.FailureDetail.Message)
 	case e.Aborted != nil && (e.ID.Pattern != nil || e.ID.PatternSkipped != nil):
 		b.Failure = cmp.Or(b.Failure, e.Aborted.Description)
+	case e.WorkspaceStatus != nil:
+		b.Status = map[string]string{}
+		for _, item := range e.WorkspaceStatus.Item {
+			b.Status[item.Key] = item.Value
+		}
 	case e.WorkspaceInfo != nil:
 		r.execRoot = e.WorkspaceInfo.LocalExecRoot
 	case e.Configuration != nil:
