@@ -15,7 +15,9 @@ func newCacheDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor [flags] [WORKSPACE]",
 		Short: "Find cache faults in rc files and GitHub workflows, with no build",
 		Long: "Find cache faults in rc files and GitHub workflows. It needs no build and no Bazel.\n" +
-			"It exits 1 when it finds an error or a warning.",
+			"It exits 1 when it finds an error or a warning.\n\n" +
+			"To ignore a finding, put '# gpushard: ignore KIND: REASON' on its line or above it.\n" +
+			"With 'ignore-all', the comment covers its whole file or, in .bazelrc, the workspace.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	request := addCacheDoctorFlags(command, a)
@@ -28,7 +30,7 @@ func newCacheDoctorCommand(a *app) *cobra.Command {
 		if !*asJSON {
 			doctor.Print(a.stdout, report.Findings)
 			a.printDoctorNotes(report.Notes)
-			a.console.Printf("%s in %s", console.Count(report.Faults(), "fault"), console.Count(len(report.Checked), "Bazel command"))
+			a.printDoctorSummary(report)
 		} else if err := a.printJSON(report); err != nil {
 			return err
 		}
@@ -53,6 +55,20 @@ func addCacheDoctorFlags(command *cobra.Command, a *app) func(args []string) doc
 		}
 		return request
 	}
+}
+
+func (a *app) printDoctorSummary(report doctor.Report) {
+	summary := console.Count(report.Faults(), "fault") + " in " + console.Count(len(report.Checked), "Bazel command")
+	for _, ignored := range report.Ignored {
+		a.console.Printf("ignored: %s [%s]: %s", console.Printable(ignored.Where()), ignored.Kind, console.Printable(ignored.Reason))
+	}
+	if len(report.Unchecked) > 0 {
+		summary += "; " + console.Count(len(report.Unchecked), "place") + " not checked, where 'gpushard bazel' would check the real command"
+	}
+	if report.Faults() > 0 {
+		a.console.Printf("to ignore a finding, put '# gpushard: ignore KIND: REASON' on its line or above it")
+	}
+	a.console.Printf("%s", summary)
 }
 
 func (a *app) printDoctorNotes(notes []string) {

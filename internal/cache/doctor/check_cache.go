@@ -78,7 +78,7 @@ func (e *examination) checkCache(u use) {
 		e.noCache(u)
 	case u.job != nil && u.job.Fresh:
 		e.add(u.place(), Finding{
-			Kind: KindNoCache, Severity: Info, subject: "fresh",
+			Kind: KindNoCache, Severity: Info, subject: "fresh", topic: "fresh",
 			Message: u.name + " has only a disk cache, and its runner starts with an empty disk",
 			Fix:     "use a remote cache, or restore the folder with actions/cache",
 		})
@@ -102,6 +102,7 @@ func (e *examination) cacheForOtherCommand(u use, endpoint bazelrc.Option, other
 		Kind: KindNoCache, Severity: severity, subject: u.call.File + fmt.Sprint(u.call.Line),
 		Message: fmt.Sprintf("%s does not use this cache: %s is set only under `%s`", u.name, flag, at.Section()),
 		Fix:     fix,
+		topic:   flag + at.Section(),
 		rcLines: copyCacheFlags(section, others),
 	})
 }
@@ -139,7 +140,7 @@ func copyCacheFlags(section bazelrc.Option, options bazelrc.Options) []string {
 func (e *examination) noCache(u use) {
 	at := u.place()
 	finding := Finding{
-		Kind: KindNoCache, Severity: Error, subject: noCacheAtAll,
+		Kind: KindNoCache, Severity: Error, subject: noCacheAtAll, topic: noCacheAtAll,
 		Message: u.name + " has no remote or disk cache",
 		Fix:     "add `build --remote_cache=URL` or `build " + diskCacheFlag + "` to .bazelrc",
 		rcLines: []string{rcLine("build", diskCacheFlag)},

@@ -11,7 +11,7 @@ func (e *examination) checkCheckouts() {
 	for _, job := range e.jobs {
 		for _, checkout := range job.Checkouts {
 			finding := Finding{
-				Kind: KindSlowCheckout, Severity: Warning,
+				Kind: KindSlowCheckout, Severity: Warning, topic: "history",
 				Message: fmt.Sprintf("job %s fetches the whole history with `%s`", job.Name, checkout.How),
 				Fix:     "pass --depth=1, or --filter=blob:none if the job needs the commits",
 			}

@@ -27,7 +27,7 @@ func (e *examination) checkUploads(u use) {
 	}
 	off, _ := u.Options.Last(uploadFlag)
 	finding := Finding{
-		Kind: KindNotUploaded, Severity: Warning,
+		Kind: KindNotUploaded, Severity: Warning, topic: uploadFlag,
 		Message: "uploads are off, so what " + u.name + " builds is missed again next time",
 		Fix:     "pass --" + uploadFlag + " in one trusted job, or run `gpushard cache setup --upload`",
 		rcLines: override(off, "--"+uploadFlag),

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ import (
 
 // Request says what to examine, beside the workflows' own commands.
 type Request struct {
-	// Dir is in the workspace.
+	// Dir is in the workspace, or above it.
 	Dir string
 	// Command is "build", "test", or empty for both.
 	Command  string
@@ -35,61 +34,54 @@ func (r Request) explicit() bool {
 // project is what is read once, however often the rc files are.
 type project struct {
 	Request
-	workspace string
-	version   bazelrc.Version
-	git       *repository
-	jobs      []workflow.Job
-	notes     []string
+	// base is the folder that paths are shown from, and siblings are all the workspaces being examined.
+	workspace, base string
+	siblings        []string
+	version         bazelrc.Version
+	git             *repository
+	jobs            []workflow.Job
+	gaps            []workflow.Gap
 }
 
 // Examine checks the requested command, and each that the workflows run.
 func Examine(ctx context.Context, request Request) (Report, error) {
-	p, err := open(ctx, request)
+	projects, err := open(ctx, request)
 	if err != nil {
 		return Report{}, err
 	}
-	return p.examine(nil)
+	e := examination{report: Report{FormatVersion: FormatVersion, Checked: []string{}, Ignored: []Ignored{}, Unchecked: []Unchecked{}, Notes: []string{}}}
+	for _, e.project = range projects {
+		if err := e.run(); err != nil {
+			return Report{}, err
+		}
+	}
+	e.noteUnchecked()
+	e.report.Findings = grouped(e.report.Findings)
+	return e.report, nil
 }
 
-func open(ctx context.Context, request Request) (*project, error) {
+// open returns a project for each workspace.
+func open(ctx context.Context, request Request) ([]*project, error) {
 	if !slices.Contains([]string{"", "build", "test"}, request.Command) {
 		return nil, fmt.Errorf("--command is %q; use build or test", request.Command)
 	}
-	workspace, err := findWorkspace(request.Dir)
+	workspaces, base, err := findWorkspaces(request.Dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &project{Request: request, workspace: workspace, version: bazelrc.PinnedVersion(workspace, request.Env)}
-	p.git = findRepository(ctx, workspace, request.Env)
-	root := workspace
-	if !exists(filepath.Join(root, ".github", "workflows")) {
-		root = p.git.root
+	git, root := findRepository(ctx, base, request.Env), base
+	if !hasWorkflows(root) {
+		root = git.root
 	}
-	p.jobs, p.notes = workflow.Read(root)
-	return p, nil
-}
-
-func findWorkspace(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
+	jobs, gaps := workflow.Read(root)
+	var projects []*project
+	for _, workspace := range workspaces {
+		projects = append(projects, &project{
+			Request: request, workspace: workspace, base: base, siblings: workspaces,
+			version: bazelrc.PinnedVersion(workspace, request.Env), git: git, jobs: jobs, gaps: gaps,
+		})
 	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder; name the Bazel workspace", dir)
-	}
-	if workspace, ok := bazelrc.FindWorkspace(dir); ok {
-		return workspace, nil
-	}
-	// A copy of just the configuration is enough to examine.
-	if exists(filepath.Join(dir, ".bazelrc")) || exists(filepath.Join(dir, ".github", "workflows")) {
-		return dir, nil
-	}
-	return "", fmt.Errorf("%s is not in a Bazel workspace; name a folder that has MODULE.bazel, WORKSPACE or .bazelrc", dir)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return projects, nil
 }
 
 // examination is one pass over a project.
@@ -101,14 +93,27 @@ type examination struct {
 	report  Report
 }
 
+// examine returns each finding apart, with repeats.
 func (p *project) examine(overlay map[string]string) (Report, error) {
-	e := examination{project: p, overlay: overlay, report: Report{Findings: []Finding{}, Checked: []string{}, Notes: []string{}}}
-	for _, note := range p.notes {
-		e.note("%s", note)
+	e := examination{project: p, overlay: overlay, report: Report{Notes: []string{}}}
+	err := e.run()
+	e.noteUnchecked()
+	return e.report, err
+}
+
+func (e *examination) run() error {
+	for _, gap := range e.gaps {
+		e.unchecked(gap.Place, gap.Job, gap.Reason)
 	}
+	e.uses = nil
 	if err := e.collectUses(); err != nil {
-		return Report{}, err
+		return err
 	}
+	e.check()
+	return nil
+}
+
+func (e *examination) check() {
 	for _, u := range e.uses {
 		e.report.Checked = appendNew(e.report.Checked, u.name)
 		e.checkCredentials(u.Files)
@@ -124,16 +129,44 @@ func (p *project) examine(overlay map[string]string) (Report, error) {
 	}
 	e.checkDrivers()
 	e.checkWordOrder()
+	e.checkHosts()
 	e.checkCheckouts()
-	slices.SortStableFunc(e.report.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	})
-	return e.report, nil
+	e.applyIgnores()
+}
+
+func (e *examination) unchecked(place workflow.Place, job, reason string) {
+	entry := Unchecked{Place{e.relative(place.File), place.Line}, job, secret.Text(reason)}
+	if !slices.Contains(e.report.Unchecked, entry) {
+		e.report.Unchecked = append(e.report.Unchecked, entry)
+	}
+}
+
+// noteUnchecked writes one note for each reason, with every place and job that it applies to.
+func (e *examination) noteUnchecked() {
+	var reasons []string
+	places, jobs := map[string][]string{}, map[[2]string][]string{}
+	for _, entry := range e.report.Unchecked {
+		reasons, places[entry.Reason] = appendNew(reasons, entry.Reason), appendNew(places[entry.Reason], entry.String())
+		if key := [2]string{entry.Reason, entry.String()}; entry.Job != "" {
+			jobs[key] = appendNew(jobs[key], entry.Job)
+		}
+	}
+	for _, reason := range reasons {
+		for i, place := range places[reason] {
+			if names := jobs[[2]string{reason, place}]; names != nil {
+				places[reason][i] += " (job " + strings.Join(names, ", ") + ")"
+			}
+		}
+		e.note("not checked: %s: %s", reason, strings.Join(places[reason], ", "))
+	}
 }
 
 // add records a finding at an option's place, once however many commands meet it.
 func (e *examination) add(at bazelrc.Option, finding Finding) {
 	finding.File, finding.Line = e.relative(cmp.Or(at.File, e.workspaceRC())), at.Line
+	if at.Name != "" && at.File == "" {
+		finding.File = commandLine
+	}
 	finding.Message, finding.Fix = secret.Text(finding.Message), secret.Text(finding.Fix)
 	if i := slices.IndexFunc(e.report.Findings, finding.same); i < 0 {
 		e.report.Findings = append(e.report.Findings, finding)
@@ -158,7 +191,7 @@ func (p *project) workspaceRC() string { return filepath.Join(p.workspace, ".baz
 func within(dir, path string) bool { return strings.HasPrefix(path, dir+"/") }
 
 func (p *project) relative(path string) string {
-	if relative, err := filepath.Rel(p.workspace, path); err == nil && within(p.git.root, path) {
+	if relative, err := filepath.Rel(p.base, path); err == nil && within(p.git.root, path) {
 		return relative
 	}
 	return path

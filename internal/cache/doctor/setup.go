@@ -34,6 +34,7 @@ type Choices struct {
 
 // Plan is a set of fixes, each of which was tried against the rc files and seen to work.
 type Plan struct {
+	FormatVersion int `json:"format_version"`
 	// Lines are the rc lines to add.
 	Lines []string `json:"lines"`
 	// Remaining are the findings that the lines leave.
@@ -47,9 +48,13 @@ type Plan struct {
 
 // PlanSetup works out the rc lines that fix what Examine finds. It writes nothing.
 func PlanSetup(ctx context.Context, request Request, choices Choices) (*Plan, error) {
-	p, err := open(ctx, request)
+	projects, err := open(ctx, request)
 	if err != nil {
 		return nil, err
+	}
+	p := projects[0]
+	if len(projects) > 1 {
+		return nil, fmt.Errorf("%s holds several workspaces; name one of %s", p.base, strings.Join(p.siblings, ", "))
 	}
 	plan, err := p.emptyPlan()
 	if err != nil {
@@ -71,13 +76,14 @@ func PlanSetup(ctx context.Context, request Request, choices Choices) (*Plan, er
 		plan.Remaining, plan.Notes = report.Findings, report.Notes
 		count := len(plan.Lines)
 		if err := plan.addFixes(p, choices); err != nil || len(plan.Lines) == count {
+			plan.Remaining = grouped(plan.Remaining)
 			return plan, err
 		}
 	}
 }
 
 func (p *project) emptyPlan() (*Plan, error) {
-	plan := &Plan{Lines: []string{}, path: filepath.Join(p.workspace, SetupFile), rcPath: p.workspaceRC()}
+	plan := &Plan{FormatVersion: FormatVersion, Lines: []string{}, path: filepath.Join(p.workspace, SetupFile), rcPath: p.workspaceRC()}
 	// Reading as Bazel would also refuses files that are too large to load below.
 	reader := bazelrc.Reader{Dir: p.workspace, Workspace: p.workspace, Version: p.version, Overlay: map[string]string{plan.path: ""}}
 	files, err := reader.Read([]string{"--nosystem_rc"})
@@ -140,7 +146,7 @@ func (plan *Plan) chooseCache(line string) {
 // that Bazel reads later, or to a command line.
 func (plan *Plan) addFixes(p *project, choices Choices) error {
 	// A real cache for one command may also serve those that have none, so the fallback goes last.
-	findings := slices.Clone(plan.Remaining)
+	findings := inOrder(plan.Remaining)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return fallbackRank(a) - fallbackRank(b) })
 	current := plan.Remaining
 	for _, finding := range findings {

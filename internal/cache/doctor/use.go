@@ -70,6 +70,9 @@ func (e *examination) requested(complete bool) ([]use, error) {
 			return nil, err
 		}
 		name := "`" + strings.Join(append([]string{"bazel", line.Command}, line.Flags...), " ") + "`"
+		if e.workspace != e.base {
+			name += " in " + e.relative(e.workspace)
+		}
 		u := use{Invocation: invocation, name: name, complete: complete}
 		if len(u.Undefined) > 0 {
 			if undefined = e.undefinedError(invocation); e.Command == "" || !u.configsAreForOthers() {
@@ -108,10 +111,21 @@ func (e *examination) addCall(job *workflow.Job, call workflow.Call) {
 	u := use{job: job, call: call}
 	where := e.where(u.place())
 	if !exists(call.Dir) {
-		e.note("%s: not checked: it runs in a folder that is not in this checkout", where)
+		e.unchecked(call.Place, job.Name, "Bazel runs in a folder that is not in this checkout")
 		return
 	}
-	if workspace, ok := bazelrc.FindWorkspace(call.Dir); workspace != e.workspace && (ok || call.Dir != e.workspace) {
+	switch workspace, ok := bazelrc.FindWorkspace(call.Dir); {
+	case workspace == e.workspace || !ok && call.Dir == e.workspace:
+	case !ok && len(e.siblings) == 1 && within(call.Dir, e.workspace):
+		// Bazel cannot run outside a workspace, so the job reaches the only one unseen, as by docker's --workdir.
+		call.Dir = e.workspace
+	case !ok:
+		e.unchecked(call.Place, job.Name, "the workspace that Bazel runs in is not known")
+		return
+	default:
+		if !slices.Contains(e.siblings, workspace) {
+			e.unchecked(call.Place, job.Name, "Bazel runs in another workspace; run 'gpushard cache doctor' in "+e.relative(workspace))
+		}
 		return
 	}
 	line := bazelrc.Split(call.Texts())
@@ -134,7 +148,7 @@ func (e *examination) addCall(job *workflow.Job, call workflow.Call) {
 	line.Startup = append(line.Startup, overlayJobLines(reader.Overlay, call.RC)...)
 	var err error
 	if u.Invocation, err = reader.Load(line); err != nil {
-		e.note("%s: not checked: %v", where, err)
+		e.unchecked(call.Place, job.Name, err.Error())
 		return
 	}
 	u.placeFlags()

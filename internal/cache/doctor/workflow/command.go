@@ -1,11 +1,9 @@
 package workflow
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gpushard/internal/format/bazelrc"
 )
@@ -36,27 +34,60 @@ func (s *shell) command(words []Word, place Place) bool {
 	}
 	switch name := filepath.Base(program); {
 	case oneOf(name, "bazel bazelisk") || strings.HasPrefix(name, "bazelisk-") || strings.HasPrefix(name, "bazel-") && filepath.Ext(name) != ".sh":
-		return s.bazel(args, place, false)
+		return s.bazel(Call{Place: place}, args)
 	case name == "gpushard" && len(args) > 0 && args[0].Text == "bazel":
-		return s.bazel(bazelArgs(args[1:]), place, true)
+		return s.bazel(Call{Place: place, Managed: true, Cache: s.cacheOf(args)}, bazelArgs(args[1:]))
 	case oneOf(name, launchers):
-		for i, arg := range args {
-			if s.spend(1) && !oneOf(arg.Text, launchers) && s.command(args[i:], place) {
-				return true
-			}
-		}
+		return s.launch(words, place)
 	case isShell(name):
 		return s.nestedShell(args, place)
 	case oneOf(program, "source .") && len(args) > 0:
 		return s.script(args, place, true)
 	case strings.HasPrefix(name, "python") && len(args) > 0:
-		return s.script(args, place, false)
+		if at := slices.IndexFunc(args, func(arg Word) bool { return !oneOf(arg.Text, "-u -B -I -E") }); at >= 0 {
+			return s.script(args[at:], place, false)
+		}
 	case strings.Contains(program, "/"):
 		return s.script(words, place, false)
 	default:
 		s.builtin(program, args, place)
+		s.noteUnknownCommand(words, place)
 	}
 	return false
+}
+
+// launch looks for the command among a launcher's arguments.
+func (s *shell) launch(words []Word, place Place) bool {
+	args, guessing := words[1:], s.guessing
+	s.guessing = true
+	defer func() { s.guessing = guessing }()
+	for i, arg := range args {
+		if s.spend(1) && !oneOf(arg.Text, launchers) && s.command(args[i:], place) {
+			return true
+		}
+	}
+	has := func(list string) bool {
+		return slices.ContainsFunc(words, func(word Word) bool { return oneOf(word.Text, list) })
+	}
+	switch {
+	case has("docker podman") && has("run exec compose"):
+		s.note(place, "what the container runs is not followed")
+	case has(taskRunners) && !has("install") || len(args) > 0 && Opaque(args[len(args)-1].Text) && !has("command xargs") && len(args) <= 2:
+		s.note(place, "what %s runs is not followed", filepath.Base(words[0].Text))
+	}
+	return false
+}
+
+// cacheOf returns the cache that gpushard's own flag or variable names.
+func (s *shell) cacheOf(args []Word) string {
+	for i, arg := range args {
+		if address, ok := strings.CutPrefix(arg.Text, "--cache="); ok {
+			return address
+		} else if arg.Text == "--cache" && i+1 < len(args) {
+			return args[i+1].Text
+		}
+	}
+	return join(s.vars["GPUSHARD_CACHE"])
 }
 
 // builtin follows the commands that change what later ones see, and git.
@@ -103,8 +134,8 @@ func bazelArgs(args []Word) []Word {
 	return nil
 }
 
-func (s *shell) bazel(args []Word, place Place, managed bool) bool {
-	call := Call{Place: place, Dir: s.onDisk(s.cwd), Managed: managed, RC: slices.Clip(s.rc), HiddenRC: s.hiddenRC}
+func (s *shell) bazel(call Call, args []Word) bool {
+	call.Dir, call.RC, call.HiddenRC = s.onDisk(s.cwd), slices.Clip(s.rc), s.hiddenRC
 	// Unknown words before the command can only be startup options, which may name rc files.
 	for len(args) > 1 && Opaque(args[0].Text) && slices.ContainsFunc(args, func(w Word) bool { return oneOf(w.Text, bazelCommands) }) {
 		args, call.HiddenRC = args[1:], true
@@ -112,10 +143,12 @@ func (s *shell) bazel(args []Word, place Place, managed bool) bool {
 	call.Args = args
 	switch command := bazelrc.Split(call.Texts()).Command; {
 	case !Known(command):
-		s.note(place, "not checked: Bazel's command is not known until the job runs")
+		s.note(call.Place, "Bazel's command is not known until the job runs")
 	case !oneOf(command, bazelCommands):
 		return false
-	case !s.foreignRoot && s.spend(100):
+	case s.foreignRoot:
+		s.note(call.Place, "Bazel runs in another repository")
+	case s.spend(100):
 		s.Calls = append(s.Calls, call)
 	}
 	return true
@@ -128,56 +161,4 @@ func (c Call) Texts() []string {
 		texts[i] = arg.Text
 	}
 	return texts
-}
-
-func (s *shell) nestedShell(args []Word, place Place) bool {
-	for i, arg := range args {
-		switch option := strings.HasPrefix(arg.Text, "-"); {
-		case option && !strings.HasPrefix(arg.Text, "--") && strings.Contains(arg.Text, "c") && i+1 < len(args):
-			s.subshell().source(args[i+1].Text, args[i+1].Place)
-			return true
-		case !option && arg.Text != "pipefail":
-			return s.script(args[i:], place, false)
-		}
-	}
-	return false
-}
-
-// script follows a shell script of the repository's.
-func (s *shell) script(words []Word, place Place, sourced bool) bool {
-	path := s.onDisk(s.absolute(words[0].Text))
-	if info, err := os.Stat(path); err != nil || !inside(s.root, path) || !s.spend(int(min(info.Size(), maxFileBytes)/1024)) {
-		return false
-	}
-	text, err := readFile(path)
-	if err != nil {
-		return false
-	}
-	first, _, _ := strings.Cut(text, "\n")
-	if !sourced && !oneOf(filepath.Ext(path), ".sh .bash") && !slices.ContainsFunc(strings.Fields(first), isShell) {
-		if (strings.Contains(text, `"bazel"`) || strings.Contains(text, `'bazel'`)) && !slices.Contains(s.drivers, path) {
-			s.drivers = append(s.drivers, path)
-			s.note(place, "%s seems to run Bazel but is not a shell script; check its flags with --command, --config and --bazelrc",
-				filepath.Base(path))
-			s.Drivers = append(s.Drivers, Driver{place, path, wordsOf(text)})
-		}
-		return true
-	}
-	if !sourced {
-		s = s.subshell()
-		s.vars["0"], s.vars["@"] = []Word{{path, place}}, words[1:]
-	}
-	outer := s.vars["BASH_SOURCE"]
-	s.vars["BASH_SOURCE"] = []Word{{path, place}}
-	s.source(text, Place{path, 1})
-	s.vars["BASH_SOURCE"] = outer
-	return true
-}
-
-func wordsOf(text string) []string {
-	words := strings.FieldsFunc(text, func(c rune) bool {
-		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-./", c)
-	})
-	slices.Sort(words)
-	return slices.Compact(words)
 }

@@ -34,6 +34,7 @@ type jobRun struct {
 	rc          []Word
 	hiddenRC    bool
 	depth, work int
+	tooDeep     bool
 }
 
 func (r *reader) workflow(path string, workflow *yaml.Node) {
@@ -41,10 +42,15 @@ func (r *reader) workflow(path string, workflow *yaml.Node) {
 		if disabled(job) {
 			continue
 		}
+		// A reusable workflow of this repository is read as a file of its own.
+		if uses := at(job, "uses"); uses != nil && !strings.HasPrefix(uses.Value, "./") {
+			called, _, _ := strings.Cut(uses.Value, "@")
+			r.gap(Place{path, uses.Line}, name, "the workflow %s is in another repository", called)
+		}
 		for _, choice := range combinations(at(job, "strategy", "matrix")) {
 			if r.spent > maxTotalWork {
-				r.note(Place{File: path}, "not checked in full: the workflows are too large to follow")
-				return
+				r.gap(Place{path, job.Line}, name, "the workflows are too large to follow")
+				break
 			}
 			s := scope{choice, map[string]string{"github.workspace": r.root}}.
 				with("env.", at(workflow, "env")).with("env.", at(job, "env"))
@@ -60,13 +66,25 @@ func (r *reader) workflow(path string, workflow *yaml.Node) {
 				dir:       setting("working-directory"),
 				exported:  map[string]string{},
 			}
+			run.Image, run.OnArm = imageOf(job, runner, s), strings.Contains(runner, "arm")
 			run.steps(path, at(job, "steps"), s)
-			if r.spent += min(run.work, maxWork); run.work > maxWork {
-				r.note(Place{path, job.Line}, "job %s is too large to follow to its end", name)
+			if r.spent += min(run.work, maxWork); run.work > maxWork || run.tooDeep {
+				run.note(Place{path, job.Line}, "it is too large to follow to its end")
 			}
 			r.jobs = append(r.jobs, run.Job)
 		}
 	}
+}
+
+func imageOf(job *yaml.Node, runner string, s scope) string {
+	if container := at(job, "container"); container != nil {
+		if image := s.text(cmp.Or(at(container, "image"), container)); Known(image) {
+			return image
+		}
+	} else if strings.HasPrefix(runner, "ubuntu-") && Known(runner) {
+		return runner
+	}
+	return ""
 }
 
 func mountsNothing(container *yaml.Node) bool {
@@ -82,6 +100,7 @@ func disabled(node *yaml.Node) bool {
 // spend counts work against the job's limit, and reports whether it may be done.
 func (j *jobRun) spend(work int) bool {
 	j.work += work
+	j.tooDeep = j.tooDeep || j.depth > maxDepth
 	return j.work <= maxWork && j.depth <= maxDepth
 }
 
@@ -105,7 +124,12 @@ func (j *jobRun) steps(path string, steps *yaml.Node, outer scope) {
 
 func (j *jobRun) run(path string, step, script *yaml.Node, s scope) {
 	program, _, _ := strings.Cut(cmp.Or(s.text(at(step, "shell")), j.shell, "bash"), " ")
-	if !j.runsShell || !isShell(program) {
+	if !j.runsShell {
+		j.note(Place{File: path}, "it runs on Windows or macOS")
+		return
+	}
+	if !isShell(program) {
+		j.note(startOf(path, script), "its shell is %s", shown(program))
 		return
 	}
 	sh := shell{jobRun: j, cwd: j.root, vars: map[string][]Word{}, functions: map[string]function{}}
@@ -156,13 +180,18 @@ func (j *jobRun) action(path string, step *yaml.Node, s scope) {
 			j.addRC(s.text(lines), startOf(path, lines))
 		}
 	case strings.HasPrefix(name, "./"):
-		j.localAction(j.onDisk(filepath.Join(j.root, name)), step, s)
+		if !j.localAction(j.onDisk(filepath.Join(j.root, name)), step, s) {
+			j.note(Place{path, step.Line}, "the action %s is not a composite one in this checkout", name)
+		}
 	case strings.Contains(name, "cache"):
 		j.Fresh = false
+	default:
+		j.noteForeignAction(name, step, Place{path, step.Line})
 	}
 }
 
-func (j *jobRun) localAction(dir string, step *yaml.Node, s scope) {
+// localAction reports whether the action has steps to follow.
+func (j *jobRun) localAction(dir string, step *yaml.Node, s scope) bool {
 	for _, name := range []string{"action.yml", "action.yaml"} {
 		path := filepath.Join(dir, name)
 		if _, err := os.Stat(path); err != nil {
@@ -177,7 +206,9 @@ func (j *jobRun) localAction(dir string, step *yaml.Node, s scope) {
 		}
 		inner.values["github.action_path"], inner.values["env.GITHUB_ACTION_PATH"] = dir, dir
 		j.steps(path, at(action, "runs", "steps"), inner)
+		return at(action, "runs", "steps") != nil
 	}
+	return false
 }
 
 // onDisk turns a path in the job into one in the repository that is being read.

@@ -18,6 +18,8 @@ type shell struct {
 	functions map[string]function
 	// start is the place of the first line of the text being followed.
 	start Place
+	// guessing is set while each argument of a launcher is tried as its command.
+	guessing bool
 }
 
 type function struct {
@@ -47,22 +49,21 @@ func (s *shell) source(text string, start Place) {
 	if !s.spend(50 + len(text)/64) {
 		return
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		// The parser's message may quote a secret.
-		s.note(start, "not checked: this is not valid bash")
+	file, badLine := s.parse(text)
+	if file == nil {
+		s.note(Place{start.File, start.Line + badLine - 1}, "gpushard cannot read the shell syntax here, so none of this script is followed")
 		return
 	}
 	s.follow(file, start)
 }
 
 func (s *shell) follow(node syntax.Node, start Place) {
-	outer := s.start
-	s.start = start
+	outer, guessing := s.start, s.guessing
+	s.start, s.guessing = start, false
 	s.depth++
 	syntax.Walk(node, s.visit)
 	s.depth--
-	s.start = outer
+	s.start, s.guessing = outer, guessing
 }
 
 func (s *shell) visit(node syntax.Node) bool {

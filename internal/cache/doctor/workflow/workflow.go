@@ -34,6 +34,8 @@ type Call struct {
 	Args []Word
 	// Managed is set for "gpushard bazel", which brings a cache and a keyed wrapper.
 	Managed bool
+	// Cache is the address that "gpushard bazel" is given, if any.
+	Cache string
 	// RC holds the lines that the job has added to rc files by then.
 	RC []Word
 	// HiddenRC is set when the job has changed an rc file in a way that cannot be read.
@@ -66,13 +68,16 @@ type Job struct {
 	Checkouts []Checkout
 	// Fresh is set when the job starts on an empty disk and restores nothing to it.
 	Fresh bool
+	// Image is the job's container or else its hosted runner, and is empty when that is not known.
+	Image string
+	OnArm bool
 }
 
-// Read returns the jobs of the repository at root, and notes on what it could not follow.
-func Read(root string) (jobs []Job, notes []string) {
+// Read returns the jobs of the repository at root, and what it could not follow.
+func Read(root string) ([]Job, []Gap) {
 	dir := filepath.Join(root, ".github", "workflows")
 	entries, _ := os.ReadDir(dir) // no folder, no workflows
-	r := reader{root: root}
+	r := reader{root: root, noted: map[Gap]bool{}}
 	for _, entry := range entries {
 		if ext := filepath.Ext(entry.Name()); ext == ".yml" || ext == ".yaml" {
 			path := filepath.Join(dir, entry.Name())
@@ -81,36 +86,29 @@ func Read(root string) (jobs []Job, notes []string) {
 			}
 		}
 	}
-	return r.jobs, r.notes
+	return r.jobs, r.gaps
 }
 
 type reader struct {
 	root  string
 	jobs  []Job
-	notes []string
+	gaps  []Gap
+	noted map[Gap]bool
 	// drivers holds the paths of those already met.
 	drivers []string
 	// spent is the work done on all jobs so far.
 	spent int
 }
 
-func (r *reader) note(place Place, format string, args ...any) {
-	where, _ := filepath.Rel(r.root, place.File)
-	if place.Line > 0 {
-		where += fmt.Sprintf(":%d", place.Line)
-	}
-	r.notes = append(r.notes, where+": "+fmt.Sprintf(format, args...))
-}
-
 func (r *reader) document(path string) *yaml.Node {
 	text, err := readFile(path)
 	if err != nil {
-		r.note(Place{File: path}, "not checked: %v", err)
+		r.gap(Place{File: path}, "", "%v", err)
 		return nil
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		r.note(Place{File: path}, "not checked: %v", err)
+		r.gap(Place{File: path}, "", "%v", err)
 		return nil
 	}
 	if len(document.Content) == 0 {
