@@ -126,6 +126,12 @@ func TestBazel7(t *testing.T) {
 	w.scenario(t, "a gRPC cache remembers", func(t *testing.T) { testRemembersOverGRPC(t, w) })
 	w.scenario(t, "tags", func(t *testing.T) { testTags(t, w, "external", "local", "no-cache") })
 	w.scenario(t, "a bad cache", func(t *testing.T) { testBadCache(t, w) })
+	w.scenario(t, "a fix is not blamed", func(t *testing.T) { testAFixIsNotBlamed(t, w) })
+	w.scenario(t, "edited rules and settings", func(t *testing.T) { testEditedRules(t, w) })
+	w.scenario(t, "status keys", func(t *testing.T) { testStatusKeys(t, w) })
+	w.scenario(t, "missing digest", func(t *testing.T) { testMissingDigest(t, w) })
+	w.scenario(t, "refused credentials", func(t *testing.T) { testRefusedCredentials(t, w) })
+	w.scenario(t, "another compiler", func(t *testing.T) { testAnotherCompiler(t, w) })
 }
 
 func (w *workspace) scenario(t *testing.T, name string, test func(*testing.T)) {

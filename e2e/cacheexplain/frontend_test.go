@@ -124,7 +124,7 @@ func testCacheRemembers(t *testing.T, w *workspace) {
 	// Bazel itself uploads command lines, so of the cache only gpushard's records are searched.
 	published := readTree(t, reports)
 	published["output"], published["timings"] = []byte(printed), record.Data
-	record, _ = client.Load(context.Background(), scope, "fingerprint-1")
+	record, _ = client.Load(context.Background(), scope, "fingerprint-2")
 	published["cached "+explain.FingerprintFile] = record.Data
 	for name, content := range published {
 		if strings.HasSuffix(name, explain.FingerprintFile) {

@@ -41,6 +41,10 @@ func TestCommandLine(t *testing.T) {
 		{"--against old new --format markdown", 0, []string{"| env | `PATH` | 1 |", "--incompatible_strict_action_env"}},
 		{"--against old new --min-hit-rate 50", 0, nil},
 		{"--against old new --min-hit-rate 0.51 --json", 1, []string{`"kind": "env"`, "under --min-hit-rate 51%"}},
+		{"--against old new --max-waste 50%", 0, nil},
+		{"--against old new --max-waste 0.49", 1, []string{"1 of 2 actions (50%) missed and could have hit, over --max-waste 49%"}},
+		{"new --max-waste 0", 0, []string{"a first build, or the cache has lost"}},
+		{"new --max-waste lots", 2, []string{"--max-waste is a share"}},
 		{"--against old cut", 0, []string{"warning: the log is truncated", "1. env PATH"}},
 		{"--against cut old", 0, []string{"warning: the earlier log is truncated", "1. env PATH"}},
 		{"--against old empty --min-hit-rate 100%", 0, []string{"up to date"}},
@@ -86,6 +90,20 @@ func TestEachProtocolRemembers(t *testing.T) {
 		if wantCauses(t, explanation, "env PATH"); warnings != nil {
 			t.Errorf("%s: %v", cache, warnings)
 		}
+	}
+}
+
+func TestTheCacheMayRememberABuildOfTheLastRelease(t *testing.T) {
+	cache := harness.Dir(t)
+	endpoint, err := store.FromURL(cache, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	released := harness.ReadFile(t, filepath.Join(harness.Root(t), "e2e/compat/testdata/b4bd07b/build-2", explain.FingerprintFile))
+	records.Open(endpoint, nil).Save(t.Context(), records.Scope{Project: "project", Branch: "main"}, "fingerprint-1", []byte(released))
+	explanation, warnings := finishInFreshContainer(t, cache, logWithPath("/new"))
+	if wantCauses(t, explanation, "new //:a"); warnings != nil || !strings.Contains(explanation.Against, "branch main") {
+		t.Errorf("compared with %q, and warned of %v", explanation.Against, warnings)
 	}
 }
 

@@ -32,9 +32,9 @@ jobs:
           gpushard bazel --report-dir "$RUNNER_TEMP/gpushard" test --keep_going \
             --incompatible_strict_action_env --repository_cache="$HOME/.cache/bazel-downloads" //...
 
-      - name: Summarise the cache
+      - name: Summarise the cache, and fail on avoidable misses
         if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
-        run: gpushard cache explain --format markdown "$RUNNER_TEMP/gpushard" >> "$GITHUB_STEP_SUMMARY"
+        run: gpushard cache explain --format markdown --max-waste 20% "$RUNNER_TEMP/gpushard" >> "$GITHUB_STEP_SUMMARY"
 
       - name: Upload the JUnit files and the report
         if: ${{ always() && steps.test.outcome != 'skipped' }}

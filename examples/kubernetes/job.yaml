@@ -1,4 +1,4 @@
-# A test job that shares a node's AMD GPUs with others like it. Change the image and the command.
+# A test job that shares a node's AMD GPUs with others like it. Change the image, the command and the cache.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -11,8 +11,11 @@ spec:
       containers:
         - name: tests
           image: your-ci-image
-          command: [gpushard, bazel, test, //...]
+          command: [sh, -c, gpushard bazel test //... && gpushard cache explain --max-waste 20%]
           env:
+            # The default cache is on the pod's disk, which is lost with the pod.
+            - name: GPUSHARD_CACHE
+              value: grpc://your-cache:9092
             - name: GPUSHARD_LEASE_DIR
               value: /leases/gpushard
           securityContext:

@@ -29,7 +29,7 @@ any format. NEW defaults to this workspace's last 'gpushard bazel' run, and OLD 
 the run before NEW or, in a fresh container, the last one that the cache remembers.`,
 		Example: `  gpushard cache explain
   gpushard cache explain --against monday.log tuesday.log
-  gpushard cache explain --format markdown --min-hit-rate 80% >> "$GITHUB_STEP_SUMMARY"`,
+  gpushard cache explain --format markdown --max-waste 20% >> "$GITHUB_STEP_SUMMARY"`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	request := explain.Request{Env: a.env}
@@ -41,6 +41,7 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
 	format := set.String("format", "text", "the output's `FORMAT`: text, markdown or json")
 	asJSON := set.Bool("json", false, "the same as --format json")
 	minHitRate := set.String("min-hit-rate", "0", "exit 1 if the hit rate is under `RATE`, such as 80% or 0.8")
+	maxWaste := set.String("max-waste", "100%", "exit 1 if over `RATE` of the actions missed and could have hit, such as 20% or 0.2")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *asJSON && set.Changed("format") && *format != "json" {
@@ -51,7 +52,11 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
 		if *format != "text" && *format != "markdown" && *format != "json" {
 			return fmt.Errorf("--format is text, markdown or json, not %q", *format)
 		}
-		wanted, err := parseRate(*minHitRate)
+		wanted, err := parseRate("--min-hit-rate", *minHitRate)
+		if err != nil {
+			return err
+		}
+		allowed, err := parseRate("--max-waste", *maxWaste)
 		if err != nil {
 			return err
 		}
@@ -79,6 +84,10 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
 		if rate := explanation.HitRate(); err == nil && rate+1e-9 < wanted {
 			return exitError{result.ExitFindings, fmt.Errorf("the hit rate is %.4g%%, under --min-hit-rate %.4g%%", 100*rate, 100*wanted)}
 		}
+		if rate := explanation.WasteRate(); err == nil && rate > allowed+1e-9 {
+			return exitError{result.ExitFindings, fmt.Errorf("%d of %s (%.4g%%) missed and could have hit, over --max-waste %.4g%%",
+				explanation.WastedMisses, console.Count(explanation.Spawns, "action"), 100*rate, 100*allowed)}
+		}
 		return err
 	}
 	return command
@@ -100,7 +109,7 @@ func (a *app) printExplanation(explanation explain.Explanation, format string) e
 }
 
 // parseRate takes a number up to 1 as a fraction, and a larger one or one with % as a percentage.
-func parseRate(text string) (float64, error) {
+func parseRate(flag, text string) (float64, error) {
 	number, isPercentage := strings.CutSuffix(text, "%")
 	rate, err := strconv.ParseFloat(number, 64)
 	if isPercentage || rate > 1 {
@@ -109,5 +118,5 @@ func parseRate(text string) (float64, error) {
 	if err == nil && rate >= 0 && rate <= 1 {
 		return rate, nil
 	}
-	return 0, fmt.Errorf("--min-hit-rate is a share such as 80%% or 0.8, not %q", text)
+	return 0, fmt.Errorf("%s is a share such as 80%% or 0.8, not %q", flag, text)
 }

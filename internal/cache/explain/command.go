@@ -2,6 +2,7 @@ package explain
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,22 +11,31 @@ import (
 )
 
 const (
-	unset         = "(unset)"
-	maxShownWords = 6
+	unset              = "(unset)"
+	maxShownWords      = 6
+	maxRememberedPairs = 1000
 )
 
 // comparePairs finds the variables and platform properties that differ.
-func (t *tracer) comparePairs(action, old *fingerprint.Action) causeSet {
-	variable := buildVariableChanged
-	if string(t.build.Bytes(action.Mnemonic)) == "TestRunner" {
-		variable = testVariableChanged
+func (t *tracer) comparePairs(action, old *fingerprint.Action) (changes causeSet) {
+	for _, f := range t.differingPairs(old.Env, action.Env) {
+		if f.reason = buildVariableChanged; t.isTest(action) {
+			f.reason = testVariableChanged
+		}
+		changes = t.causes.union(changes, t.judgeVariable(f, action, old))
 	}
-	return t.causes.union(t.compareList(action.Env, old.Env, variable), t.compareList(action.Platform, old.Platform, propertyChanged))
+	for _, f := range t.differingPairs(old.Platform, action.Platform) {
+		f.reason = propertyChanged
+		changes = t.causes.union(changes, t.judgeProperty(f, action, old))
+	}
+	return changes
 }
 
-func (t *tracer) compareList(list, oldList fingerprint.Ref, why reason) causeSet {
-	if list == oldList {
-		return nil
+// differingPairs returns each name whose value differs, with both values.
+func (t *tracer) differingPairs(oldList, list fingerprint.Ref) []finding {
+	found, known := t.pairs[[2]fingerprint.Ref{oldList, list}]
+	if known || list == oldList {
+		return found
 	}
 	values := map[string][2]string{}
 	for side, entries := range t.differingWords(oldList, list) {
@@ -39,17 +49,23 @@ func (t *tracer) compareList(list, oldList fingerprint.Ref, why reason) causeSet
 			values[name] = pair
 		}
 	}
-	var changes causeSet
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		changes = t.causes.union(changes, t.causes.add(finding{reason: why, subject: name, old: values[name][0], new: values[name][1]}))
+		// One build may know a value for a secret, and hide it, where the other does not.
+		if old, now := values[name][0], values[name][1]; old != fingerprint.Hide(now) && now != fingerprint.Hide(old) {
+			found = append(found, finding{subject: name, old: old, new: now})
+		}
 	}
-	return changes
+	// Most actions share a few lists, but each test has its own.
+	if len(t.pairs) < maxRememberedPairs {
+		t.pairs[[2]fingerprint.Ref{oldList, list}] = found
+	}
+	return found
 }
 
 // differingWords returns, in their order, the words that each list has more often than the other.
 func (t *tracer) differingWords(oldList, list fingerprint.Ref) (words [2][]string) {
-	t.before, t.after = t.build.Leaves(t.before[:0], oldList), t.build.Leaves(t.after[:0], list)
-	before, after := t.before, t.after
+	t.oldWords, t.words = t.build.Leaves(t.oldWords[:0], oldList), t.build.Leaves(t.words[:0], list)
+	before, after := t.oldWords, t.words
 	for len(before) > 0 && len(after) > 0 && before[0] == after[0] {
 		before, after = before[1:], after[1:]
 	}
@@ -80,17 +96,19 @@ func (t *tracer) compareArgs(action, old *fingerprint.Action, inputsChanged bool
 	}
 	words := t.differingWords(old.Args, action.Args)
 	if len(words[0])+len(words[1]) == 0 {
-		if slices.Equal(t.before, t.after) {
+		if slices.Equal(t.oldWords, t.words) {
 			return nil
 		}
-		return t.causes.add(finding{reason: argsReordered, subject: "order of arguments"})
+		return t.unlessEdited(finding{reason: argsReordered, subject: "order of arguments"}, action, old)
 	}
-	var changes causeSet
+	changes := t.takeRulesFlag(&words)
 	var rest [2][]string
 	if len(words[0]) == len(words[1]) {
 		for i := range words[0] {
 			if before, after, ok := movedFolder(words[0][i], words[1][i]); ok {
 				changes = t.causes.union(changes, t.causes.add(finding{reason: pathMoved, subject: after, old: before, new: after}))
+			} else if before, ok := madeRelative(words[0][i], words[1][i]); ok {
+				changes = t.causes.union(changes, t.causes.add(finding{reason: pathMadeRelative, subject: before, old: words[0][i], new: words[1][i]}))
 			} else {
 				rest[0], rest[1] = append(rest[0], words[0][i]), append(rest[1], words[1][i])
 			}
@@ -107,10 +125,7 @@ func (t *tracer) compareArgs(action, old *fingerprint.Action, inputsChanged bool
 		changed.reason = flagChanged
 		changed.subject, _, _ = strings.Cut(all[i], "=")
 	}
-	if wasEdited(action, old) {
-		changed.reason = ruleEdited
-	}
-	return t.causes.union(changes, t.causes.add(changed))
+	return t.causes.union(changes, t.unlessEdited(changed, action, old))
 }
 
 func isNotAFile(word string) bool {
@@ -138,6 +153,15 @@ func movedFolder(oldWord, word string) (before, after string, ok bool) {
 		old, now = old[:len(old)-1], now[:len(now)-1]
 	}
 	return strings.TrimRight(strings.Join(old, "/"), `"');`), strings.TrimRight(strings.Join(now, "/"), `"');`), true
+}
+
+// madeRelative recognises a word whose absolute path has become a relative one to a file of the same name.
+func madeRelative(oldWord, word string) (absolute string, ok bool) {
+	start := absolutePathStart(oldWord)
+	if start < 0 || absolutePathStart(word) >= 0 || !strings.HasPrefix(word, oldWord[:start]) {
+		return "", false
+	}
+	return oldWord[start:], path.Base(oldWord) == path.Base(word[start:])
 }
 
 // absolutePathStart returns where an absolute path starts in /x, -I/x, --flag=/x or "/x", or else -1.

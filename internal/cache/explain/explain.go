@@ -11,7 +11,7 @@ import (
 
 // An incremental build logs only what it ran, so its fingerprint inherits the rest from the one
 // before, for this many builds.
-const maxAge = 50
+const maxAge = 250
 
 // AskCache says what the cache now holds for each action.
 type AskCache func([]store.Digest) []store.State
@@ -27,7 +27,9 @@ func Explain(build, earlier *fingerprint.Build, ask AskCache) (Explanation, erro
 		}
 		t.old = &earlier.Facts
 	}
+	t.now, t.before, t.lost = inForceOf(&build.Facts), inForceOf(t.old), map[int]bool{}
 	t.matchActions()
+	t.disownLostHits()
 
 	explanation := Explanation{FormatVersion: FormatVersion, Build: build.ID, Spawns: len(t.actions), Causes: []Cause{}}
 	for i := range t.actions {
@@ -37,20 +39,33 @@ func Explain(build, earlier *fingerprint.Build, ask AskCache) (Explanation, erro
 	}
 	explanation.Misses = explanation.Spawns - explanation.Hits
 	explanation.UpToDate = explanation.Spawns == 0 && build.Damage == "" && (build.Setup == nil || build.Setup.Spawns == 0)
-	explanation.Warnings = t.warnings(explanation)
+	explanation.Warnings = t.logWarnings(explanation)
 	if explanation.Misses > 0 {
-		t.causes.rank(&explanation, build, t.traceMisses(explanation.Hits > 0, ask))
+		t.rank(&explanation, t.traceMisses(explanation.Hits > 0, ask))
 	}
+	t.addUnloggedFault(&explanation)
+	explanation.Warnings = slices.Concat(explanation.Warnings, t.cacheWarnings(explanation), t.wrongHitWarning())
 	t.inherit()
 	return explanation, nil
 }
 
-func (t *tracer) warnings(e Explanation) []string {
+// cacheWarnings tell of faults of the cache that no cause shows.
+func (t *tracer) cacheWarnings(e Explanation) (warnings []string) {
+	if t.now.Error != "" && !slices.ContainsFunc(e.Causes, func(c Cause) bool { return c.Kind == CacheError }) {
+		warnings = append(warnings, t.now.Error+": "+t.errorDetail(t.now.Error)+" "+t.errorFix(t.now.Error))
+	}
+	if t.now.DefaultCache && t.now.InCI && t.old == nil && e.Hits == 0 && e.Misses > 0 {
+		warnings = append(warnings, cacheDies+". "+keepCache)
+	}
+	return warnings
+}
+
+func (t *tracer) logWarnings(e Explanation) []string {
 	var warnings []string
 	if t.build.Damage != "" {
 		warnings = append(warnings, fmt.Sprintf("the log is truncated or damaged (%s); only its first %s could be read",
 			t.build.Damage, console.Count(e.Spawns, "spawn")))
-	} else if e.Spawns == 0 && !e.UpToDate {
+	} else if e.Spawns == 0 && !e.UpToDate && !t.now.Stopped {
 		warnings = append(warnings, fmt.Sprintf("the log is empty, but Bazel counted %s", console.Count(t.build.Setup.Spawns, "spawn")))
 	}
 	switch {
@@ -69,10 +84,9 @@ func (t *tracer) inherit() {
 		return
 	}
 	superseded := map[identity]bool{}
-	for _, match := range t.matches {
-		if match != nil {
-			superseded[identityOf(match)] = true
-		}
+	// An action of another configuration stays, for the build that returns to it.
+	for i := range t.actions {
+		superseded[identityOf(&t.actions[i])] = true
 	}
 	// What went into another cache says nothing of what this one should hold.
 	var stale fingerprint.Flags
@@ -87,4 +101,5 @@ func (t *tracer) inherit() {
 			t.build.Actions = append(t.build.Actions, action)
 		}
 	}
+	t.build.InheritContents(t.old)
 }

@@ -160,7 +160,7 @@ func TestAnEditedBuildFileIsNoWaste(t *testing.T) {
 		build.NoteBuildFiles(workspace)
 		return build
 	}
-	for rules, want := range map[string]string{"same": "unknown " + bin + "written false, args -O3 true", "edited": "source BUILD false, args -O3 false"} {
+	for rules, want := range map[string]string{"same": "unknown " + bin + "written false, args -O3 true", "edited": "source BUILD.bazel false, args -O3 false"} {
 		explanation, err := Explain(build("new", "-O3", rules), build("old", "-O2", "same"), nil)
 		var got []string
 		for _, cause := range explanation.Causes {
@@ -261,13 +261,15 @@ func TestAnIncrementalBuildInheritsWhatItDidNotRun(t *testing.T) {
 }
 
 func TestEveryReasonHasItsOwnAdvice(t *testing.T) {
-	lastResort, _ := finding{reason: tooManyInputs}.advice()
-	kinds := map[Kind]bool{}
-	for why := range tooManyInputs {
+	tracer := &tracer{build: &fingerprint.Build{}}
+	kinds, details := map[Kind]bool{}, map[string]reason{}
+	for why := range reasonCount {
 		kinds[why.kind()] = true
-		if detail, fix := (finding{reason: why}).advice(); detail == lastResort || fix == "" {
-			t.Errorf("reason %d has %q, %q", why, detail, fix)
+		detail, fix := tracer.advice(finding{reason: why, action: &fingerprint.Action{}})
+		if other, seen := details[detail]; fix == "" || seen && !slices.Contains([]Kind{Env, Platform, Args}, why.kind()) {
+			t.Errorf("reason %d has %q, %q, like reason %d", why, detail, fix, other)
 		}
+		details[detail] = why
 	}
 	if len(kinds) != len(kindOrder) {
 		t.Errorf("the reasons cover only %v", kinds)

@@ -1,7 +1,10 @@
 // Package explain says why Bazel missed its cache, and records each build so that it can.
 package explain
 
-import "gpushard/internal/result"
+import (
+	"gpushard/internal/cache/doctor"
+	"gpushard/internal/result"
+)
 
 // FormatVersion is the version of an Explanation's JSON form.
 const FormatVersion = 1
@@ -42,7 +45,9 @@ type Explanation struct {
 	Misses        int `json:"misses"`
 	// UpToDate marks a build that ran nothing and asked no cache, which is no miss.
 	UpToDate bool `json:"up_to_date"`
-	// Seconds is the time of all misses. WastedSeconds leaves out those with any honest or unknown cause.
+	// WastedMisses counts the misses that could have been hits: those with no honest or unknown cause.
+	WastedMisses int `json:"wasted_misses"`
+	// Seconds is the time of all misses. WastedSeconds is that of the wasted ones.
 	Seconds       float64 `json:"seconds"`
 	WastedSeconds float64 `json:"wasted_seconds"`
 	// Build is the ID of the build's fingerprint.
@@ -52,6 +57,8 @@ type Explanation struct {
 	// Causes has the costliest first. A miss with several causes counts under each.
 	Causes   []Cause  `json:"causes"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Findings are those of `cache doctor` on the command that ran. They are shown when there is waste.
+	Findings []doctor.Finding `json:"findings,omitempty"`
 }
 
 // Cause is one root of misses, with every action that missed because of it.
@@ -79,6 +86,9 @@ func (e Explanation) HitRate() float64 {
 	}
 	return float64(e.Hits) / float64(max(e.Spawns, 1))
 }
+
+// WasteRate is the share of spawns that missed and could have hit, from 0 to 1.
+func (e Explanation) WasteRate() float64 { return float64(e.WastedMisses) / float64(max(e.Spawns, 1)) }
 
 // Use returns the part of the explanation that goes in a run's reports.
 func (e Explanation) Use() *result.CacheUse {

@@ -61,6 +61,14 @@ func readExplanation(dir string) (Explanation, error) {
 	if explanation.FormatVersion != FormatVersion {
 		return explanation, fmt.Errorf("%s has format %d, and this gpushard reads format %d", path, explanation.FormatVersion, FormatVersion)
 	}
+	// An earlier release did not count wasted misses. Its largest wasteful cause is the nearest figure.
+	if uncounted := explanation.WastedMisses == 0 && explanation.WastedSeconds > 0; uncounted {
+		for _, cause := range explanation.Causes {
+			if cause.Waste {
+				explanation.WastedMisses = max(explanation.WastedMisses, cause.Actions)
+			}
+		}
+	}
 	return explanation, nil
 }
 

@@ -1,15 +1,11 @@
 package explain
 
 import (
-	"cmp"
 	"path"
 	"strings"
 
 	"gpushard/internal/cache/fingerprint"
 )
-
-// fullComparisonSteps bounds the work, about a second's, spent on walking whole sets of inputs.
-const fullComparisonSteps = 100_000_000
 
 const inOldBuild, inNewBuild, inBothBuilds = 1, 2, 3
 
@@ -32,6 +28,11 @@ type inputTracer struct {
 	// contents says which builds have some content. It is nil unless their logs name runfiles differently.
 	contents map[uint64]uint8
 
+	// notedContents has, by path, the contents that the earlier build has notes on, the latest first.
+	notedContents map[fingerprint.Ref][]uint64
+	// status gathers the keys that changed in the status files.
+	status fieldChange
+
 	visits   []uint32
 	visit    uint32
 	steps    int
@@ -49,12 +50,13 @@ func (in *inputTracer) prepare(t *tracer) {
 	in.roots, in.rootSets = make([]uint32, size), []causeSet{nil}
 	in.producers, in.originals = make(map[fingerprint.Ref]int32, len(t.actions)), map[uint64]fingerprint.Ref{}
 	in.compared = map[[2]fingerprint.Ref]causeSet{}
+	in.notedContents, in.status = map[fingerprint.Ref][]uint64{}, fieldChange{old: fingerprint.Fields{}, now: fingerprint.Fields{}}
 	if t.old.Nested != t.build.Nested {
 		in.contents = map[uint64]uint8{}
 	}
 	for i := range t.actions {
-		t.after = t.build.Leaves(t.after[:0], t.actions[i].Outputs)
-		for _, output := range t.after {
+		t.words = t.build.Leaves(t.words[:0], t.actions[i].Outputs)
+		for _, output := range t.words {
 			name, _, _ := t.build.File(output)
 			in.producers[name] = int32(i)
 		}
@@ -69,6 +71,9 @@ func (in *inputTracer) prepare(t *tracer) {
 func (in *inputTracer) noteFile(file, name fingerprint.Ref, content uint64) {
 	in.oldPaths[name] = in.oldPaths[name] || in.inOld[file]
 	in.newPaths[name] = in.newPaths[name] || in.inNew[file]
+	if in.inOld[file] && in.old.Contents[content] != nil {
+		in.notedContents[name] = append(in.notedContents[name], content)
+	}
 	if in.contents != nil && in.inOld[file] {
 		in.contents[content] |= inOldBuild
 	}
@@ -138,7 +143,10 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 		how = "is a new input"
 	}
 	if isStatusFile(text) {
-		return in.causes.add(finding{reason: stamped, subject: "status files", about: text})
+		return in.judgeStatus(name, content, present)
+	}
+	if base := path.Base(text); base == keyedFile || base == rulesFile {
+		return in.causes.add(judgeKeyed(in.changeIn(name, content)))
 	}
 	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
 		return in.changesOfOutputs(int(producer), text)
@@ -146,7 +154,11 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 	if original := in.originals[content]; present && mayBeLink(text) && in.mayLinkTo(file, original) {
 		return in.rootsOf(original)
 	}
-	return in.causes.add(classifyFile(text, how))
+	f := classifyFile(text, how)
+	if f.reason == toolChanged && in.now.newlyPinsRepositoryVariable(in.before) {
+		f.reason, f.about = toolUpgraded, "this build has pinned a variable with --repo_env"
+	}
+	return in.causes.add(f)
 }
 
 // mayLinkTo rules out an output that was logged after the file, which is a copy of it and not its origin.
@@ -157,11 +169,6 @@ func (in *inputTracer) mayLinkTo(file, original fingerprint.Ref) bool {
 	name, _, _ := in.build.File(original)
 	_, produced := in.producers[name]
 	return !produced || original < file
-}
-
-func isStatusFile(name string) bool {
-	return name == "bazel-out/stable-status.txt" || name == "bazel-out/volatile-status.txt" ||
-		strings.HasPrefix(name, "bazel-out/") && strings.HasPrefix(path.Base(name), "build-info")
 }
 
 // classifyFile judges a file that no logged action made.
@@ -178,8 +185,6 @@ func classifyFile(name, how string) finding {
 		}
 	}
 	switch {
-	case path.Base(name) == "gpushard-keyed.json": // which `gpushard bazel` gives each test
-		return finding{reason: gpuKeyChanged, subject: "GPU class or test settings"}
 	case strings.HasPrefix(name, "external/") || strings.HasPrefix(name, "../") || strings.HasPrefix(name, "/"):
 		return finding{reason: toolChanged, subject: name, about: how}
 	case !strings.HasPrefix(name, "bazel-out/"):
@@ -190,57 +195,4 @@ func classifyFile(name, how string) finding {
 		return finding{reason: sourceChanged, subject: name, about: how}
 	}
 	return finding{reason: generatedChanged, subject: name}
-}
-
-// compareInFull finds what changesOf cannot: a file that both builds have, but only one gives this action.
-func (in *inputTracer) compareInFull(action, old *fingerprint.Action) causeSet {
-	pair := [2]fingerprint.Ref{action.Inputs, old.Inputs}
-	if roots, ok := in.compared[pair]; ok || action.Inputs == old.Inputs || in.contents != nil {
-		return roots
-	}
-	if in.steps > fullComparisonSteps {
-		return in.causes.add(finding{reason: tooManyInputs, subject: "inputs"})
-	}
-	added, removed := in.filesOnlyIn(action.Inputs, old.Inputs), in.filesOnlyIn(old.Inputs, action.Inputs)
-	removedPaths := map[fingerprint.Ref]bool{}
-	for _, file := range removed {
-		name, _, _ := in.build.File(file)
-		removedPaths[name] = true
-	}
-	var roots causeSet
-	for _, file := range added {
-		if name, _, _ := in.build.File(file); removedPaths[name] {
-			roots = in.causes.union(roots, in.rootsOfFile(file, true))
-		}
-	}
-	if roots == nil && len(added)+len(removed) > 0 {
-		name, _, _ := in.build.File(cmp.Or(append(added, removed...)...))
-		roots = in.causes.add(finding{reason: dependenciesChanged, subject: in.name(action), about: in.build.Text(name)})
-	}
-	in.compared[pair] = roots
-	return roots
-}
-
-func (in *inputTracer) filesOnlyIn(set, other fingerprint.Ref) (files []fingerprint.Ref) {
-	if in.visits == nil {
-		in.visits = make([]uint32, in.build.Len())
-	}
-	in.visit++
-	// The other set goes first, and what it has visited is not visited again.
-	for _, root := range []fingerprint.Ref{other, set} {
-		for pending := []fingerprint.Ref{root}; len(pending) > 0; in.steps++ {
-			ref := pending[len(pending)-1]
-			if pending = pending[:len(pending)-1]; in.visits[ref] == in.visit {
-				continue
-			}
-			in.visits[ref] = in.visit
-			if _, _, isFile := in.build.File(ref); isFile && root == set {
-				files = append(files, ref)
-			}
-			for member := range in.build.Members(ref) {
-				pending = append(pending, member)
-			}
-		}
-	}
-	return files
 }

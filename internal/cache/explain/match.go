@@ -42,8 +42,10 @@ func (t *tracer) matchActions() {
 	}
 	anyConfiguration := make(map[looseIdentity]*fingerprint.Action, len(exact))
 	for i := range t.oldActions {
-		if old := &t.oldActions[i]; exact[identityOf(old)] == old && old.Age == 0 {
-			anyConfiguration[t.looseIdentityOf(old)] = old
+		if old := &t.oldActions[i]; exact[identityOf(old)] == old {
+			if loose := t.looseIdentityOf(old); anyConfiguration[loose] == nil || old.Age < anyConfiguration[loose].Age {
+				anyConfiguration[loose] = old
+			}
 		}
 	}
 	for _, i := range unmatched {
@@ -54,12 +56,15 @@ func (t *tracer) matchActions() {
 type looseIdentity struct {
 	identity
 	belowConfiguration string
+	// forTools keeps a target that is now needed as a tool from passing for the same one, rebuilt.
+	forTools bool
 }
 
 func (t *tracer) looseIdentityOf(a *fingerprint.Action) looseIdentity {
 	loose := looseIdentity{identity: identityOf(a)}
 	loose.output = 0
-	_, loose.belowConfiguration = splitOutput(t.build.Text(a.Output))
+	configuration, below := splitOutput(t.build.Text(a.Output))
+	loose.belowConfiguration, loose.forTools = below, strings.Contains(configuration, "-exec") || configuration == "host"
 	return loose
 }
 

@@ -24,9 +24,9 @@ type memory struct {
 	// client is nil without a cache.
 	client *records.Client
 	scope  func() records.Scope
-	// records are the names of the fingerprint in the cache, the most specific first.
-	records []string
-	warn    func(error)
+	// variants end the names of the fingerprint in the cache, the most specific first.
+	variants []string
+	warn     func(error)
 	// warnOfCache passes on only the first complaint.
 	warnOfCache func(error)
 }
@@ -37,10 +37,20 @@ func (m *memory) useCache(ctx context.Context, endpoint store.Endpoint, dir stri
 	m.client = records.Open(endpoint, m.warnOfCache)
 	m.scope = sync.OnceValue(func() records.Scope { return records.FindScope(ctx, dir, env) })
 	// Jobs of one branch that differ in --config each prefer their own last build.
-	m.records = []string{fmt.Sprintf("fingerprint-%d", fingerprint.FormatVersion)}
+	m.variants = []string{""}
 	if configs := slices.Compact(slices.Sorted(slices.Values(options.Values("config")))); len(configs) > 0 {
-		m.records = slices.Insert(m.records, 0, m.records[0]+"/"+strings.Join(configs, ","))
+		m.variants = []string{"/" + strings.Join(configs, ","), ""}
 	}
+}
+
+// names returns the fingerprint's names in the cache. Each format has its own, so that releases can share a cache.
+func (m *memory) names(formats ...int) (names []string) {
+	for _, variant := range m.variants {
+		for _, format := range formats {
+			names = append(names, fmt.Sprintf("fingerprint-%d%s", format, variant))
+		}
+	}
+	return names
 }
 
 func (m *memory) close() {
@@ -60,7 +70,7 @@ func (m *memory) recall(ctx context.Context, except string) (*fingerprint.Build,
 			m.warn(fmt.Errorf("ignoring the previous build: %w", err))
 		}
 	}
-	for _, name := range m.records {
+	for _, name := range m.names(fingerprint.FormatVersion, 1) {
 		record, found := m.client.Load(ctx, m.scope(), name)
 		if !found {
 			continue
@@ -88,7 +98,7 @@ func (m *memory) remember(ctx context.Context, stored []byte, also Rememberer) {
 	if m.client == nil || m.client.Endpoint().ReadOnly {
 		return
 	}
-	for _, name := range m.records {
+	for _, name := range m.names(fingerprint.FormatVersion) {
 		if stored != nil && !m.client.Save(ctx, m.scope(), name, stored) {
 			break
 		}

@@ -11,14 +11,21 @@ const (
 	cacheFailed
 	uploadRejected
 	uploadsDropped
+	errorCleared
 
 	buildVariableChanged
 	testVariableChanged
+	variablePinned
 
 	propertyChanged
+	hostKeyed
 	gpuKeyChanged
+	otherHardware
+	gpuSoftwareChanged
+	testSettingsChanged
 
 	pathMoved
+	pathMadeRelative
 
 	flagChanged
 	commandChanged
@@ -29,20 +36,25 @@ const (
 	timeoutChanged
 
 	toolChanged
+	toolUpgraded
 
 	unstableOutput
 
 	stamped
+	stampDropped
 
 	taggedUncacheable
 	taggedNoRemote
 	failedBefore
+	passesNow
 	testXMLRewritten
 
 	uploadsOff
+	uploadsResumed
 	earlierHadNoCache
 	wasUncacheable
 	otherCache
+	cacheAdopted
 	neverArrived
 
 	evicted
@@ -58,6 +70,7 @@ const (
 	presentNow
 	keyChanged
 	generatedChanged
+	perhapsEdited
 	earlierLogCut
 	earlierLogEmpty
 	tooManyInputs
@@ -79,9 +92,15 @@ func (r reason) kind() Kind {
 	return kindOrder[i]
 }
 
-// isWaste tells misses that could have been hits from honest work, and from those not understood.
+// isWaste tells misses that could have been hits from honest work, from the one round of misses
+// that follows a fix, and from those not understood.
 func (r reason) isWaste() bool {
-	return r != ruleEdited && r.kind() != Source && r.kind() != New && r.kind() != Unknown
+	switch r {
+	case ruleEdited, toolUpgraded, otherHardware, hostKeyed,
+		errorCleared, variablePinned, pathMadeRelative, stampDropped, passesNow, uploadsResumed, wasUncacheable, cacheAdopted:
+		return false
+	}
+	return r.kind() != Source && r.kind() != New && r.kind() != Unknown
 }
 
 // joins reports whether many subjects make one cause. Each variable and property needs its own fix.

@@ -10,14 +10,9 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
-	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/format/bazelrc"
-	"gpushard/internal/format/bep"
 )
-
-// A raw log is kept for those who need the values that a fingerprint hides, unless it is this large.
-const maxKeptLogBytes = 256 << 20
 
 // Command is a Bazel command that is about to run.
 type Command struct {
@@ -27,6 +22,10 @@ type Command struct {
 	Version        bazelrc.Version
 	// Options are the user's, from rc files and the command line.
 	Options bazelrc.Options
+	// Line is the user's command line, on which the checks of `cache doctor` run.
+	Line bazelrc.CommandLine
+	// KeyedDir holds the files of hardware class and settings that tests are keyed on, or is empty.
+	KeyedDir string
 	// Cache is the address from --cache, or empty.
 	Cache string
 	// PrivateDir is a folder that only the user can read, and only this command uses.
@@ -158,101 +157,4 @@ func (r *Recording) wouldPublishLog() bool {
 		flag := "build_event_" + form + "_file"
 		return options.Value(flag) != "" && options.Bool(flag+"_path_conversion", true)
 	})
-}
-
-// Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in
-// the cache. It reports false if Bazel did not get as far as building. events may be nil, and with
-// ctx done the cache is left alone.
-func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Rememberer, reportDir string) (Explanation, bool) {
-	c := r.command
-	if r.stopWatch != nil && r.stopWatch() {
-		r.endpoint = nil // it has had its warning, and would only be waited for again
-	}
-	for _, name := range []string{FingerprintFile, ExplanationFile} {
-		_ = os.Remove(filepath.Join(reportDir, name)) // an earlier run's must not pass for this one's
-	}
-	if inside, err := filepath.Rel(reportDir, r.log); err == nil && filepath.IsLocal(inside) && !r.ownLog {
-		c.Warn(fmt.Errorf("the execution log %s holds secrets in clear; keep it out of the report folder", r.log))
-	}
-	build := r.readLog(events)
-	if build == nil {
-		r.markStale()
-		return Explanation{}, false
-	}
-	build.NoteBuildFiles(c.Workspace)
-	m := &memory{lastBuild: r.lastBuild, warn: c.Warn}
-	defer m.close()
-	if r.endpoint != nil && ctx.Err() == nil {
-		m.useCache(ctx, *r.endpoint, c.Workspace, c.Env, c.Options)
-		m.client.Spend(r.waited)
-	}
-	var earlier *fingerprint.Build
-	var against string
-	if len(build.Actions) > 0 {
-		earlier, against = m.recall(ctx, "")
-	}
-	explanation, err := Explain(build, earlier, m.asker(ctx))
-	explanation.Against = against
-	var stored []byte
-	if err == nil {
-		stored, err = build.Encode()
-	}
-	if err != nil {
-		c.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
-		return Explanation{}, false
-	}
-	r.write(reportDir, stored, explanation)
-	if explanation.Spawns == 0 {
-		stored = nil // the next build is better compared with the last that did something
-	}
-	r.write(r.lastBuild, stored, explanation)
-	m.remember(ctx, stored, also)
-	if r.disk != nil && ctx.Err() == nil {
-		if err := r.disk.trim(); err != nil {
-			c.Warn(fmt.Errorf("cannot trim the disk cache: %w", err))
-		}
-	}
-	return explanation, true
-}
-
-// markStale keeps the last build's explanation from passing for that of a command that built nothing.
-func (r *Recording) markStale() {
-	const stale = "the last command stopped before it ran anything; this is the build before it"
-	if last, err := readExplanation(r.lastBuild); err == nil && !slices.Contains(last.Warnings, stale) {
-		last.Warnings = append(last.Warnings, stale)
-		r.write(r.lastBuild, nil, last)
-	}
-}
-
-func (r *Recording) write(dir string, stored []byte, explanation Explanation) {
-	if err := writeFolder(dir, stored, explanation); err != nil {
-		r.command.Warn(fmt.Errorf("cannot keep the build's fingerprint: %w", err))
-	}
-}
-
-// readLog returns nil if the command wrote no log, or failed before it ran anything.
-func (r *Recording) readLog(events *bep.Build) *fingerprint.Build {
-	info, err := os.Stat(r.log)
-	if err != nil || !info.Mode().IsRegular() || r.oldLog != nil && info.ModTime().Equal(r.oldLog.ModTime()) {
-		return nil
-	}
-	build, err := readBuild(r.log)
-	if r.ownLog && (info.Size() > maxKeptLogBytes || os.Chmod(r.log, 0o600) != nil) {
-		_ = os.Remove(r.log)
-	}
-	if err != nil {
-		r.command.Warn(fmt.Errorf("cannot explain the cache's misses: %w", err))
-		return nil
-	}
-	if len(build.Actions) == 0 && (events == nil || events.ExitName != "SUCCESS") {
-		return nil
-	}
-	if events != nil {
-		setup := setupOf(events)
-		if r.skipped != "" {
-			setup.Remote, setup.Error = r.skipped, r.fault
-		}
-		build.SetSetup(setup)
-	}
-	return build
 }

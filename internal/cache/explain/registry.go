@@ -1,8 +1,6 @@
 package explain
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
 	"gpushard/internal/cache/fingerprint"
@@ -23,6 +21,10 @@ type finding struct {
 	reason          reason
 	subject         string
 	old, new, about string
+	// maybeUnkeyed marks a change in the rules for all tests, of which each has only its own part in its key.
+	maybeUnkeyed bool
+	// action is the first that had it, where the advice depends on that.
+	action *fingerprint.Action
 }
 
 type causeID int32
@@ -86,85 +88,4 @@ func (r *registry) hasRoom(set causeSet, why reason) bool {
 		}
 	}
 	return room > 0
-}
-
-type tally struct {
-	actions int
-	millis  uint64
-	targets []fingerprint.Ref
-	// last is 1 more than the action counted last, so that none counts twice.
-	last int
-}
-
-func (t *tally) count(i int, action *fingerprint.Action) {
-	if t.last == i+1 {
-		return
-	}
-	t.actions, t.millis, t.last = t.actions+1, t.millis+uint64(action.Millis), i+1
-	if len(t.targets) < maxTargets && action.Label != 0 && !slices.Contains(t.targets, action.Label) {
-		t.targets = append(t.targets, action.Label)
-	}
-}
-
-// rank fills in an explanation's causes and times from the causes of each action.
-func (r *registry) rank(e *Explanation, build *fingerprint.Build, missed []causeSet) {
-	byCause, byReason := make([]tally, len(r.findings)), make([]tally, reasonCount)
-	var total, wasted uint64
-	for i, set := range missed {
-		action, waste := &build.Actions[i], true
-		for _, id := range set {
-			byCause[id].count(i, action)
-			byReason[r.findings[id].reason].count(i, action)
-			waste = waste && r.findings[id].reason.isWaste()
-		}
-		if set != nil {
-			total += uint64(action.Millis)
-		}
-		if set != nil && waste {
-			wasted += uint64(action.Millis)
-		}
-	}
-	e.Seconds, e.WastedSeconds = float64(total)/1000, float64(wasted)/1000
-
-	members := make([][]int, reasonCount)
-	for id, f := range r.findings {
-		members[f.reason] = append(members[f.reason], id)
-	}
-	for why, ids := range members {
-		slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(byCause[b].millis, byCause[a].millis) })
-		if len(ids) > maxSubjects && reason(why).joins() && byReason[why].actions > 0 {
-			e.Causes = append(e.Causes, r.join(ids, byReason[why], build))
-			continue
-		}
-		for _, id := range ids {
-			if byCause[id].actions > 0 {
-				e.Causes = append(e.Causes, newCause(r.findings[id], byCause[id], build))
-			}
-		}
-	}
-	slices.SortFunc(e.Causes, func(a, b Cause) int {
-		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(b.Actions, a.Actions),
-			cmp.Compare(slices.Index(kindOrder, a.Kind), slices.Index(kindOrder, b.Kind)), cmp.Compare(a.Subject, b.Subject))
-	})
-}
-
-func (r *registry) join(ids []int, total tally, build *fingerprint.Build) Cause {
-	cause := newCause(r.findings[ids[0]], total, build)
-	cause.Subject = fmt.Sprintf("%s and %d more", cause.Subject, len(ids)-1)
-	for _, id := range ids[:min(len(ids), maxListed)] {
-		cause.Subjects = append(cause.Subjects, r.findings[id].subject)
-	}
-	return cause
-}
-
-func newCause(f finding, t tally, build *fingerprint.Build) Cause {
-	cause := Cause{
-		Kind: f.reason.kind(), Subject: f.subject, Actions: t.actions, Seconds: float64(t.millis) / 1000,
-		Waste: f.reason.isWaste(), Old: f.old, New: f.new,
-	}
-	cause.Detail, cause.Fix = f.advice()
-	for _, label := range t.targets {
-		cause.Targets = append(cause.Targets, build.Text(label))
-	}
-	return cause
 }

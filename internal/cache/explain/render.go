@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/cache/doctor"
 )
 
 const maxShownCauses = 20
@@ -36,7 +37,8 @@ func (e Explanation) counts() string {
 func (e Explanation) summary() []string {
 	lines := []string{e.counts()}
 	if e.Misses > 0 {
-		lines = append(lines, fmt.Sprintf("The misses took %s, of which %s could have been hits.", duration(e.Seconds), duration(e.WastedSeconds)))
+		lines = append(lines, fmt.Sprintf("The misses took %s. %d of them, taking %s, could have been hits.",
+			duration(e.Seconds), e.WastedMisses, duration(e.WastedSeconds)))
 	}
 	return lines
 }
@@ -94,6 +96,18 @@ func (e Explanation) WriteText(w io.Writer) {
 		}
 	}
 	fmt.Fprint(w, note)
+	if findings := e.ShownFindings(); len(findings) > 0 {
+		fmt.Fprint(w, "\nIn the command's configuration:\n")
+		doctor.Print(w, findings)
+	}
+}
+
+// ShownFindings returns the faults of the configuration if there was waste, which they may explain.
+func (e Explanation) ShownFindings() []doctor.Finding {
+	if e.WastedMisses == 0 {
+		return nil
+	}
+	return e.Findings
 }
 
 // WriteMarkdown writes the explanation for a CI job's summary.
@@ -130,6 +144,12 @@ func (e Explanation) WriteMarkdown(w io.Writer) {
 		}
 	}
 	fmt.Fprint(w, note)
+	for i, finding := range e.ShownFindings() {
+		if i == 0 {
+			fmt.Fprint(w, "\n**In the command's configuration**\n\n")
+		}
+		fmt.Fprintf(w, "- %s: %s. Fix: %s\n", codeSpan(finding.Where()), escapeMarkdown(finding.Message), escapeMarkdown(finding.Fix))
+	}
 }
 
 // codeSpan keeps text literal by fencing it with more backticks than it has in a row.

@@ -127,7 +127,7 @@ func (in Input) read() (*fingerprint.Build, error) {
 	}
 	build, err := readBuild(in.Path)
 	if err == nil && events != nil {
-		build.SetSetup(setupOf(events))
+		noteEvents(build, events, func(*fingerprint.Setup) {})
 	}
 	return build, err
 }

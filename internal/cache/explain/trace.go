@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -19,6 +18,9 @@ type tracer struct {
 	// old is nil without an earlier build.
 	old                 *fingerprint.Facts
 	actions, oldActions []fingerprint.Action
+	now, before         inForce
+	// buildOptions and testOptions are the flags that differ between the builds and can change such actions.
+	buildOptions, testOptions []string
 	// matches has, for each action, the same one in the earlier build, or nil.
 	matches []*fingerprint.Action
 
@@ -30,13 +32,29 @@ type tracer struct {
 	// unstable has, by action, the cause that its outputs are for the actions that read them.
 	unstable map[int]causeSet
 	inputs   inputTracer
-	// before and after are scratch space.
-	before, after []fingerprint.Ref
+	// edits is by the earlier action's Rules, and pairs by the two lists compared.
+	edits map[fingerprint.Ref]*edits
+	pairs map[[2]fingerprint.Ref][]finding
+	// lost marks the actions that Bazel logged as hits, and whose outputs had gone.
+	lost map[int]bool
+	// strict is what seemsStrict found.
+	strict *bool
+	// oldWords and words are scratch space.
+	oldWords, words []fingerprint.Ref
+}
+
+func (t *tracer) isTest(action *fingerprint.Action) bool {
+	return string(t.build.Bytes(action.Mnemonic)) == "TestRunner"
 }
 
 // traceMisses returns the causes of each action, which are none for a hit.
 func (t *tracer) traceMisses(anyHit bool, ask AskCache) []causeSet {
 	t.changes, t.traced, t.unstable = make([]causeSet, len(t.actions)), make([]bool, len(t.actions)), map[int]causeSet{}
+	t.edits, t.pairs = map[fingerprint.Ref]*edits{}, map[[2]fingerprint.Ref][]finding{}
+	t.buildOptions = t.now.differing(t.before, shapesCommands)
+	if t.testOptions = t.buildOptions; t.before.runsTests() {
+		t.testOptions = slices.Concat(t.buildOptions, t.now.differing(t.before, shapesTests))
+	}
 	t.inputs.prepare(t)
 	everyMiss := t.causeOfEveryMiss(anyHit)
 	missed := make([]causeSet, len(t.actions))
@@ -45,10 +63,12 @@ func (t *tracer) traceMisses(anyHit bool, ask AskCache) []causeSet {
 		action := &t.actions[i]
 		switch {
 		case action.Is(fingerprint.Hit | fingerprint.WritesTestXML):
+		case t.lost[i]:
+			missed[i] = t.causes.add(finding{reason: blobsLost, subject: lostSubject})
 		case action.Is(fingerprint.Uncacheable):
-			missed[i] = t.uncacheable(action)
+			missed[i] = t.causes.union(t.uncacheable(action), t.sourceChangesOf(i))
 		case action.Is(fingerprint.NotRemotelyCacheable) && t.usesOnlyRemoteCache():
-			missed[i] = t.notRemotelyCacheable(action)
+			missed[i] = t.causes.union(t.notRemotelyCacheable(action), t.sourceChangesOf(i))
 		case t.matches[i] == nil && everyMiss != nil:
 			missed[i] = everyMiss
 		default:
@@ -72,7 +92,7 @@ func (t *tracer) traceMisses(anyHit bool, ask AskCache) []causeSet {
 func (t *tracer) followTests(missed []causeSet, everyMiss causeSet) {
 	tests := map[fingerprint.Ref]causeSet{}
 	for i := range t.actions {
-		if a := &t.actions[i]; missed[i] != nil && string(t.build.Bytes(a.Mnemonic)) == "TestRunner" {
+		if a := &t.actions[i]; missed[i] != nil && t.isTest(a) {
 			tests[a.Label] = t.causes.union(tests[a.Label], missed[i])
 		}
 	}
@@ -101,6 +121,16 @@ func (t *tracer) changesOf(i int) causeSet {
 	return t.changes[i]
 }
 
+// sourceChangesOf returns the edits that would have made an action run even if it could be cached.
+func (t *tracer) sourceChangesOf(i int) (sources causeSet) {
+	for _, id := range t.changesOf(i) {
+		if t.causes.kind(id) == Source || t.causes.findings[id].reason == ruleEdited {
+			sources = append(sources, id)
+		}
+	}
+	return sources
+}
+
 func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 	if old == nil {
 		return t.unmatched(action)
@@ -112,52 +142,44 @@ func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 	if action.Output != old.Output {
 		before, _ := splitOutput(t.build.Text(old.Output))
 		after, _ := splitOutput(t.build.Text(action.Output))
-		return t.causes.add(finding{reason: otherConfiguration, subject: "configuration", old: before, new: after})
+		return t.judgeConfiguration(finding{reason: otherConfiguration, subject: "configuration", old: before, new: after}, action, old)
 	}
 	inputs := t.inputs.changesOf(action.Inputs, old.Inputs)
 	changes := t.causes.union(t.comparePairs(action, old), t.compareArgs(action, old, inputs != nil))
-	if wasEdited(action, old) {
-		inputs = t.blameBuildFile(action, inputs)
-	}
-	changes = t.causes.union(changes, inputs)
+	changes = t.causes.union(changes, t.blameEdits(inputs, action, old))
 	if changes == nil && action.Timeout != old.Timeout {
-		changes = t.causes.add(finding{reason: timeoutChanged, subject: "timeout"})
+		changes = t.unlessEdited(finding{reason: timeoutChanged, subject: "timeout"}, action, old)
 	}
 	if changes == nil {
 		changes = t.inputs.compareInFull(action, old)
 	}
 	if changes == nil && bothKeyed {
-		changes = t.causes.add(finding{reason: keyChanged, subject: "action keys"})
+		changes = t.unlessEdited(finding{reason: keyChanged, subject: "action keys"}, action, old)
 	}
-	// A generated file of unknown origin most likely changed for the reason that is known.
-	isUnknown := func(id causeID) bool { return t.causes.kind(id) == Unknown }
-	if slices.ContainsFunc(changes, isUnknown) {
-		if known := slices.DeleteFunc(slices.Clone(changes), isUnknown); len(known) > 0 {
+	// A generated file of unknown origin most likely changed for the reason that is known, and a
+	// change that may be outside the key is to blame only if nothing else is.
+	isDoubtful := func(id causeID) bool { return t.causes.kind(id) == Unknown || t.causes.findings[id].maybeUnkeyed }
+	if slices.ContainsFunc(changes, isDoubtful) {
+		if known := slices.DeleteFunc(slices.Clone(changes), isDoubtful); len(known) > 0 {
 			return known
 		}
 	}
 	return changes
 }
 
-func wasEdited(action, old *fingerprint.Action) bool {
-	return action.BuildFile != old.BuildFile && action.BuildFile != 0 && old.BuildFile != 0
-}
-
-// blameBuildFile puts the files that Bazel itself wrote for an action's package down to its edited BUILD file.
-func (t *tracer) blameBuildFile(action *fingerprint.Action, inputs causeSet) (blamed causeSet) {
-	dir, _ := fingerprint.PackageOf(t.build.Text(action.Label))
-	for _, id := range inputs {
-		f, cause := t.causes.findings[id], causeSet{id}
-		if _, below := splitOutput(f.subject); f.reason == generatedChanged && strings.HasPrefix(below, path.Join("bin", dir)+"/") {
-			cause = t.causes.add(finding{reason: sourceChanged, subject: path.Join(dir, "BUILD"), about: "changed, and so did " + f.subject})
-		}
-		blamed = t.causes.union(blamed, cause)
+// judgeConfiguration lets an edit explain a transition, which only changes the end of the configuration's name.
+func (t *tracer) judgeConfiguration(f finding, action, old *fingerprint.Action) causeSet {
+	before, _, _ := strings.Cut(f.old, "-ST-")
+	if after, _, _ := strings.Cut(f.new, "-ST-"); before == after {
+		return t.unlessEdited(f, action, old)
 	}
-	return blamed
+	return t.causes.add(f)
 }
 
 func (t *tracer) unmatched(action *fingerprint.Action) causeSet {
 	switch {
+	case t.old == nil && t.now.LostBlobs:
+		return t.causes.add(finding{reason: blobsLost, subject: lostSubject})
 	case t.old == nil:
 		return t.causes.add(finding{reason: firstBuild, subject: "actions with no earlier build"})
 	case t.old.Damage != "":
@@ -183,7 +205,7 @@ func (t *tracer) name(action *fingerprint.Action) string {
 }
 
 func (t *tracer) uncacheable(action *fingerprint.Action) causeSet {
-	return t.causes.add(finding{reason: taggedUncacheable, subject: t.name(action)})
+	return t.causes.add(finding{reason: taggedUncacheable, subject: t.name(action), action: action})
 }
 
 func (t *tracer) notRemotelyCacheable(action *fingerprint.Action) causeSet {

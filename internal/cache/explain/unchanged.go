@@ -72,9 +72,19 @@ func (t *tracer) judgeUnchanged(unchanged []int, missed []causeSet, ask AskCache
 func (t *tracer) judgeBySetup(action, old *fingerprint.Action) causeSet {
 	setup := cmp.Or(t.build.Setup, &fingerprint.Setup{})
 	ran := !old.Is(fingerprint.Hit | fingerprint.RanRemotely) // and so had to be uploaded
+	// filled says that this build stored its results, so whatever kept the earlier one from it is over.
+	filled := t.build.Setup != nil && !setup.NoUploads
+	either := func(over, lasting reason) reason {
+		if filled {
+			return over
+		}
+		return lasting
+	}
 	switch {
 	case action.Is(fingerprint.NotRemotelyCacheable) && setup.Disk == "":
 		return t.notRemotelyCacheable(action)
+	case old.Is(fingerprint.Failed) && !action.Is(fingerprint.Failed):
+		return t.causes.add(finding{reason: passesNow, subject: t.name(action)})
 	case old.Is(fingerprint.Failed):
 		return t.causes.add(finding{reason: failedBefore, subject: t.name(action)})
 	case old.Is(fingerprint.Uncacheable):
@@ -82,18 +92,20 @@ func (t *tracer) judgeBySetup(action, old *fingerprint.Action) causeSet {
 	case setup.Error != "":
 		return t.causes.add(finding{reason: cacheFailed, subject: setup.Error})
 	case setup.LostBlobs:
-		return t.causes.add(finding{reason: blobsLost, subject: "lost outputs"})
+		return t.causes.add(finding{reason: blobsLost, subject: lostSubject})
 	case old.Is(fingerprint.HadNoCache) || ran && t.old.LogsMissKeys && !old.Is(fingerprint.Keyed|fingerprint.CacheErred):
-		return t.causes.add(finding{reason: earlierHadNoCache, subject: "earlier build had no cache"})
+		return t.causes.add(finding{reason: either(cacheAdopted, earlierHadNoCache), subject: "earlier build had no cache"})
 	case t.otherCache() != "":
-		return t.causes.add(finding{
-			reason: otherCache, subject: "another cache", old: t.otherCache(), new: cmp.Or(setup.Remote, setup.Disk),
-		})
+		moved := finding{reason: otherCache, subject: "another cache", old: t.otherCache(), new: cmp.Or(setup.Remote, setup.Disk)}
+		if t.before.Remote == "" && (setup.Remote != "" || t.before.DefaultCache) {
+			moved.reason = either(cacheAdopted, otherCache)
+		}
+		return t.causes.add(moved)
 	case ran && old.Is(fingerprint.UploadsOff):
-		return t.causes.add(finding{reason: uploadsOff, subject: "--noremote_upload_local_results"})
+		return t.causes.add(finding{reason: either(uploadsResumed, uploadsOff), subject: "--noremote_upload_local_results"})
 	case ran && old.Is(fingerprint.CacheErred):
 		oldError := cmp.Or(t.old.Setup, &fingerprint.Setup{}).Error
-		return t.causes.add(finding{reason: uploadRejected, subject: cmp.Or(oldError, otherError)})
+		return t.causes.add(finding{reason: either(errorCleared, uploadRejected), subject: cmp.Or(oldError, otherError)})
 	}
 	return nil
 }
@@ -134,7 +146,7 @@ func (t *tracer) judgeByCache(wasStored bool, state store.State) finding {
 	}
 	switch {
 	case state == store.Incomplete:
-		return finding{reason: blobsLost, subject: "lost outputs"}
+		return finding{reason: blobsLost, subject: lostSubject}
 	case state == store.Absent && known && !setup.NoUploads:
 		return finding{reason: uploadsDropped, subject: "uploads are not kept"}
 	case state == store.Present && known && setup.NoUploads:

@@ -34,6 +34,7 @@ func FromLog(log io.Reader) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.build.conceal(b.build.Actions)
 	b.build.ID = identify(b.build.Actions)
 	b.build.Nested = summary.Format == execlog.Compact
 	if summary.Damage != nil {
@@ -102,6 +103,9 @@ func (b *builder) File(path, content []byte) Ref {
 	b.entry = binary.LittleEndian.AppendUint64(b.entry, hash)
 	return b.add(b.marks[name])
 }
+
+// ContentOf returns the content of a file with this hexadecimal digest, or the key in Contents of a flag.
+func ContentOf(digest string) uint64 { return hashContent([]byte(digest)) }
 
 func hashContent(content []byte) uint64 {
 	if len(content) == 0 {
@@ -208,6 +212,7 @@ func (b *builder) args(args [][]byte) Ref {
 				if masked.ref == 0 && len(word) > 0 {
 					text := string(word)
 					masked.ref, masked.guardsNext = b.text([]byte(maskWord(text, level))), guardsNext(text)
+					b.build.secrets.findInWord(text, guarded)
 				}
 				b.words, guarded = append(b.words, masked.ref), masked.guardsNext
 			}
@@ -224,8 +229,9 @@ func (b *builder) pairs(pairs []execlog.Pair) Ref {
 		}
 		masked := b.lookUp(maphash.Bytes(b.seed, pair.Name)*31 + maphash.Bytes(b.seed, pair.Value))
 		if masked.ref == 0 {
-			name := string(pair.Name)
-			masked.ref = b.text([]byte(name + "=" + maskValue(name, string(pair.Value))))
+			name, value := string(pair.Name), string(pair.Value)
+			masked.ref = b.text([]byte(name + "=" + MaskValue(name, value)))
+			b.build.secrets.findInValue(name, value)
 		}
 		b.words = append(b.words, masked.ref)
 	}

@@ -27,6 +27,8 @@ type Build struct {
 	Facts
 	Actions []Action
 	table
+	// secrets are never stored.
+	secrets secrets
 }
 
 // Facts are what is known of a build as a whole.
@@ -42,7 +44,16 @@ type Facts struct {
 	Damage string `json:"damage,omitempty"`
 	// Setup is nil without build events.
 	Setup *Setup `json:"setup,omitempty"`
+	// Host has what no key holds and yet shapes outputs: the operating system, image and compilers.
+	Host Fields `json:"host,omitempty"`
+	// FromCaller names the variables that some action has with the very value that Bazel's caller had.
+	FromCaller []string `json:"from_caller,omitempty"`
+	// Contents has what a few small inputs held, by the hash of their content. Logs have only the hash.
+	Contents map[uint64]Fields `json:"contents,omitempty"`
 }
+
+// Fields are named values, with secrets hidden.
+type Fields map[string]string
 
 // Setup is how a build used its caches, according to its options and events.
 type Setup struct {
@@ -59,6 +70,21 @@ type Setup struct {
 	LostBlobs bool `json:"lost_blobs,omitempty"`
 	// Spawns is Bazel's own count, which tells an up-to-date build from a log that was lost.
 	Spawns int `json:"spawns,omitempty"`
+	// Lost has the content of those outputs that Bazel named.
+	Lost []uint64 `json:"-"`
+	// Stopped means that Error or LostBlobs ended the build.
+	Stopped bool `json:"stopped,omitempty"`
+	// Executor is set when actions may run on remote workers.
+	Executor bool `json:"executor,omitempty"`
+	// DefaultCache is set when Disk is gpushard's own choice, and InCI when a CI service ran the build.
+	DefaultCache bool `json:"default_cache,omitempty"`
+	InCI         bool `json:"in_ci,omitempty"`
+	// Release is Bazel's version. It is empty when Options are not known, as in format 1.
+	Release string `json:"release,omitempty"`
+	// Options has those that shape keys or that advice mentions, as MaskOption spells them.
+	Options []string `json:"options,omitempty"`
+	// RuleNames has the rule of each top-level target, by label.
+	RuleNames map[string]string `json:"-"`
 }
 
 // Action is one spawn.
@@ -69,6 +95,8 @@ type Action struct {
 	Args, Env, Platform Ref
 	// Inputs and Outputs are lists of files.
 	Inputs, Outputs Ref
+	// Rules is the state of the workspace's BUILD and .bzl files, or 0 if that is not known. See RuleFiles.
+	Rules Ref
 	// Key is the action's name in the cache, if it has the flag Keyed.
 	Key     [32]byte
 	KeySize uint32
@@ -108,8 +136,8 @@ func (a *Action) Is(flags Flags) bool { return a.Flags&flags != 0 }
 // Time is how long the action took.
 func (a *Action) Time() time.Duration { return time.Duration(a.Millis) * time.Millisecond }
 
-func (a *Action) refs() [8]*Ref {
-	return [...]*Ref{&a.Label, &a.Mnemonic, &a.Output, &a.Args, &a.Env, &a.Platform, &a.Inputs, &a.Outputs}
+func (a *Action) refs() [actionRefs]*Ref {
+	return [...]*Ref{&a.Label, &a.Mnemonic, &a.Output, &a.Args, &a.Env, &a.Platform, &a.Inputs, &a.Outputs, &a.Rules}
 }
 
 // Own returns the actions that this build logged, without those it inherited.
@@ -124,6 +152,7 @@ func (b *Build) Own() []Action {
 // SetSetup records how the build used its caches.
 func (b *Build) SetSetup(setup Setup) {
 	b.Setup = &setup
+	b.concealFacts(&b.Facts)
 	flags := SetupKnown
 	if setup.Remote == "" && setup.Disk == "" {
 		flags |= HadNoCache
@@ -141,7 +170,8 @@ func (b *Build) SetSetup(setup Setup) {
 }
 
 // Absorb moves another build's content into this one, so that the two can be compared by Ref.
-// It returns the other's actions and leaves it with only its Facts.
+// It returns the other's actions and leaves it with only its Facts. What either knows to be a secret
+// is hidden in both.
 func (b *Build) Absorb(other *Build) ([]Action, error) {
 	other.index = nil
 	actions := other.Actions
@@ -149,7 +179,13 @@ func (b *Build) Absorb(other *Build) ([]Action, error) {
 	for i := range actions {
 		actions[i].relocate(moved)
 	}
+	for value := range other.secrets.values {
+		b.secrets.add(value)
+	}
 	*other = Build{Facts: other.Facts}
+	b.conceal(b.Actions, actions)
+	b.concealFacts(&b.Facts)
+	b.concealFacts(&other.Facts)
 	if b.full {
 		return nil, errTooLarge
 	}

@@ -96,7 +96,7 @@ func TestDamageAndOtherVersionsAreRefused(t *testing.T) {
 		}
 	}
 	stored[len(magic)]++
-	if _, err := Decode(bytes.NewReader(stored)); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := Decode(bytes.NewReader(stored)); err == nil || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -18,11 +18,14 @@ import (
 // length-prefixed pieces. Those are the Facts as JSON, the table's entries, an empty piece, the
 // actions and another empty piece. A change to masking needs a new version too, or it would show
 // as a change in the build.
-const FormatVersion = 1
+//
+// Format 1 is still read. Its actions lack Rules.
+const FormatVersion = 2
 
 const (
 	magic       = "gpushard fingerprint\n"
-	actionBytes = 8*4 + 32 + 4*4 + 2 + 1
+	actionRefs  = 9
+	actionBytes = actionRefs*4 + 32 + 4*4 + 2 + 1
 )
 
 var errDamaged = errors.New("the fingerprint is damaged")
@@ -38,12 +41,9 @@ func Read(r io.Reader) (*Build, error) {
 
 // Encode returns the stored form.
 func (b *Build) Encode() ([]byte, error) {
-	facts, err := json.Marshal(b.Facts)
+	facts, err := b.encodeFacts()
 	if err != nil {
 		return nil, err
-	}
-	if len(facts) > maxEntryBytes {
-		return nil, execlog.ErrTooLarge
 	}
 	stored := bytes.NewBuffer(append([]byte(magic), FormatVersion))
 	stream, err := zstd.NewWriter(stored, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
@@ -75,6 +75,23 @@ func (b *Build) Encode() ([]byte, error) {
 	return stored.Bytes(), nil
 }
 
+// encodeFacts leaves out the details that only sharpen advice, if they do not fit in one piece.
+func (b *Build) encodeFacts() ([]byte, error) {
+	facts := b.Facts
+	encoded, err := json.Marshal(facts)
+	if err == nil && len(encoded) > maxEntryBytes {
+		if facts.Contents = nil; facts.Setup != nil {
+			setup := *facts.Setup
+			setup.Release, setup.Options, facts.Setup = "", nil, &setup
+		}
+		encoded, err = json.Marshal(facts)
+	}
+	if len(encoded) > maxEntryBytes {
+		return nil, execlog.ErrTooLarge
+	}
+	return encoded, err
+}
+
 func (a *Action) append(piece []byte) []byte {
 	for _, ref := range a.refs() {
 		piece = binary.LittleEndian.AppendUint32(piece, uint32(*ref))
@@ -91,8 +108,13 @@ func Decode(r io.Reader) (*Build, error) {
 	if _, err := io.ReadFull(r, head); err != nil || string(head[:len(magic)]) != magic {
 		return nil, errDamaged
 	}
-	if version := head[len(magic)]; version != FormatVersion {
-		return nil, fmt.Errorf("the fingerprint has format %d, and this gpushard reads format %d", version, FormatVersion)
+	refs := actionRefs
+	switch version := head[len(magic)]; version {
+	case FormatVersion:
+	case 1:
+		refs--
+	default:
+		return nil, fmt.Errorf("the fingerprint has format %d, and this gpushard reads formats up to %d", version, FormatVersion)
 	}
 	stream, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
 	if err != nil {
@@ -111,7 +133,7 @@ func Decode(r io.Reader) (*Build, error) {
 		}
 	}
 	for piece := pieces.next(); len(piece) > 0; piece = pieces.next() {
-		if !build.decodeAction(piece) {
+		if !build.decodeAction(piece, refs) {
 			return nil, errDamaged
 		}
 	}
@@ -134,12 +156,13 @@ func (b *Build) isValid(entry []byte) bool {
 	return true
 }
 
-func (b *Build) decodeAction(piece []byte) bool {
-	if len(piece) != actionBytes || len(b.Actions) == 2*MaxActions {
+func (b *Build) decodeAction(piece []byte, refs int) bool {
+	if len(piece) != actionBytes-4*(actionRefs-refs) || len(b.Actions) == 2*MaxActions {
 		return false
 	}
 	var a Action
-	for _, ref := range a.refs() {
+	all := a.refs()
+	for _, ref := range all[:refs] {
 		if *ref, piece = refAt(piece), piece[4:]; int(*ref) >= b.Len() {
 			return false
 		}

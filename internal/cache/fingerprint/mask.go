@@ -10,7 +10,8 @@ import (
 )
 
 // A secret may have any name, so text is hidden unless its name or shape shows it to be harmless.
-// Masking depends on the text alone, so equal texts stay equal from one build to the next.
+// Masking depends on the text alone, so equal texts stay equal from one build to the next. What
+// the rest of a build shows to be a secret is hidden afterwards; see secrets.
 
 // HiddenPrefix starts the marker that replaces hidden text. A few bits of hash follow, to show change.
 const HiddenPrefix = "<hidden:"
@@ -36,8 +37,8 @@ func Hide(text string) string {
 	return HiddenPrefix + hex.EncodeToString(sum[:3]) + ">"
 }
 
-// maskValue returns what may be kept of a variable or platform property.
-func maskValue(name, value string) string {
+// MaskValue returns what may be kept of a variable or platform property.
+func MaskValue(name, value string) string {
 	level := trustShapes
 	switch {
 	case value == "":
@@ -63,6 +64,18 @@ func maskValue(name, value string) string {
 		return Hide(value) // its harmless-looking parts may be parts of a secret
 	}
 	return masked
+}
+
+// MaskOption returns what may be kept of one of Bazel's options, as --NAME=VALUE.
+func MaskOption(name, value string) string {
+	if key, inner, ok := strings.Cut(value, "="); strings.HasSuffix(name, "_env") || strings.HasSuffix(name, "_properties") || name == "define" {
+		if ok {
+			value = key + "=" + MaskValue(key, inner)
+		}
+	} else {
+		value = MaskValue(name, value)
+	}
+	return "--" + name + "=" + value
 }
 
 // isPublicName lists the variables and properties whose purpose is known and is not to hold a secret.

@@ -50,7 +50,7 @@ func TestVariables(t *testing.T) {
 		"SETTING=QUJD==":                                      "*",
 	} {
 		name, value, _ := strings.Cut(variable, "=")
-		if got := starred(maskValue(name, value)); got != want {
+		if got := starred(MaskValue(name, value)); got != want {
 			t.Errorf("%s: got %q, want %q", variable, got, want)
 		}
 	}
@@ -61,7 +61,7 @@ func TestArguments(t *testing.T) {
 		"gcc|-O2|-Wall|-std=c++17|-DLEVEL=2|-I/opt/x|-c|lib/a.cc|@a/b.o|//a:b":                         "gcc -O2 -Wall -std=c++17 -DLEVEL=2 -I/opt/x -c lib/a.cc @a/b.o //a:b",
 		"-march=native|-DCHANNEL=nightly|-DLIB_VERSION=2.1.0b3|-Xclang|-Iinclude|--password|swordfish": "-march=native -DCHANNEL=nightly -DLIB_VERSION=2.1.0b3 -Xclang -Iinclude --password *",
 		"-frandom-seed=bazel-out/k8/bin/A.o":                                                           "-frandom-seed=bazel-out/k8/bin/A.o",
-		"hunter2|-phunter2|-DVALUE=hunter2|-DAPI_KEY=1|--password|abc|abc":                             "* * -DVALUE=* -DAPI_KEY=* --password * abc",
+		"hunter2|-phunter2|-DVALUE=hunter2|-DAPI_KEY=1|--password|abc|xyz":                             "* * -DVALUE=* -DAPI_KEY=* --password * xyz",
 		"--remote_header=a=b|--url=https://me:pw@host/x|me:hunter2":                                    "--remote_header=* --url=* *",
 		`-c|curl -H "Authorization: Bearer abc" -u me:pw > bazel-out/x`:                                `-c * -H * * * -u * > bazel-out/x`,
 	} {
@@ -76,7 +76,7 @@ func FuzzMask(f *testing.F) {
 	f.Add("NAME", `--a="b=c";`)
 	f.Add("PATH", "/a:/b ")
 	f.Fuzz(func(t *testing.T, name, value string) {
-		if got := maskValue(name, value+" hunter2"); strings.HasSuffix(got, "hunter2") && !isPublicName(name) {
+		if got := MaskValue(name, value+" hunter2"); strings.HasSuffix(got, "hunter2") && !isPublicName(name) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -61,6 +61,27 @@ func (t *table) intern(entry []byte) Ref {
 	return Ref(*slot & refMask)
 }
 
+// has reports whether the table holds a text.
+func (t *table) has(text string) bool {
+	if len(t.index) == 0 {
+		t.growIndex()
+	}
+	slot, _ := t.find(append([]byte{kindText}, text...))
+	return *slot != 0
+}
+
+func (t *table) addText(text string) Ref {
+	return t.intern(append([]byte{kindText}, text[:min(len(text), maxEntryBytes-1)]...))
+}
+
+func (t *table) addList(members []Ref) Ref {
+	entry := []byte{kindList}
+	for _, member := range members {
+		entry = binary.LittleEndian.AppendUint32(entry, uint32(member))
+	}
+	return t.intern(entry)
+}
+
 // find returns the slot that holds an entry, or the empty one where it belongs.
 func (t *table) find(entry []byte) (slot *uint32, tag uint32) {
 	hash := maphash.Bytes(t.seed, entry)

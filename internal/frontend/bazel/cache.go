@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/cache/doctor"
 	"gpushard/internal/cache/explain"
 	"gpushard/internal/cache/records"
 	"gpushard/internal/engine/history"
@@ -17,6 +18,7 @@ type CacheRecording struct {
 	recording *explain.Recording
 	console   *console.Console
 	line      string
+	findings  []doctor.Finding
 }
 
 // UseCache adds the flags for a cache and an execution log. An empty address means the user's own
@@ -24,7 +26,7 @@ type CacheRecording struct {
 func (c *Command) UseCache(address string) (*CacheRecording, error) {
 	recording, err := explain.Record(explain.Command{
 		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: c.Options,
-		Cache: address, PrivateDir: c.PrivateDir(),
+		Line: c.Line, KeyedDir: c.repository().dir, Cache: address, PrivateDir: c.PrivateDir(),
 		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) },
 	})
 	if err != nil {
@@ -73,14 +75,21 @@ func (c *CacheRecording) Finish(outcome Outcome, tests []result.Test, reportDir 
 	for _, warning := range explanation.Warnings {
 		c.console.Warnf("%s", console.Printable(warning))
 	}
-	if c.line = explanation.Line(); explanation.WastedSeconds > 0 {
+	c.findings = explanation.ShownFindings()
+	if c.line = explanation.Line(); explanation.WastedMisses > 0 {
 		c.line += "; see 'gpushard cache explain'"
 	}
 	return explanation.Use()
 }
 
-// PrintLine prints the hits, the misses and the top cause, if Finish found them.
+// PrintLine prints the hits, the misses and the top cause, if Finish found them. Before them come the
+// faults of the configuration that may explain any waste.
 func (c *CacheRecording) PrintLine() {
+	for _, finding := range c.findings {
+		if finding.Kind != doctor.KindNoRepositoryCache { // which costs downloads, not hits
+			c.console.Printf("%s", console.Printable(finding.Where()+": "+finding.Message+"; fix: "+finding.Fix))
+		}
+	}
 	if c.line != "" {
 		c.console.Printf("cache: %s", c.line)
 	}

@@ -1,0 +1,133 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gpushard/internal/base/environ"
+	"gpushard/internal/base/secret"
+	"gpushard/internal/cache/fingerprint"
+)
+
+const (
+	compilerTimeout = 2 * time.Second
+	maxCompilers    = 4
+	maxHostBytes    = 200
+)
+
+// noteHost records what shapes outputs from outside their keys.
+func noteHost(ctx context.Context, build *fingerprint.Build, env environ.Env) {
+	host := fingerprint.Fields{
+		"operating system": valueIn("/etc/os-release", "ID") + " " + valueIn("/etc/os-release", "VERSION_ID"),
+		"image":            cmp.Or(env.Get("GPUSHARD_IMAGE"), env.Get("CI_JOB_IMAGE"), valueIn("/run/.containerenv", "image")),
+	}
+	for _, name := range []string{"gcc", "cc"} {
+		host["compiler "+name] = versionOf(ctx, name, env)
+	}
+	host["compiler $CC"] = versionOf(ctx, env.Get("CC"), env)
+	for _, path := range hostCompilers(build) {
+		host["compiler "+path] = versionOf(ctx, path, env)
+	}
+	build.Host = fingerprint.Fields{}
+	for name, value := range host {
+		if value = secret.Text(strings.TrimSpace(value)); value != "" {
+			build.Host[name] = strings.ToValidUTF8(value[:min(len(value), maxHostBytes)], "")
+		}
+	}
+}
+
+// valueIn reads a NAME=VALUE line of a file, which may be missing.
+func valueIn(file, name string) string {
+	data, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(data)) {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(line), name+"="); ok {
+			return strings.Trim(value, `"'`)
+		}
+	}
+	return ""
+}
+
+var compilerPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/.*[/-](cc|c\+\+|gcc|g\+\+|clang|clang\+\+|amdclang|amdclang\+\+|hipcc|nvcc)(-[\d.]+)?$`)
+})
+
+// hostCompilers returns the compilers that commands name by an absolute path, whose content no key holds.
+func hostCompilers(build *fingerprint.Build) (paths []string) {
+	for ref := range fingerprint.Ref(build.Len()) {
+		if text := build.Bytes(ref); len(text) > 0 && text[0] == '/' && len(paths) < maxCompilers && compilerPath().Match(text) {
+			paths = append(paths, string(text))
+		}
+	}
+	return paths
+}
+
+// versionOf returns the first line of a compiler's --version, or nothing if there is no such program.
+func versionOf(ctx context.Context, program string, env environ.Env) string {
+	paths := []string{program}
+	if !filepath.IsAbs(program) {
+		paths = nil
+		for _, dir := range filepath.SplitList(env.Get("PATH")) {
+			paths = append(paths, filepath.Join(dir, program))
+		}
+	}
+	for _, path := range paths {
+		if _, err := exec.LookPath(path); err == nil && filepath.IsAbs(path) {
+			ctx, cancel := context.WithTimeout(ctx, compilerTimeout)
+			command := exec.CommandContext(ctx, path, "--version")
+			command.Env, command.Dir, command.WaitDelay = env.With("LC_ALL", "C"), "/", compilerTimeout
+			output, _ := command.Output()
+			cancel()
+			line, _, _ := strings.Cut(string(output), "\n")
+			return line
+		}
+	}
+	return ""
+}
+
+// hostDifferences describes what both builds recorded of their hosts, and differs.
+func (t *tracer) hostDifferences() (differences []string) {
+	var seen []string
+	for _, name := range t.build.Host.Differences(t.old.Host) {
+		old, now := t.old.Host[name], t.build.Host[name]
+		// gcc, cc and $CC are usually one program, whose version line starts with the name it was called by.
+		if _, version, _ := strings.Cut(now, " "); old != "" && now != "" && (version == "" || !slices.Contains(seen, version)) {
+			differences, seen = append(differences, fmt.Sprintf("%s: %s, then %s", name, old, now)), append(seen, version)
+		}
+	}
+	return differences
+}
+
+// wrongHitWarning says so if builds on different hosts keep results in one cache under the same keys.
+func (t *tracer) wrongHitWarning() []string {
+	if t.old == nil || t.now.Executor || t.now.Remote == "" && t.now.Disk == "" || t.otherCache() != "" {
+		return nil
+	}
+	differences := t.hostDifferences()
+	for i, old := range t.matches {
+		if len(differences) > 0 && old != nil && sharesKey(&t.actions[i], old) {
+			return []string{"hits may be wrong: this build and the earlier one share a cache and its keys, but their hosts differ (" +
+				strings.Join(differences, "; ") + "). Name the image or compiler in the key, " +
+				"as with --remote_default_exec_properties=container-image=NAME, or give each its own cache"}
+		}
+	}
+	return nil
+}
+
+func sharesKey(a, b *fingerprint.Action) bool {
+	if a.Is(fingerprint.Uncacheable) || b.Is(fingerprint.HadNoCache) {
+		return false
+	}
+	if a.Is(fingerprint.Keyed) && b.Is(fingerprint.Keyed) {
+		return a.Key == b.Key
+	}
+	return a.Args == b.Args && a.Env == b.Env && a.Platform == b.Platform && a.Inputs == b.Inputs
+}
