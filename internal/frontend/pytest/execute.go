@@ -151,11 +151,14 @@ func (r *resident) finished(index int, e execution, events, text []byte) executi
 // lost ends a worker that has died, run out of time or been called off, and gathers what it printed.
 func (r *resident) lost(ctx context.Context, soFar []byte, when string) (e execution) {
 	cause, description := context.Cause(ctx), ""
+	hung := errors.Is(cause, errStuck) || errors.Is(cause, runner.ErrOutOfTime)
+	if hung {
+		description = r.process.Describe() // first, so that it uses none of the worker's time to answer
+	}
 	patience, cancel := context.WithTimeout(context.Background(), stackPatience)
 	defer cancel()
 	switch {
-	case errors.Is(cause, errStuck) || errors.Is(cause, runner.ErrOutOfTime):
-		description = r.process.Describe()
+	case hung:
 		r.process.Signal(syscall.SIGUSR2) // it prints its Python stacks and dies
 	case cause != nil && r.ran == 0:
 		cancel()
