@@ -36,20 +36,26 @@ func findLit(named string, args []string, dir string, env environ.Env) (script, 
 		}
 		return found, nil
 	}
-	var candidates []string
-	searched := map[string]bool{}
+	var folders []string
 	for _, start := range append(slices.Clone(args), dir) {
 		// A test in a build tree need not exist there: lit maps it to the source tree.
 		if !strings.HasPrefix(start, "-") {
-			candidates = append(candidates, inBuildTrees(inDir(dir, start), searched)...)
+			folders = appendWithParents(folders, inDir(dir, start))
 		}
 	}
-	for _, path := range append(candidates, onPath(env, dir, "lit", "llvm-lit", "lit.py")...) {
+	for _, folder := range folders {
+		for path := range litsOfBuildTree(folder) {
+			if found, err := readLit(path, env); err == nil {
+				return found, nil
+			}
+		}
+	}
+	for _, path := range onPath(env, dir, "lit", "llvm-lit", "lit.py") {
 		if found, err := readLit(path, env); err == nil {
 			return found, nil
 		}
 	}
-	return script{}, errors.New("no lit found: there is no bin/llvm-lit above the tests and no lit on PATH; name one with --gpu-lit PATH")
+	return script{}, errors.New("no lit found: the tests are in no build tree that has a bin/llvm-lit, and there is no lit on PATH; name one with --gpu-lit PATH")
 }
 
 func inDir(dir, path string) string {
@@ -57,18 +63,6 @@ func inDir(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
-}
-
-// inBuildTrees lists where llvm-lit would be if dir or a folder above it were a build tree.
-func inBuildTrees(dir string, searched map[string]bool) (paths []string) {
-	for ; dir != "/" && !searched[dir]; dir = filepath.Dir(dir) {
-		searched[dir] = true
-		// Anyone can put a bin folder in a place like /tmp.
-		if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode()&os.ModeSticky == 0 {
-			paths = append(paths, filepath.Join(dir, "bin", "llvm-lit"))
-		}
-	}
-	return paths
 }
 
 func onPath(env environ.Env, dir string, names ...string) (paths []string) {
