@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import sys
 from typing import Any, Sequence
 
@@ -17,7 +18,7 @@ class DefaultWorkers(int):
     """Marks lit's default for -j, which is no cap, apart from the same number given by the user."""
 
 
-def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]:
+def describe(tests: Sequence[Any], discovered: int, lit_config: Any, opts: Any) -> dict[str, Any]:
     """Returns the body of the plan message."""
     environments: list[list[str]] = []
     environment_of: dict[int, int] = {}
@@ -49,9 +50,19 @@ def describe(tests: Sequence[Any], lit_config: Any, opts: Any) -> dict[str, Any]
         "max_failures": opts.max_failures or 0,
         "max_seconds": opts.timeout or 0,
         "dry_run": bool(opts.noExecute),
+        "whole_suite": len(tests) == discovered and names_whole_suites(opts.test_paths, tests),
         "terminal": sys.stdout.isatty(),
         **verbosity(opts),
     }
+
+
+def names_whole_suites(inputs: Sequence[str], tests: Sequence[Any]) -> bool:
+    """Reports whether each input is the top of a suite, or a folder above one."""
+    suites = {test.suite for test in tests}
+    tops = {
+        os.path.realpath(top) + os.sep for suite in suites for top in (suite.source_root, suite.exec_root)
+    }
+    return all(any(top.startswith(os.path.realpath(path) + os.sep) for top in tops) for path in inputs)
 
 
 def unsupported(tests: Sequence[Any], question: Any) -> list[int]:

@@ -207,7 +207,7 @@ class Takeover:
         return [test for test in tests if test in members]
 
     def run_tests(self, original: Any, tests: Any, lit_config: Any, opts: Any, *args: Any) -> Any:
-        question = self._ask("plan", plan.describe(tests, lit_config, opts))
+        question = self._ask("plan", plan.describe(tests, len(self._discovered), lit_config, opts))
         reply = self._ask("unsupported", plan.unsupported(tests, question))
         opts.workers = reply["workers"]
         if reply["progress"]:
