@@ -63,7 +63,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 		s.History.Save(context.WithoutCancel(s.Context), history.FromTests(tests))
 	}
 	// A pager may take its time, unless the run has to end.
-	if !s.OwnSignals && !slices.ContainsFunc(tests, func(t result.Test) bool { return t.Status == result.TimedOut }) {
+	if !s.OwnSignals && !s.Record.timedOut.Load() {
 		s.Console.Flush(s.Context)
 	}
 	return code, err

@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"gpushard/internal/result"
 )
@@ -15,6 +16,8 @@ type Record struct {
 	problem error
 	// unmeasured marks a run whose times mean nothing, and wholeSuite one that left no test out.
 	unmeasured, wholeSuite bool
+	// timedOut is set once a test, or the run, has been cut short.
+	timedOut atomic.Bool
 
 	taken map[string]bool
 	// suite names the tests of every shard, and shards holds each {number, of} that ran. A list
@@ -38,6 +41,9 @@ func (r *Record) Add(tests ...result.Test) {
 		for _, test := range tests {
 			r.run.Tests = append(r.run.Tests, test)
 			r.run.Interrupted = r.run.Interrupted || test.Status == result.NotRun
+			if test.Status == result.TimedOut || test.Status == result.NotRun {
+				r.timedOut.Store(true)
+			}
 		}
 	})
 }

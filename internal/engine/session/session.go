@@ -100,6 +100,7 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 	defer s.close()
 	if !s.OwnSignals {
 		s.catchSignals()
+		go s.stopWhenStalled()
 	}
 	loadErr := s.loadSettings()
 	if err := cmp.Or(loadErr, s.claimReportDir()); err != nil {

@@ -15,7 +15,7 @@ import (
 const (
 	// summaryPatience is how long an interrupted lit has for its summary and its own reports. It
 	// outlasts the wait for a test that SIGKILL does not end.
-	summaryPatience = 15 * time.Second
+	summaryPatience = 13 * time.Second
 	// signalPatience is how long the command then has to act on the signal, and again on SIGTERM.
 	signalPatience = 2 * time.Second
 )

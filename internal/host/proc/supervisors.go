@@ -53,7 +53,6 @@ func (s *Supervisors) giveBack(idle *supervisor) {
 func (s *Supervisors) assign(files ...*os.File) (*supervisor, error) {
 	for idle := s.take(); idle != nil; idle = s.take() {
 		if sendByte(idle.inbox, 0, files...) == nil {
-			_ = idle.process.Process.Signal(syscall.SIGCONT) // it may have been stopped while idle
 			return idle, nil
 		}
 		_ = idle.dismiss()
@@ -114,18 +113,28 @@ type remote struct {
 	control    *net.UnixConn
 }
 
-// tell wakes the supervisor too, in case something has stopped it.
 func (r remote) tell(request byte, files ...*os.File) {
-	_ = r.supervisor.Signal(syscall.SIGCONT)
 	_ = r.control.SetWriteDeadline(time.Now().Add(time.Second))
 	_ = sendByte(r.control, request, files...) // a supervisor that is dead or stuck shows in its endings
 }
 
 func (r remote) send(signal syscall.Signal) { r.tell(byte(signal)) }
 
+// endings returns what the supervisor reports. One that is stopped would report nothing, so it is woken each second.
 func (r remote) endings() <-chan ending {
-	endings := make(chan ending, 2)
+	endings, over := make(chan ending, 2), make(chan struct{})
 	go func() {
+		for {
+			select {
+			case <-over:
+				return
+			case <-time.After(time.Second):
+				_ = r.supervisor.Signal(syscall.SIGCONT)
+			}
+		}
+	}()
+	go func() {
+		defer close(over)
 		for decoder, more := json.NewDecoder(r.control), true; more; {
 			var end ending
 			if decoder.Decode(&end) != nil {

@@ -1,0 +1,48 @@
+package session
+
+import (
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// stallSeconds is how long a run that has had a timeout may do nothing but wait for its output to be read.
+const stallSeconds = 8
+
+// stopWhenStalled ends such a run as SIGTERM would, so that its report is written. The user's tool
+// prints for itself, and would wait for ever. Until a test times out, the reader may take its time.
+func (s *Session) stopWhenStalled() {
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	for stalledFor := 0; stalledFor < stallSeconds; {
+		select {
+		case <-s.Context.Done():
+			return
+		case <-ticks.C:
+		}
+		if stalledFor++; !s.Record.timedOut.Load() || !slices.ContainsFunc([]io.Writer{s.Stdout, s.Table}, isFull) || s.Progress.busy() {
+			stalledFor = 0
+		}
+	}
+	_ = unix.Kill(os.Getpid(), unix.SIGTERM)
+}
+
+func isFull(output io.Writer) (full bool) {
+	if file, ok := output.(*os.File); ok {
+		if raw, err := file.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
+				full = err == nil && ready == 0
+			})
+		}
+	}
+	return full
+}
+
+func (p *Progress) busy() (busy bool) {
+	p.locked(func() { busy = len(p.underWay) > 0 })
+	return busy
+}
