@@ -27,7 +27,7 @@ type frontEnd struct {
 
 // frontEnds gives each its own server or other shared state, which ends with t.
 func frontEnds(t *testing.T) []frontEnd {
-	return []frontEnd{runFrontEnd, litFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
+	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
 }
 
 var runFrontEnd = frontEnd{
@@ -51,6 +51,21 @@ func litSuite(s *scene) (lit string) {
 	s.write("suite/lit.cfg", "import lit.formats\nconfig.name, config.suffixes, config.test_format = 's', ['.t'], lit.formats.ShTest()\n")
 	s.write("suite/a.t", "RUN: "+s.script+"\n")
 	return harness.Lit(s, 19)
+}
+
+var pytestFrontEnd = frontEnd{
+	name:    "pytest",
+	command: pytestCommand,
+	thenFail: func(s *scene) []string {
+		s.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 3\n")
+		return pytestCommand(s)
+	},
+}
+
+func pytestCommand(s *scene) []string {
+	s.env = s.env.With("PATH", filepath.Dir(harness.Pytest(s, 8))+":"+s.env.Get("PATH"))
+	s.write("test_a.py", fmt.Sprintf("import subprocess\ndef test_a():\n    subprocess.run(%q, check=True)\n", s.script))
+	return []string{"gpushard", "pytest", "test_a.py"}
 }
 
 var sweepFrontEnd = frontEnd{
