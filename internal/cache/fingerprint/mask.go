@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path"
+	"slices"
 	"strings"
 
 	"gpushard/internal/base/secret"
@@ -76,6 +77,22 @@ func MaskOption(name, value string) string {
 		value = MaskValue(name, value)
 	}
 	return "--" + name + "=" + value
+}
+
+// MaskCommand hides, in a Bazel command line, the values for actions that a fingerprint would hide.
+func MaskCommand(words []string) []string {
+	passesValue := func(flag string) bool {
+		return strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "_env") || flag == "--test_arg"
+	}
+	masked := slices.Clone(words)
+	for i, word := range words {
+		if flag, value, ok := strings.Cut(word, "="); ok && passesValue(flag) {
+			masked[i] = MaskOption(flag[2:], value)
+		} else if i > 0 && passesValue(words[i-1]) {
+			_, masked[i], _ = strings.Cut(MaskOption(words[i-1][2:], word), "=")
+		}
+	}
+	return masked
 }
 
 // isPublicName lists the variables and properties whose purpose is known and is not to hold a secret.

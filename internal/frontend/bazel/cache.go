@@ -83,14 +83,16 @@ func (c *CacheRecording) Finish(outcome Outcome, tests []result.Test, reportDir 
 }
 
 // PrintLine prints the hits, the misses and the top cause, if Finish found them. Before them come the
-// faults of the configuration that may explain any waste.
+// faults of the configuration that may explain any waste. It prints them only once.
 func (c *CacheRecording) PrintLine() {
+	if c == nil || c.line == "" {
+		return
+	}
 	for _, finding := range c.findings {
 		if finding.Kind != doctor.KindNoRepositoryCache { // which costs downloads, not hits
 			c.console.Printf("%s", console.Printable(finding.Where()+": "+finding.Message+"; fix: "+finding.Fix))
 		}
 	}
-	if c.line != "" {
-		c.console.Printf("cache: %s", c.line)
-	}
+	c.console.Printf("cache: %s", c.line)
+	c.line = ""
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/jit"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
@@ -31,7 +32,10 @@ type Request struct {
 
 // Test runs Bazel's test or coverage command under the wrapper, and reports however it ends.
 func Test(r Request) (int, error) {
+	var cache *CacheRecording
+	defer func() { cache.PrintLine() }()
 	return r.inSession(nil, func(c *Command, s *session.Session) (int, error) {
+		defer func() { s.Command = fingerprint.MaskCommand(s.Command) }() // for the report, which may be published
 		if err := s.OpenHistory(); err != nil {
 			return refusal(err)
 		}
@@ -43,10 +47,13 @@ func Test(r Request) (int, error) {
 		if err == nil {
 			err = c.wrap(s, tests)
 		}
-		if err != nil {
+		if err == nil {
+			cache, err = c.UseCache(s.Settings.Cache)
+		}
+		if err = cmp.Or(err, context.Cause(s.Context)); err != nil {
 			return refusal(err)
 		}
-		return c.test(s, tests, r.Prefix)
+		return c.test(s, tests, cache, r.Prefix)
 	})
 }
 
@@ -63,18 +70,16 @@ func list(s *session.Session, tests []plannedTest) {
 	}
 }
 
-func (c *Command) test(s *session.Session, tests []plannedTest, prefix []string) (int, error) {
-	cache, err := c.UseCache(s.Settings.Cache)
-	if err = cmp.Or(err, context.Cause(s.Context)); err != nil {
-		return refusal(err)
-	}
+func (c *Command) test(s *session.Session, tests []plannedTest, cache *CacheRecording, prefix []string) (int, error) {
 	c.Flags = append(c.Flags, recordFlags(c.Version, c.Options)...)
 	outcome, err := c.run(c.Line)
 	if err != nil {
 		return refusal(err)
 	}
 	use := cache.Finish(outcome, outcome.Tests, s.ReportDir)
-	cache.PrintLine()
+	if outcome.ExitCode != 0 { // the command that reruns the failures is then the last line
+		cache.PrintLine()
+	}
 	if outcome.Build != nil {
 		c.warnOfMissedTags(s.Settings, tests, outcome.Build)
 	}
