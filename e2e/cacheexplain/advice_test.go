@@ -104,7 +104,7 @@ func testStatusKeys(t *testing.T, w *workspace) {
 	if err := os.Chmod(filepath.Join(w.dir, "status.sh"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	const build = "build //:version --workspace_status_command=./status.sh"
+	build := "build //:version --workspace_status_command=" + filepath.Join(w.dir, "status.sh")
 	r.job(t, []string{"RUN=41"}, build)
 	explanation := r.job(t, []string{"RUN=42"}, build)
 	wantCauses(t, explanation, "stamp status files")
