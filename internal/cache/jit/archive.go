@@ -74,9 +74,9 @@ func packFile(archive *tar.Writer, folder string, f file) error {
 	return err
 }
 
-func replaced(index io.Reader, old, new string) (io.Reader, int64, error) {
+func replaced(index io.Reader, from, to string) (io.Reader, int64, error) {
 	data, err := io.ReadAll(io.LimitReader(index, maxIndexSize))
-	data = bytes.ReplaceAll(data, []byte(old), []byte(new))
+	data = bytes.ReplaceAll(data, []byte(from), []byte(to))
 	return bytes.NewReader(data), int64(len(data)), err
 }
 

@@ -28,7 +28,10 @@ func write(t *testing.T, folder string, files map[string]string) {
 func TestFolderSurvivesAMoveToAnotherHome(t *testing.T) {
 	from, staging, to := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "a longer path")
 	index := func(folder string) string { return `{"child_paths": {"add.hsaco": "` + folder + `/AB/add.hsaco"}}` }
-	write(t, from, map[string]string{"AB/add.hsaco": "code", "AB/__grp__add.json": index(from), "AB/tmp.pid_7_x/half": "", "locks/a.lock": ""})
+	write(t, from, map[string]string{
+		"AB/add.hsaco": "code", "AB/__grp__add.json": index(from),
+		"AB/tmp.pid_7_x/half": "", "locks/a.lock": "", "a.ukdb-wal": "", "b.ukdb": "torn", "b.ukdb-journal": "",
+	})
 	entries, err := list(from)
 	if err != nil {
 		t.Fatal(err)

@@ -47,7 +47,7 @@ func list(folder string) (listing, error) {
 			return nil
 		case err != nil:
 			return err
-		case !info.Mode().IsRegular() || path.Ext(name) == ".lock" || path.Ext(name) == ".tmp" || strings.Contains(name, "tmp.pid_"):
+		case !info.Mode().IsRegular() || isUnfinished(folder, name):
 			return nil
 		}
 		top, _, _ := strings.Cut(name, "/")
@@ -63,6 +63,17 @@ func list(folder string) (listing, error) {
 	})
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.written.Compare(a.written), cmp.Compare(a.name, b.name)) })
 	return entries, err
+}
+
+// isUnfinished also picks out the logs of MIOpen's SQLite databases, which would corrupt another
+// copy of one, and a database whose rollback journal shows that it is half written.
+func isUnfinished(folder, name string) bool {
+	if path.Ext(name) == ".ukdb" || path.Ext(name) == ".udb" {
+		_, err := os.Stat(path.Join(folder, name+"-journal"))
+		return err == nil
+	}
+	return strings.Contains(name, "tmp.pid_") || slices.ContainsFunc([]string{".lock", ".tmp", "-wal", "-shm", "-journal"},
+		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
 // split returns the newest entries that fit in size bytes, and the rest.

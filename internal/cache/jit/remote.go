@@ -126,7 +126,7 @@ func (r *remote) download(ctx context.Context, key store.Key, name string) (int6
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(staging)
+	defer func() { _ = os.RemoveAll(staging) }() // failing that, it goes with the run's folder
 	folder := filepath.Join(r.Class, name)
 	if err := unpack(ctx, io.NewSectionReader(archive, 0, size), staging, folder, r.options.MaxSize); err != nil {
 		return 0, err

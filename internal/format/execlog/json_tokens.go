@@ -37,7 +37,10 @@ func (t *jsonTokens) members(yield func(name []byte) bool) {
 
 // elements yields before each element of an array, or never for null. The caller reads each one.
 func (t *jsonTokens) elements(yield func() bool) {
-	for open := t.open('['); open && t.more(']') && yield(); {
+	for open := t.open('['); open && t.more(']'); {
+		if !yield() {
+			return
+		}
 	}
 }
 

@@ -16,6 +16,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Dict, Iterator
 
+# One library can be a gigabyte, so its pieces are hashed in parallel.
+PIECE_SIZE = 4 << 20
+
 # A compiler's files: the path of each, by a name that does not depend on where it is installed.
 Files = Dict[str, str]
 
@@ -74,26 +77,23 @@ def _miopen(library_folders: list[str]) -> Files:
     return {str(place): path for place, path in enumerate(dict.fromkeys(paths))}
 
 
-def _compiler_files(cache: str, run: dict[str, Any]) -> Files:
+def _compiler_parts(cache: str, run: dict[str, Any]) -> list[Files]:
+    """Returns the compiler itself, which has no files if it is absent, and then what it works with."""
     if cache == "miopen":
-        return _miopen(run["library_folders"])
+        return [_miopen(run["library_folders"])]
     if cache == "triton":
-        return _packages("triton")
+        return [_packages("triton")]
     if cache == "inductor":
-        torch = _packages("torch")
-        return torch and {**torch, **_packages("triton")}
+        return [_packages("torch"), _packages("triton")]
     # The jax package only writes the program, which JAX's own keys hold. Its edits keep their hits.
-    jaxlib = _packages("jaxlib")
     backends = _matching(sys.path, "jax_cuda*", "jax_rocm*", "nvidia/*/bin/ptxas")
-    return jaxlib and {**jaxlib, **_packages("jax_plugins"), **backends}
+    return [_packages("jaxlib"), {**_packages("jax_plugins"), **backends}]
 
 
-def _hash_file(path: str) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
-            digest.update(block)
-    return digest.hexdigest()
+def _hash_piece(piece: tuple[str, int]) -> str:
+    with open(piece[0], "rb") as file:
+        file.seek(piece[1])
+        return hashlib.sha256(file.read(PIECE_SIZE)).hexdigest()
 
 
 def _hash_list(items: list[Any]) -> str:
@@ -110,15 +110,19 @@ def _content_digest(files: Files, remembered: str) -> str:
         memo.seek(0)
         digest = memo.read()
         if not digest:
-            with ThreadPoolExecutor(8) as pool:
-                digest = _hash_list([names, list(pool.map(_hash_file, paths))])
+            sizes = [state[2] for state in states]
+            pieces = [(path, at) for path, size in zip(paths, sizes) for at in range(0, size, PIECE_SIZE)]
+            with ThreadPoolExecutor(16) as pool:
+                digest = _hash_list([names, sizes, list(pool.map(_hash_piece, pieces))])
             memo.write(digest)
     return digest
 
 
 def _folder_name(cache: str, run: dict[str, Any]) -> str | None:
-    files = _compiler_files(cache, run)
-    return f"{cache}-{_content_digest(files, run['digests'])}" if files else None
+    parts = _compiler_parts(cache, run)
+    if not parts[0]:
+        return None
+    return cache + "-" + _hash_list([_content_digest(files, run["digests"]) for files in parts])
 
 
 def _read_run(folder: str) -> dict[str, Any]:
@@ -150,7 +154,9 @@ def choose_folders(caches: list[str]) -> None:
 def _main() -> None:
     sys.path[:] = filter(None, sys.path)  # a checkout in the working folder may bear a compiler's name
     run = _read_run(sys.argv[1])
-    json.dump({cache: _folder_name(cache, run) for cache in sys.argv[2:]}, sys.stdout)
+    caches = sys.argv[2:]
+    with ThreadPoolExecutor(len(caches)) as pool:
+        json.dump(dict(zip(caches, pool.map(lambda cache: _folder_name(cache, run), caches))), sys.stdout)
 
 
 if __name__ == "__main__":
