@@ -5,11 +5,13 @@ import (
 	"os"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/frontend/ctest"
 	"gpushard/internal/host/proc"
 )
 
 func main() {
 	proc.SuperviseIfAsked()
+	ctest.RelayIfAsked()
 	env := os.Environ()
 	os.Exit(execute(os.Args[1:], &app{
 		env:     env,

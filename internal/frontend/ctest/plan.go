@@ -1,0 +1,70 @@
+package ctest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"gpushard/internal/config"
+	"gpushard/internal/engine/suite"
+)
+
+// plan is what one ctest will run.
+type plan struct {
+	tree
+	// tests is ctest's list. queued holds this shard's part of it, each with its Index there.
+	tests   []*test
+	queued  []*suite.Test
+	options suite.Options
+	suite   *suite.Suite
+}
+
+func (c *call) plan(ctx context.Context, tests []*test) (p *plan, err error) {
+	p = &plan{tests: tests}
+	if p.tree, err = c.findTree(ctx); err != nil {
+		return nil, err
+	}
+	if c.options.Shards > 0 && p.byNumber {
+		return nil, errors.New("--num-shards changes the tests' numbers, by which -I and --rerun-failed select; select by name or label")
+	}
+	// A suite that is run one test at a time may rely on its order.
+	p.options = suite.Options{Workers: p.jobs, KeepOrder: p.jobs == 1 || c.line.has("--schedule-random")}
+	p.queued = c.shard(tests)
+	ownTimes, slots := p.ownTimes(), slotsPerGPU(p.specFile)
+	for _, queued := range p.queued {
+		t := tests[queued.Index]
+		queued.Seconds = cmp.Or(t.Cost, ownTimes[t.Name])
+		subject := config.Subject{Name: t.Name, Tags: t.Labels, Env: c.options.Env}
+		for _, entry := range t.Environment {
+			subject.Env = withEntry(subject.Env, entry)
+		}
+		if declared := c.declaredByGroups(t.Groups, slots); declared.Set != nil {
+			subject.Declared = append(subject.Declared, declared)
+		}
+		if queued.Needs, queued.Why, err = c.Needs(subject); err != nil {
+			return nil, err
+		}
+		// The shorter limit counts, so that no setting of ours passes a test that ctest would time out.
+		if limit := p.timeoutOf(t); limit > 0 && t.AfterMatch == nil {
+			queued.Needs.Timeout = min(limit, cmp.Or(queued.Needs.Timeout, limit))
+		}
+		if t.Disabled {
+			queued.Needs.Count, queued.Why = 0, append(queued.Why, config.Declaration{Source: "DISABLED"})
+		}
+	}
+	if !c.line.narrows() && c.options.Shards == 0 {
+		c.Record.RanWholeSuite()
+	}
+	return p, nil
+}
+
+// timeoutOf returns the time that ctest would give a test, or 0 for no limit.
+func (p *plan) timeoutOf(t *test) time.Duration {
+	if t.Timeout != nil && *t.Timeout >= 0 {
+		return seconds(*t.Timeout)
+	}
+	return seconds(p.timeout)
+}
+
+func seconds(n float64) time.Duration { return time.Duration(min(n, noTimeout) * float64(time.Second)) }
