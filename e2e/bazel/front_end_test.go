@@ -46,6 +46,7 @@ func TestFrontEnd(t *testing.T) {
 	t.Run("remote cache", w.remoteCache)
 	t.Run("JIT caches", w.jitCaches)
 	t.Run("pool size", w.poolSize)
+	t.Run("the flags for Bazel 8 with modules off", w.flagsForBazel8)
 	t.Run("bare run_under", w.bare)
 	t.Run("second checkout", w.secondCheckout)
 }
@@ -142,6 +143,20 @@ func (w *workspace) poolSize(t *testing.T) {
 	w.gpushard(t, "--gpus 0"+line).Want(t, 0)
 	w.wantCached(t, "//core:all_keyed", false)
 	w.wantCached(t, "//core:all_unkeyed", false)
+}
+
+// flagsForBazel8 has Bazel 7 call itself 8, which the test tools lack, and so tries that way in on a WORKSPACE.
+func (w *workspace) flagsForBazel8(t *testing.T) {
+	script := filepath.Join(w.root, "bazel8")
+	text := fmt.Sprintf("#!/bin/sh\n[ \"$1\" != --version ] || exec echo bazel 8.7.0\nexec %q \"$@\"\n", w.bazel)
+	if err := os.WriteFile(script, []byte(text), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	w.gpushard(t, "--bazel "+script+" test //collectives/... --noenable_bzlmod --build_event_json_file=events.json", "--run_under=//tools:private_wrapper x").
+		Want(t, 0, "hello [x] on GPU 0,1")
+	if events := harness.ReadFile(t, filepath.Join(w.dir, "events.json")); strings.Contains(events, "gpushard_wrapper//:wrapper") {
+		t.Error("the wrapper came in as a repository")
+	}
 }
 
 func (w *workspace) bare(t *testing.T) {
