@@ -75,6 +75,9 @@ func Record(command Command) (*Recording, error) {
 // UsesDefaultCache reports whether the command had no cache, and was given the disk cache.
 func (r *Recording) UsesDefaultCache() bool { return r.disk != nil }
 
+// SkipsCache reports whether the cache that was named is dead, and so left out.
+func (r *Recording) SkipsCache() bool { return r.skipped != "" }
+
 func (r *Recording) chooseCache(root string) error {
 	c := r.command
 	options := c.Options

@@ -9,6 +9,7 @@ import (
 	"gpushard/internal/cache/explain"
 	"gpushard/internal/cache/records"
 	"gpushard/internal/engine/history"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
 )
@@ -21,16 +22,28 @@ type CacheRecording struct {
 	findings  []doctor.Finding
 }
 
-// UseCache adds the flags for a cache and an execution log. An empty address means the user's own
+// UseCache adds the flags for a cache and an execution log. Without --cache that is the user's own
 // cache or, with none, a disk cache.
-func (c *Command) UseCache(address string) (*CacheRecording, error) {
+func (c *Command) UseCache(s *session.Session) (*CacheRecording, error) {
+	endpoint, err := s.CacheEndpoint()
+	if err != nil {
+		return nil, err
+	}
+	options := c.Options
+	if endpoint != nil && endpoint.ReadOnly && options.Bool("remote_upload_local_results", true) {
+		readOnly := []string{"--noremote_upload_local_results"}
+		c.Flags, options = append(c.Flags, readOnly...), slices.Concat(options, bazelrc.ParseFlags(readOnly))
+	}
 	recording, err := explain.Record(explain.Command{
-		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: c.Options,
-		Line: c.Line, KeyedDir: c.repository().dir, Cache: address, PrivateDir: c.PrivateDir(),
+		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: options,
+		Line: c.Line, KeyedDir: c.repository().dir, Cache: s.Settings.Cache, PrivateDir: c.PrivateDir(),
 		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) },
 	})
 	if err != nil {
 		return nil, err
+	}
+	if recording.SkipsCache() {
+		s.Settings.Cache = "" // the rest of the run would only wait for it, and warn, again
 	}
 	if recording.UsesDefaultCache() {
 		c.warnOfUnusedCache()

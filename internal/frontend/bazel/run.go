@@ -36,7 +36,11 @@ func Test(r Request) (int, error) {
 	defer func() { cache.PrintLine() }()
 	return r.inSession(nil, func(c *Command, s *session.Session) (int, error) {
 		defer func() { s.Command = fingerprint.MaskCommand(s.Command) }() // for the report, which may be published
-		if err := s.OpenHistory(); err != nil {
+		var err error
+		if !s.Flags.DryRun {
+			cache, err = c.UseCache(s)
+		}
+		if err = cmp.Or(err, s.OpenHistory()); err != nil {
 			return refusal(err)
 		}
 		tests, err := c.plan(s)
@@ -46,9 +50,6 @@ func Test(r Request) (int, error) {
 		}
 		if err == nil {
 			err = c.wrap(s, tests)
-		}
-		if err == nil {
-			cache, err = c.UseCache(s.Settings.Cache)
 		}
 		if err = cmp.Or(err, context.Cause(s.Context)); err != nil {
 			return refusal(err)
@@ -120,7 +121,7 @@ func Build(r Request) (int, error) {
 				return refusal(err)
 			}
 		}
-		cache, err := c.UseCache(s.Settings.Cache)
+		cache, err := c.UseCache(s)
 		if err = cmp.Or(err, context.Cause(s.Context)); err != nil {
 			return refusal(err)
 		}
