@@ -2,6 +2,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,25 +28,35 @@ func Root(t testing.TB) string {
 	return root
 }
 
-var build struct {
+// build is one way of building the tools, which is done once.
+type build struct {
+	folder string
+	race   bool
 	once   sync.Once
 	output []byte
 	err    error
 }
 
-// Binary builds the tools as they are released, once, and returns the path of the named one.
-func Binary(t testing.TB, name string) string {
+var releaseBuild, raceBuild = build{folder: "bin"}, build{folder: "race", race: true}
+
+// Binary builds the tools as they are released, and returns the path of the named one.
+func Binary(t testing.TB, name string) string { return releaseBuild.path(t, name) }
+
+// RaceBinary is Binary with the race detector.
+func RaceBinary(t testing.TB, name string) string { return raceBuild.path(t, name) }
+
+func (b *build) path(t testing.TB, name string) string {
 	t.Helper()
 	root := Root(t)
-	bin := filepath.Join(root, ".build", "bin")
-	build.once.Do(func() { build.output, build.err = buildTools(root, bin) })
-	if build.err != nil {
-		t.Fatalf("cannot build the tools: %v\n%s", build.err, build.output)
+	bin := filepath.Join(root, ".build", b.folder)
+	b.once.Do(func() { b.output, b.err = buildTools(root, bin, b.race) })
+	if b.err != nil {
+		t.Fatalf("cannot build the tools: %v\n%s", b.err, b.output)
 	}
 	return filepath.Join(bin, name)
 }
 
-func buildTools(root, bin string) ([]byte, error) {
+func buildTools(root, bin string, race bool) ([]byte, error) {
 	if err := os.MkdirAll(bin, 0o777); err != nil {
 		return nil, err
 	}
@@ -58,9 +69,12 @@ func buildTools(root, bin string) ([]byte, error) {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return nil, err
 	}
-	command := exec.Command("go", "build", "-trimpath", "-o", bin+"/", "./tools/...")
+	command := exec.Command("go", "build", "-trimpath", fmt.Sprint("-race=", race), "-o", bin+"/", "./tools/...")
 	command.Dir = root
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if race {
+		command.Env = append(command.Env, "CGO_ENABLED=1")
+	}
 	return command.CombinedOutput()
 }
 

@@ -131,3 +131,32 @@ func TestAFormatThatNeverReturnsIsEndedToo(t *testing.T) {
 		"    def execute(self, *_):\n        re.match('(a+)+b', 'a' * 99)\n")
 	s.run("--gpu-timeout=200ms").Want(t, 1, "TIMEOUT: s :: a.t")
 }
+
+func TestLitsTimeoutHoldsForAFormatThatIgnoresIt(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{
+		"hangs": "true", "steps": "true",
+		"lit.cfg": "import sys; sys.path.append(top); import own; config.test_format = own.Format()",
+	})
+	// A format may also give the whole timeout to each of its commands, as lit does to each retry.
+	s.write("own.py", `import lit.formats, lit.Test, lit.util
+class Format(lit.formats.ShTest):
+    def execute(self, test, lit_config):
+        if "hangs" in test.getFullName():
+            lit.util.executeCommand(["sleep", "600"])
+        for _ in range(7):
+            lit.util.executeCommand(["sleep", "1"], timeout=lit_config.maxIndividualTestTime)
+        return lit.Test.PASS, ""
+`)
+	s.run("--timeout=5").Want(t, 1, "TIMEOUT: s :: hangs.t")
+	s.wantStatuses(statuses{"hangs": result.TimedOut, "steps": result.Passed})
+}
+
+func TestOnlyAWholeSuiteWarnsOfAnUnusedRule(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "true", "b": "true"})
+	s.write("gpushard.toml", "[[test]]\nmatch = 'typo'\ncount = 0\n")
+	for args, want := range map[string]int{"tests": 1, "tests/a.t": 0, "--filter=a.t tests": 0} {
+		s.wantEqual(want, strings.Count(s.start(strings.Fields(args)...).wait().Want(t, 0).Stderr, "gpushard.toml:1"))
+	}
+}

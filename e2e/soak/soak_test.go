@@ -1,5 +1,5 @@
-// Package soak_test puts the leases under load from real wrappers that are killed and stopped at
-// random, and checks them from outside, by what the tests report and what /proc shows.
+// Package soak_test puts the leases under load from real wrappers, built with the race detector, that are
+// killed and stopped at random. It checks them from outside, by what the tests report and what /proc shows.
 package soak_test
 
 import (
@@ -99,9 +99,10 @@ func TestSoak(t *testing.T) {
 		t.Run(fmt.Sprint(gpus, " GPUs"), func(t *testing.T) {
 			dir := harness.Dir(t)
 			// Two users need a copy that both can run, and a folder that both can write.
-			harness.Run(t, dir, nil, "sh", "-c", `cp "$0" . && chmod 777 .`, harness.Binary(t, "gpushard")).Want(t, 0)
+			harness.Run(t, dir, nil, "sh", "-c", `cp "$0" . && chmod 777 .`, harness.RaceBinary(t, "gpushard")).Want(t, 0)
 			s := soak{filepath.Join(dir, "gpushard"), environ.Env{
 				"PATH=/usr/bin:/bin", "GPUSHARD_LEASE_DIR=" + dir + "/leases", fmt.Sprintf("GPUSHARD_SIMULATE=%dxgfx90a:%dGiB", gpus, vramGiB), "SOAK=" + dir,
+				"GORACE=halt_on_error=1 atexit_sleep_ms=0", // a data race fails its wrapper
 			}, newChecker(t, gpus)}
 
 			var group errgroup.Group

@@ -33,6 +33,9 @@ func newQueue(tests []*Test, l limits) *queue {
 	q := &queue{limits: l, inGroup: map[string]int{}}
 	for rank, t := range tests {
 		t.rank = rank
+		if t.Group == "" && t.Needs.Locks != "" { // or they would fill the slots while they wait for each other
+			t.Group, t.GroupLimit = "locks "+t.Needs.Locks, 1
+		}
 		i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.needsGPU == t.needsGPU() && l.group == t.Group })
 		if i < 0 {
 			i, q.lanes = len(q.lanes), append(q.lanes, &lane{needsGPU: t.needsGPU(), group: t.Group})

@@ -12,13 +12,14 @@ import (
 	"golang.org/x/term"
 )
 
-// input gives each attempt the same stdin, where that can be done. A file is rewound. A pipe can
-// serve again only if no attempt took from it, as when a CI system leaves an idle one open.
+// input gives each attempt the same stdin, where that can be done. A file is rewound. A command that
+// has read from a pipe is not retried, because its input cannot be replayed. An idle pipe, as CI
+// systems leave open, does not stand in the way.
 type input struct {
 	file *os.File
-	// silent means that nothing more will be sent. Bazel may close its empty pipe late, which would look like a write.
-	silent bool
-	used   bool
+	// neverWritten means that the pipe needs no watching. Bazel may close its empty pipe late, which would look like a write.
+	neverWritten bool
+	used         bool
 	// start is where a file stood at the first attempt, and -1 for what cannot seek.
 	start int64
 	// waiting is how many bytes a pipe or socket held then.
@@ -57,7 +58,7 @@ func (i *input) watch() {
 	}
 	i.written = make(chan os.Signal, 1)
 	defer func() { i.waiting = i.bytesWaiting() }()
-	if i.silent {
+	if i.neverWritten {
 		return
 	}
 	if fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(int(i.file.Fd())), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {

@@ -60,7 +60,7 @@ func New(args []string, env environ.Env) *Test {
 // says how the wrapper should exit.
 func (t *Test) Run(r *runner.Runner, needs config.Needs) result.Test {
 	signals := t.signals.begin()
-	input := &input{file: t.Stdin, silent: t.UnderBazel}
+	input := &input{file: t.Stdin, neverWritten: t.UnderBazel}
 	usual, remember := t.lastPass(needs)
 	test := r.Run(context.Background(), runner.Job{
 		Name: t.Name, Args: t.Args, Env: t.Env, Needs: needs, JUnit: t.JUnit, Usual: usual,
