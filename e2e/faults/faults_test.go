@@ -89,6 +89,9 @@ var faults = map[string]func(*scene){
 		s.start(`echo "it said $(cat token) and ${` + secretVariable + `:?}"; exit 1`).wantRed()
 		var stored strings.Builder
 		s.must(filepath.WalkDir(s.path("out"), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && entry.Name() == "private" {
+				return fs.SkipDir // Bazel's own logs, which only the user can read
+			}
 			if err == nil && entry.Type().IsRegular() {
 				text := harness.ReadFile(s, path)
 				s.want(!strings.Contains(text, secrets[0]) && !strings.Contains(text, secrets[1]), "a secret is in %s", path)
@@ -115,6 +118,11 @@ var faults = map[string]func(*scene){
 	},
 	"unkillable test and a timeout": func(s *scene) {
 		thaw := s.withTimeout().startUnkillable()
+		if s.killsWrapper { // the tool waits for the process, and never reads the retry's result
+			s.wantRed()
+			s.wantGPUKeptUntil(thaw)
+			return
+		}
 		s.want(s.wait() == 0, "the retry did not pass")
 		run, err := report.Load(s.path("out/report"))
 		s.must(err)

@@ -21,6 +21,8 @@ type frontEnd struct {
 	junit string
 	// unsupervised means that no helper process stands between the front end and its test.
 	unsupervised bool
+	// killsWrapper means that the tool kills what holds the lease for its test, and does not wait for it to end.
+	killsWrapper bool
 	// only, if set, names the faults that it can afford. They are tried one at a time.
 	only []string
 }
@@ -101,13 +103,15 @@ func bazelFrontEnd(t *testing.T) frontEnd {
 		return append([]string{"gpushard", "bazel", "test"}, targets...)
 	}
 	return frontEnd{
-		name:     "bazel",
-		command:  func(s *scene) []string { return command(s, ":a") },
-		thenFail: func(s *scene) []string { return command(s, ":a", ":broken") },
-		junit:    "$XML_OUTPUT_FILE",
+		name:         "bazel",
+		command:      func(s *scene) []string { return command(s, ":a") },
+		thenFail:     func(s *scene) []string { return command(s, ":a", ":broken") },
+		junit:        "$XML_OUTPUT_FILE",
+		killsWrapper: true,
 		only: []string{
 			"refused start", "failure after a pass", "folder in use", "XML past the limit", "printed secret", "torn quarantine file",
 			"named lock", "exit 0 on a signal", "closed pipe", "stalled reader and a signal", "unkillable test and a signal",
+			"unkillable test and a timeout",
 		},
 	}
 }

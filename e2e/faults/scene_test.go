@@ -16,6 +16,7 @@ import (
 
 	"gpushard/e2e/harness"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/host/proc/proctest"
 	"gpushard/internal/host/status"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
@@ -241,9 +242,13 @@ func (s *scene) startUnread() *scene {
 // startUnkillable starts a test whose first attempt no signal can end, as if a GPU's driver had
 // hung, and returns what lets it die. Later attempts pass.
 func (s *scene) startUnkillable() (thaw func()) {
-	frozen := harness.NewFreezer(s)
+	frozen := proctest.NewFreezer(s)
 	// Like a process that hangs while it exits, it no longer has the lease's descriptor.
-	s.start(`test ! -e pid || exit 0; exec bash -c 'for fd in {100..120}; do exec {fd}>&-; done; echo $$ >pid.new; mv pid.new pid; exec sleep 600'`)
+	closeLease := "for fd in {100..120}; do exec {fd}>&-; done; "
+	if s.killsWrapper {
+		closeLease = ""
+	}
+	s.start(`test ! -e pid || exit 0; exec bash -c '` + closeLease + `echo $$ >pid.new; mv pid.new pid; exec sleep 600'`)
 	frozen.Freeze(s.pid("pid"))
 	return frozen.Thaw
 }

@@ -16,7 +16,7 @@ func (r *Runner) containSurvivors(ctx context.Context, job Job, held *lease.Leas
 		return
 	}
 	if verdict.Escaped {
-		proc.KillStartedWith(config.LeaseVariable, given.Env.Get(config.LeaseVariable))
+		KillUnderLease(held.ID())
 	}
 	if verdict.Unkillable != "" {
 		// The evidence must be recorded even if the run is being stopped.
@@ -28,6 +28,11 @@ func (r *Runner) containSurvivors(ctx context.Context, job Job, held *lease.Leas
 	if job.Seat != nil {
 		job.Seat.Vacate()
 	}
+}
+
+// KillUnderLease kills the processes of a lease's test, wherever they are, and describes those that an earlier SIGKILL did not end.
+func KillUnderLease(id string) (unkillable string) {
+	return proc.KillStartedWith(config.LeaseVariable + "=v1 " + id + " ")
 }
 
 // blameDevice makes an attempt that left an unkillable process a failure, which earns a retry on another GPU.

@@ -3,6 +3,7 @@
 package bazel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -166,6 +167,14 @@ func (c *Command) run(line bazelrc.CommandLine) (Outcome, error) {
 	program := c.program
 	if local := c.handoff.Local; local != nil {
 		program.stopping = func() { running = local.running() }
+		watching, stop := context.WithCancel(context.Background())
+		defer stop()
+		go local.stopWhenStuck(watching, c.console)
+		defer func() {
+			if outcome.Interrupted {
+				local.endTests(c.console)
+			}
+		}()
 	}
 	code, err := program.run(line.Args())
 	if err != nil && !errors.Is(err, ErrInterrupted) {

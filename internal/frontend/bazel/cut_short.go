@@ -1,13 +1,11 @@
 package bazel
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"gpushard/internal/format/bep"
-	"gpushard/internal/host/lease"
 	"gpushard/internal/result"
 )
 
@@ -17,15 +15,9 @@ const lookLimit = time.Second
 // running returns, by label, an attempt for each of the run's tests that holds GPUs now.
 // Bazel keeps no result file of a test that it interrupts, so the leases are the only witness.
 func (l *Local) running() map[string][]result.Attempt {
-	if len(l.Pool.Devices) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookLimit)
-	defer cancel()
-	tickets, _ := lease.Dir{Path: l.LeaseDir}.Tickets(ctx) // without them, such tests just have no GPU
 	attempts := map[string][]result.Attempt{}
-	for _, ticket := range tickets {
-		if ticket.Run != l.RunID || !ticket.Holds() {
+	for _, ticket := range l.tickets() {
+		if !ticket.Holds() {
 			continue
 		}
 		attempt := result.Attempt{

@@ -85,7 +85,7 @@ func (p Program) version(startup []string) (bazelrc.Version, error) {
 }
 
 // stopPatience covers the 15 s that Bazel gives tests to end, and leaves time for the report.
-const stopPatience = 22 * time.Second
+const stopPatience = 17 * time.Second
 
 // ErrInterrupted comes with the exit code of a Bazel that was sent a signal meant for us.
 var ErrInterrupted = errors.New("interrupted")

@@ -63,7 +63,12 @@ func Place(tickets []*Ticket, quarantined map[string]bool, rotation Rotation) []
 		if ticket.Grant == nil {
 			waiters = append(waiters, ticket)
 		} else if ticket.Holds() {
-			scopeOf(ticket).book(ticket.Request, ticket.Grant)
+			request, grant := ticket.Request, *ticket.Grant
+			if slices.ContainsFunc(grant.GPUs, func(id string) bool { return quarantined[id] }) {
+				// It may never end, so it must not count against its run's cap or keep a NUMA node.
+				request.Run, grant.Nodes = "", nil
+			}
+			scopeOf(ticket).book(request, &grant)
 		}
 	}
 	slices.SortFunc(waiters, compareOrder)

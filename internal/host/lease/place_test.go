@@ -64,8 +64,9 @@ func TestPlace(t *testing.T) {
 			tickets: []*lease.Ticket{holding(half, "4"), holding(half, "5"), waiting(pair, eight), waiting(lease.Request{Count: 4, Slots: 1}, eight)},
 			want:    []string{"6,7", "0,1,2,3"},
 		},
-		"across hives if need be": {tickets: []*lease.Ticket{holding(half, "0"), waiting(lease.Request{Count: 5, Slots: 1}, eight)}, want: []string{"1,4,5,6,7"}},
-		"quarantine":              {tickets: []*lease.Ticket{waiting(pair, two), waiting(half, two)}, quarantined: map[string]bool{"0": true}, want: []string{"refused", "1"}},
+		"across hives if need be":                {tickets: []*lease.Ticket{holding(half, "0"), waiting(lease.Request{Count: 5, Slots: 1}, eight)}, want: []string{"1,4,5,6,7"}},
+		"a sick GPU's holder is outside the cap": {tickets: []*lease.Ticket{holding(capped, "0"), waiting(capped, two)}, quarantined: map[string]bool{"0": true}, want: []string{"1"}},
+		"quarantine":                             {tickets: []*lease.Ticket{waiting(pair, two), waiting(half, two)}, quarantined: map[string]bool{"0": true}, want: []string{"refused", "1"}},
 		"inside a lease": {
 			tickets: []*lease.Ticket{holding(whole, "0"), waiting(whole, one), waiting(inner, one), waiting(inner, one)},
 			want:    []string{"full", "0", "full"},

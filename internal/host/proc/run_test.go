@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpushard/e2e/harness"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/proc/proctest"
 )
 
 func TestMain(m *testing.M) {
@@ -100,7 +100,7 @@ func TestAStopDoesNotWaitForAReader(t *testing.T) {
 
 func TestAnUnkillableProcessKeepsTheHoldAndNothingElse(t *testing.T) {
 	eachWay(t, func(t *testing.T, shell func(string) proc.Command) {
-		freezer, path := harness.NewFreezer(t), t.TempDir()
+		freezer, path := proctest.NewFreezer(t), t.TempDir()
 		lock := func(how int) (*os.File, error) {
 			file, _ := os.Open(path)
 			t.Cleanup(func() { _ = file.Close() })
@@ -138,7 +138,7 @@ func TestNoStopDependsOnTheSupervisor(t *testing.T) {
 	for name, harm := range map[string]func(*testing.T, int){
 		"stopped": func(_ *testing.T, pid int) { _ = syscall.Kill(pid, syscall.SIGSTOP) },
 		"killed":  func(_ *testing.T, pid int) { _ = syscall.Kill(pid, syscall.SIGKILL) },
-		"frozen":  func(t *testing.T, pid int) { harness.NewFreezer(t).Freeze(pid) },
+		"frozen":  func(t *testing.T, pid int) { proctest.NewFreezer(t).Freeze(pid) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())

@@ -17,6 +17,9 @@ import (
 // holderName is the name of a process that keeps a file open until some other processes are gone.
 const holderName = "gpushard-holder"
 
+// UnkillableMark is how the evidence of a process that outlived SIGKILL starts.
+const UnkillableMark = "SIGKILL did not end"
+
 // leaveBehind gives up on the processes below root, and describes those that SIGKILL does not end.
 // A holder keeps hold open for them: one that hangs while it exits has closed its own copy already.
 func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
@@ -38,10 +41,14 @@ func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
 			_ = holder.Process.Release()
 		}
 	}
+	return describeSurvivors(survivors)
+}
+
+func describeSurvivors(survivors []process) (evidence string) {
 	first := survivors[0]
 	name, _ := os.ReadFile(procPath(first.pid, "comm"))
 	call, _ := os.ReadFile(procPath(first.pid, "wchan"))
-	evidence = fmt.Sprintf("SIGKILL did not end process %d (%s), which waits in %s", first.pid,
+	evidence = fmt.Sprintf("%s process %d (%s), which waits in %s", UnkillableMark, first.pid,
 		console.Printable(strings.TrimSpace(string(name))), cmp.Or(strings.TrimLeft(string(call), "0"), "the kernel"))
 	if len(survivors) > 1 {
 		evidence += fmt.Sprintf(", nor %d more", len(survivors)-1)
@@ -49,15 +56,32 @@ func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
 	return evidence
 }
 
-// KillStartedWith kills the processes that were started with a variable at this value. It finds a
-// test's processes once their supervisor is dead, and nothing else links them to the caller.
-func KillStartedWith(variable, value string) {
-	killUntilGone(time.Second, func() []process {
+// KillStartedWith kills the processes that were started with an environment entry that begins with
+// prefix. It finds a test's processes when nothing else links them to the caller. It describes
+// those that someone else had killed before, and that still live.
+func KillStartedWith(prefix string) (unkillable string) {
+	find := func() []process {
 		return slices.DeleteFunc(allProcesses(), func(p process) bool {
 			env, _ := os.ReadFile(procPath(p.pid, "environ"))
-			return !slices.Contains(strings.Split(string(env), "\x00"), variable+"="+value)
+			return !strings.Contains("\x00"+string(env), "\x00"+prefix)
 		})
+	}
+	killedBefore := slices.DeleteFunc(find(), func(p process) bool { return !killIsPending(p.pid) })
+	survivors := slices.DeleteFunc(killUntilGone(time.Second, find), func(p process) bool {
+		return !slices.ContainsFunc(killedBefore, func(before process) bool { return before.pid == p.pid })
 	})
+	if len(survivors) == 0 {
+		return ""
+	}
+	return describeSurvivors(survivors)
+}
+
+func killIsPending(pid int) bool {
+	status, _ := os.ReadFile(procPath(pid, "status"))
+	_, rest, _ := strings.Cut(string(status), "ShdPnd:")
+	var pending uint64
+	_, _ = fmt.Sscanf(rest, "%x", &pending)
+	return pending&(1<<(syscall.SIGKILL-1)) != 0
 }
 
 // killUntilGone kills what find lists until it lists nothing, and returns what is left when patience runs out.

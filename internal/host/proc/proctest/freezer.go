@@ -1,4 +1,5 @@
-package harness
+// Package proctest gives tests processes that misbehave.
+package proctest
 
 import (
 	"os"
@@ -36,8 +37,10 @@ func (f Freezer) Freeze(pid int) {
 	f.t.Helper()
 	f.set("cgroup.procs", strconv.Itoa(pid))
 	f.set("freezer.state", "FROZEN")
-	for !strings.HasPrefix(ReadFile(f.t, f.group+"/freezer.state"), "FROZEN") {
-		time.Sleep(time.Millisecond)
+	for ; ; time.Sleep(time.Millisecond) {
+		if state, err := os.ReadFile(f.group + "/freezer.state"); err != nil || strings.HasPrefix(string(state), "FROZEN") {
+			return
+		}
 	}
 }
 

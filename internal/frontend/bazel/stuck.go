@@ -1,0 +1,82 @@
+package bazel
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/host/gpu"
+	"gpushard/internal/host/health"
+	"gpushard/internal/host/lease"
+	"gpushard/internal/host/proc"
+)
+
+// stuckSeconds is how long a run must have had no test left but unkillable ones to be stopped.
+const stuckSeconds = 10
+
+// tickets returns the run's holders and waiters, or none if the lease directory cannot be read in time.
+func (l *Local) tickets() []*lease.Ticket {
+	if len(l.Pool.Devices) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookLimit)
+	defer cancel()
+	tickets, _ := lease.Dir{Path: l.LeaseDir}.Tickets(ctx)
+	return slices.DeleteFunc(tickets, func(t *lease.Ticket) bool { return t.Run != l.RunID })
+}
+
+// stopWhenStuck ends the run as SIGTERM would once only unkillable tests are left of it. Bazel
+// waits for every process of a test, and so would never finish.
+func (l *Local) stopWhenStuck(ctx context.Context, messages *console.Console) {
+	for stuckFor := 0; stuckFor < stuckSeconds; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if stuckFor++; !l.onlyUnkillableLeft() {
+			stuckFor = 0
+		}
+	}
+	messages.Printf("stopping Bazel, which waits for a test that SIGKILL did not end; see 'gpushard quarantine list'")
+	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+}
+
+func (l *Local) onlyUnkillableLeft() bool {
+	if len(l.Pool.Devices) == 0 {
+		return false
+	}
+	entries, _ := lease.Dir{Path: l.LeaseDir}.Quarantined()
+	entries = slices.DeleteFunc(entries, func(q lease.Quarantine) bool { return !strings.HasPrefix(q.Evidence, proc.UnkillableMark) })
+	if len(entries) == 0 {
+		return false
+	}
+	tickets := l.tickets()
+	return len(tickets) > 0 && !slices.ContainsFunc(tickets, func(t *lease.Ticket) bool {
+		return !t.Holds() || !slices.ContainsFunc(entries, func(q lease.Quarantine) bool { return slices.Contains(t.Grant.GPUs, q.GPU) })
+	})
+}
+
+// endTests kills the tests that an interrupted Bazel has left. Bazel kills their wrappers outright,
+// so the GPUs of those that cannot be killed are quarantined from here.
+func (l *Local) endTests(messages *console.Console) {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*lookLimit)
+	defer cancel()
+	var ending sync.WaitGroup
+	defer ending.Wait()
+	for _, ticket := range l.tickets() {
+		ending.Go(func() {
+			evidence := runner.KillUnderLease(ticket.ID)
+			if evidence != "" && ticket.Holds() {
+				devices := slices.DeleteFunc(slices.Clone(l.Pool.Devices), func(d gpu.Device) bool { return !slices.Contains(ticket.Grant.GPUs, d.ID) })
+				health.Monitor{Leases: lease.Dir{Path: l.LeaseDir}, Console: messages, QuarantineFor: l.QuarantineFor}.Condemn(ctx, devices, evidence)
+			}
+		})
+	}
+}
