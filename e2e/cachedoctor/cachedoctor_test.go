@@ -77,7 +77,7 @@ func TestBadInput(t *testing.T) {
 	workspace, env := newWorkspace(t, map[string]string{"loop": "import loop"})
 	for args, want := range map[string]string{
 		"doctor missing":         "is not a folder",
-		"doctor ..":              "is not in a Bazel workspace",
+		"doctor " + t.TempDir():  "is not in a Bazel workspace",
 		"doctor --bazelrc=none":  "cannot read the rc file",
 		"setup --bazelrc=loop":   "loop:1: import loop",
 		"setup --config=unknown": `no rc file defines config "unknown"`,

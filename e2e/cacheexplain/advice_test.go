@@ -88,7 +88,7 @@ func testEditedRules(t *testing.T, w *workspace) {
 	const otherGPU = "--retries 2 --simulate 2xgfx90a test //... --test_arg=--seed=2"
 	wantText(t, r.job(t, nil, otherGPU).Causes[0], "class.arch=gfx942", "class.arch=gfx90a")
 
-	defer os.Remove(filepath.Join(w.dir, "gpushard.toml"))
+	t.Cleanup(func() { _ = os.Remove(filepath.Join(w.dir, "gpushard.toml")) })
 	harness.WriteFiles(t, w.dir, map[string]string{"gpushard.toml": "[[test]]\nmatch = ['//:kernel_test']\ncount = 2\n"})
 	explanation = r.job(t, nil, otherGPU)
 	wantCauses(t, explanation, "source gpushard.toml")
