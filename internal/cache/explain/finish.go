@@ -37,7 +37,7 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Remember
 		return Explanation{}, false
 	}
 	r.noteSurroundings(ctx, build)
-	m := &memory{lastBuild: r.lastBuild, warn: c.Warn}
+	m := &memory{lastBuild: r.lastBuild, warn: c.Warn, warnOfCache: c.WarnOfCache}
 	defer m.close()
 	if r.endpoint != nil && ctx.Err() == nil {
 		m.useCache(ctx, *r.endpoint, c.Workspace, c.Env, c.Options)

@@ -33,7 +33,11 @@ type memory struct {
 
 func (m *memory) useCache(ctx context.Context, endpoint store.Endpoint, dir string, env environ.Env, options bazelrc.Options) {
 	var once sync.Once
-	m.warnOfCache = func(err error) { once.Do(func() { m.warn(err) }) }
+	warn := m.warnOfCache
+	if warn == nil {
+		warn = m.warn
+	}
+	m.warnOfCache = func(err error) { once.Do(func() { warn(err) }) }
 	m.client = records.Open(endpoint, m.warnOfCache)
 	m.scope = sync.OnceValue(func() records.Scope { return records.FindScope(ctx, dir, env) })
 	// Jobs of one branch that differ in --config each prefer their own last build.

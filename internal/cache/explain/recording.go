@@ -32,6 +32,8 @@ type Command struct {
 	PrivateDir string
 	// Warn is told what went wrong, none of which affects the build.
 	Warn func(error)
+	// WarnOfCache, if set, is told in its place of a slow, dead or corrupt cache.
+	WarnOfCache func(error)
 }
 
 // Recording gives a Bazel command a cache and an execution log, and explains its misses afterwards.
@@ -59,6 +61,9 @@ type Recording struct {
 
 // Record prepares to record a command. It fails only on a bad setting.
 func Record(command Command) (*Recording, error) {
+	if command.WarnOfCache == nil {
+		command.WarnOfCache = command.Warn
+	}
 	r := &Recording{command: command}
 	root, lastBuild, err := userFolders(command.Env, command.Workspace)
 	if err != nil {
@@ -103,7 +108,7 @@ func (r *Recording) chooseCache(root string) error {
 	}
 	// Bazel has its own words for an address that it cannot use.
 	if endpoints, err := store.FromOptions(options, c.Workspace, c.Env); err == nil && len(endpoints) > 0 {
-		r.endpoint, r.stopWatch = &endpoints[0], store.WatchForHang(endpoints[0], c.Warn)
+		r.endpoint, r.stopWatch = &endpoints[0], store.WatchForHang(endpoints[0], c.WarnOfCache)
 	}
 	return nil
 }
@@ -116,7 +121,7 @@ func (r *Recording) useIfAlive(endpoint store.Endpoint) {
 		r.Flags, r.endpoint = []string{endpoint.BazelFlag()}, &endpoint
 		return
 	}
-	r.command.Warn(fmt.Errorf("cache %s: %w; building without it. 'gpushard cache probe' can tell more", endpoint, err))
+	r.command.WarnOfCache(fmt.Errorf("cache %s: %w; building without it. 'gpushard cache probe' can tell more", endpoint, err))
 	r.Flags, r.skipped, r.fault = []string{"--remote_cache="}, serverOf(endpoint.String()), classifyComplaint(err.Error())
 }
 

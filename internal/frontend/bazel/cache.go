@@ -37,7 +37,7 @@ func (c *Command) UseCache(s *session.Session) (*CacheRecording, error) {
 	recording, err := explain.Record(explain.Command{
 		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: options,
 		Line: c.Line, KeyedDir: c.repository().dir, Cache: s.Settings.Cache, PrivateDir: c.PrivateDir(),
-		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) },
+		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) }, WarnOfCache: s.WarnOfCache,
 	})
 	if err != nil {
 		return nil, err
