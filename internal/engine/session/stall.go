@@ -10,7 +10,7 @@ import (
 )
 
 // stallSeconds is how long a run that has had a timeout may do nothing but wait for its output to be read.
-const stallSeconds = 8
+const stallSeconds = 6
 
 // stopWhenStalled ends such a run as SIGTERM would, so that its report is written. The user's tool
 // prints for itself, and would wait for ever. Until a test times out, the reader may take its time.

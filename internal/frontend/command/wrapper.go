@@ -20,8 +20,8 @@ import (
 )
 
 // From a stop signal to SIGKILL takes grace. Bazel kills the wrapper 15 s after its own signal, so
-// there an unkillable test has only bazelKillWait more, which leaves time to write the XML.
-const grace, bazelKillWait = 10 * time.Second, 2 * time.Second
+// there an unkillable test gets the shorter bazelKillWait, which leaves time to write the XML.
+const grace, bazelKillWait = 10 * time.Second, 4 * time.Second
 
 // Test is a command to be wrapped.
 type Test struct {

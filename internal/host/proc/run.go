@@ -45,6 +45,7 @@ type Command struct {
 	// Grace is the time from a stop signal to SIGKILL, 5 s if zero.
 	Grace time.Duration
 	// KillWait is the time from SIGKILL until what still lives counts as unkillable, 10 s if zero.
+	// It is halved when SIGKILL follows a stop signal.
 	// SignalledKillWait, if set, takes its place after a stop signal in Signals.
 	KillWait, SignalledKillWait time.Duration
 	// Started and BeforeStop, if set, are given the process above all of the tree's: the one when the

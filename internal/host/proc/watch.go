@@ -68,6 +68,7 @@ func (w *watch) await(root int, endings <-chan ending, send func(syscall.Signal)
 				w.command.KillWait = cmp.Or(w.command.SignalledKillWait, w.command.KillWait)
 			}
 		case <-kill:
+			w.command.KillWait = w.command.killWait() / 2 // it has had the grace to exit in already
 		}
 		if asksToStop(signal) && !w.stopping && w.command.BeforeStop != nil {
 			w.command.BeforeStop(root)
