@@ -96,6 +96,12 @@ func TestAdviceOnVariablesFollowsTheFlagsInForce(t *testing.T) {
 	}
 }
 
+func TestTimeoutsAreShownAsTheUserGaveThem(t *testing.T) {
+	old, now := pipeline()[2], pipeline()[2]
+	old.Env, now.Env = []string{fmt.Sprint("TEST_TIMEOUT=", TimeoutAllowance+60)}, []string{fmt.Sprint("TEST_TIMEOUT=", TimeoutAllowance+90)}
+	wantParts(t, "timeout", verdict(t, buildWith(t, nil, now), buildWith(t, nil, old)), ": 60 90 |--test_timeout=60.")
+}
+
 func TestTheMissesThatFollowAFixAreNoWaste(t *testing.T) {
 	status := file{Path: "bazel-out/" + stableFile, Content: "1"}
 	for name, c := range map[string]struct {

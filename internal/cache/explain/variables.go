@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpushard/internal/cache/fingerprint"
@@ -11,6 +12,17 @@ import (
 
 // strictPath is the PATH that --incompatible_strict_action_env gives actions.
 const strictPath = "/bin:/usr/bin:/usr/local/bin"
+
+// TimeoutAllowance is the seconds that `gpushard bazel` adds to a test's timeout, for its wait for GPUs.
+const TimeoutAllowance = 100_000
+
+// ownTimeout returns the timeout that the user chose, given Bazel's.
+func ownTimeout(value string) string {
+	if seconds, err := strconv.Atoi(value); err == nil && seconds > TimeoutAllowance {
+		return strconv.Itoa(seconds - TimeoutAllowance)
+	}
+	return value
+}
 
 // origin is how a variable reaches an action.
 type origin int
@@ -65,6 +77,11 @@ func (f inForce) originOf(name, value string, inTest bool) (origin, string) {
 // judgeVariable tells a variable that varies from one that was just pinned, dropped or edited.
 func (t *tracer) judgeVariable(f finding, action, old *fingerprint.Action) causeSet {
 	inTest := f.reason == testVariableChanged
+	if inTest && f.subject == "TEST_TIMEOUT" {
+		if f.old, f.new = ownTimeout(f.old), ownTimeout(f.new); f.old == f.new {
+			return t.causes.add(finding{reason: gpuSoftwareChanged, subject: "gpushard's version", about: "gpushard program"})
+		}
+	}
 	now, _ := t.now.originOf(f.subject, f.new, inTest)
 	if t.wasJustPinned(f, now, old) {
 		f.reason = variablePinned

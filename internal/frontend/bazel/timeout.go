@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/explain"
 	"gpushard/internal/format/bazelrc"
 )
 
 // waitAllowance is added to each of Bazel's timeouts, in seconds. Bazel's clock runs while a test
 // waits for its GPUs, so the wrapper keeps the real timeout and counts it from the lease. The
 // timeout is in a test's cache key, which is why this is a constant.
-const waitAllowance = 100_000
+const waitAllowance = explain.TimeoutAllowance
 
 // timeoutFlag returns --test_timeout with the allowance added, or "" if the user's own value is one
 // that Bazel will refuse.
