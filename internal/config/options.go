@@ -25,11 +25,12 @@ const (
 	ReportDirFlag                   // --report-dir
 	CacheFlag                       // --cache
 	JITFlags                        // --jit-cache, --jit-cache-size
+	LearnFlag                       // --no-learn
 	TagFlag                         // --no-tag-conventions
 
 	PoolFlags = DeviceFlags | LeaseDirFlag | SlotFlags
 	// RunFlags is everything that a front end which runs tests takes.
-	RunFlags = PoolFlags | NeedFlags | NUMAFlag | LimitFlags | HealthFlags | ReportDirFlag | CacheFlag | JITFlags
+	RunFlags = PoolFlags | NeedFlags | NUMAFlag | LimitFlags | HealthFlags | ReportDirFlag | CacheFlag | JITFlags | LearnFlag
 )
 
 // Limits on numbers, far above real use.
@@ -107,6 +108,11 @@ var options = sync.OnceValue(func() []option {
 			name: "no-widen", group: NeedFlags, perTest: true, boolean: true,
 			help: "do not rerun a test with the whole pool when its cases skip for want of GPUs or memory",
 			set:  field(func(s *Settings) *bool { return &s.NoWiden }, parseBool),
+		},
+		{
+			name: "no-learn", group: LearnFlag, boolean: true,
+			help: "measure no test, and neither read nor write the history",
+			set:  field(func(s *Settings) *bool { return &s.NoLearn }, parseBool),
 		},
 		{
 			name: "no-tag-conventions", group: TagFlag, boolean: true,

@@ -48,6 +48,9 @@ type Settings struct {
 	JITCache     bool   `json:"-"`
 	JITCacheSize uint64 `json:"-"`
 
+	// NoLearn changes no result either.
+	NoLearn bool `json:"-"`
+
 	NoTagConventions bool `json:"no_tag_conventions,omitempty"`
 
 	HealthCheck   string        `json:"health_check,omitempty"`

@@ -32,7 +32,7 @@ var perShardFlags = []string{
 }
 
 // perShardSwitches are the same kind of flag with no value, as when one shard is submitted again.
-var perShardSwitches = []string{"retry-failed", "json", "v", "verbose", "q", "quiet"}
+var perShardSwitches = []string{"retry-failed", "no-learn", "json", "v", "verbose", "q", "quiet"}
 
 // sharedWords returns, in sorted order, the words of a command that every shard must have.
 func sharedWords(command []string) (shared []string) {

@@ -30,7 +30,7 @@ its exit code comes back. The workspace needs no edit.`,
   gpushard bazel --gpus 0-3 --jobs-per-gpu 2 test --config=rocm //xla/...`,
 	}
 	front := newBazelFront(a, command, config.RunFlags|config.CacheFlag)
-	front.flags.WithDryRun()
+	front.flags.WithDryRun().WithRerun()
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		request, err := front.parse(command, args)
 		var code int

@@ -36,6 +36,9 @@ func (s *Session) finish(code int, err error) (int, error) {
 	if signal := s.Signal(); signal != 0 && (code == 0 || !s.OwnSignals) {
 		code = result.ExitSignalBase + int(signal)
 	}
+	if code == 0 && err == nil {
+		err = s.checkRerun()
+	}
 	if err = s.respell(cmp.Or(err, s.Record.problem)); err != nil {
 		code = cmp.Or(code, result.ExitOwnFailure)
 	}
@@ -49,7 +52,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 	}
 	run := s.completeRecord()
 	tests, hasTests := run.Tests, len(run.Tests) > 0
-	if hasTests && s.Record.wholeSuite && !run.Interrupted {
+	if hasTests && s.Record.wholeSuite && s.Rerun == nil && !run.Interrupted {
 		s.warnOfUnusedSettings(run)
 	}
 	// CI reads a test that did not run as skipped, so without this it would publish a broken run as green.
@@ -85,6 +88,12 @@ func (s *Session) completeRecord() result.Run {
 	var checkable bool
 	if run.Part, checkable = s.Record.part(); !checkable {
 		s.Console.Warnf("the commands of this run had different --num-shards or --run-shard, so a merge cannot check it")
+	}
+	if s.Rerun != nil {
+		run.Part = nil // it is only some of its shard
+	}
+	if run.Rerun == nil {
+		run.Rerun = s.commandToRerun()
 	}
 	if s.Record.taken != nil { // a suite's tests end in any order
 		slices.SortFunc(run.Tests, func(a, b result.Test) int { return cmp.Compare(a.Name, b.Name) })

@@ -21,6 +21,10 @@ type Flags struct {
 	// Heartbeat is the time between lines that name the running tests, or 0 for none.
 	Heartbeat    time.Duration
 	DryRun, JSON bool
+	RerunFailed  bool
+
+	// wordsBeforeDashes counts our words, when --rerun-failed would be the tool's without a -- after them.
+	wordsBeforeDashes *int
 }
 
 // AddFlags defines --settings and the flags of the groups on a flag set.
@@ -35,7 +39,7 @@ func (f *Flags) WithSuite() *Flags {
 	f.set.StringVar(&f.PlanFile, name("plan"), "", "balance --num-shards by this `FILE`, the same copy of a history for every shard")
 	f.set.BoolVar(&f.CacheReadOnly, name("cache-read-only"), false, "read from "+cache+", and upload nothing")
 	f.set.StringArrayVar(&f.CacheFlags, name("cache-flag"), nil, "a Bazel `FLAG` for reaching "+cache+", such as --credential_helper=PATH; repeatable")
-	return f.WithHeartbeat(30 * time.Second).WithDryRun()
+	return f.WithHeartbeat(30 * time.Second).WithDryRun().WithRerun()
 }
 
 // Has reports whether the command has a flag of this name.
@@ -74,6 +78,8 @@ func (f *Flags) Split(args []string, toolHas func(name string) bool) (ours, tool
 	if end < len(args) && args[end] == "--" {
 		return args[:end], args[end+1:]
 	}
-	end = min(end, firstShared)
+	if end = min(end, firstShared); toolHas(rerunFlag) {
+		f.wordsBeforeDashes = new(end)
+	}
 	return args[:end], args[end:]
 }

@@ -18,6 +18,10 @@ func (s *Session) OpenHistory() (err error) {
 		Tool: s.Tool, Path: cmp.Or(s.Flags.HistoryFile, s.Env.Get("GPUSHARD_HISTORY")), Console: s.Console,
 		Scope: sync.OnceValue(func() records.Scope { return records.FindScope(s.Context, s.Dir, s.Env) }),
 	}
+	if s.Settings.NoLearn {
+		s.History.Path = ""
+		return s.loadPlan()
+	}
 	if s.History.Path == "" {
 		if s.History.Path, err = s.usualHistoryFile(); err != nil {
 			s.Console.Warnf("keeping no history: %v, or GPUSHARD_HISTORY to a file", err)

@@ -80,6 +80,9 @@ type Session struct {
 	History *history.Store
 	Plan    history.Timings
 
+	// Rerun is nil without --rerun-failed.
+	Rerun *Rerun
+
 	Record   Record
 	Progress Progress
 
@@ -103,6 +106,13 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 		go s.stopWhenStalled()
 	}
 	loadErr := s.loadSettings()
+	if loadErr == nil {
+		loadErr = s.loadRerun()
+	}
+	if s.Rerun.nothingToRun() { // the last report stays
+		s.Console.Printf("nothing failed in the last report, so there is nothing to run")
+		return s.finish(0, nil)
+	}
 	if err := cmp.Or(loadErr, s.claimReportDir()); err != nil {
 		return s.finish(result.ExitBadInput, err)
 	}
@@ -114,7 +124,7 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 
 // Refuse leaves the failed report of a run that cannot start, such as one with a mistyped flag.
 func Refuse(options Options, code int, reason error) (int, error) {
-	options.Quiet = true
+	options.Quiet, options.Flags.RerunFailed = true, false
 	// Parsing stopped at the fault, perhaps before it reached the folder.
 	flag := options.Flags.Spelling.Flag("report-dir")
 	for i, word := range options.Command {

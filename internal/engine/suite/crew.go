@@ -68,7 +68,7 @@ func NewCrew(ctx context.Context, s *session.Session, options CrewOptions) *Crew
 // It starts none if the settings could give those tests other needs.
 func (c *Crew) Expect(tests int) {
 	settings := c.session.Settings
-	if len(settings.Tests)+len(settings.Workarounds) > 0 || c.session.NoPool != nil || c.session.Flags.DryRun {
+	if len(settings.Tests)+len(settings.Workarounds) > 0 || c.session.NoPool != nil || c.session.Flags.DryRun || c.session.Rerun != nil {
 		return
 	}
 	c.mu.Lock()

@@ -36,6 +36,7 @@ func Test(r Request) (int, error) {
 	defer func() { cache.PrintLine() }()
 	return r.inSession(nil, func(c *Command, s *session.Session) (int, error) {
 		defer func() { s.Command = fingerprint.MaskCommand(s.Command) }() // for the report, which may be published
+		c.narrowTo(s.Rerun)
 		var err error
 		if !s.Flags.DryRun {
 			cache, err = c.UseCache(s)

@@ -7,9 +7,12 @@ import (
 	"gpushard/internal/engine/suite"
 )
 
-// shard returns this run's part of the list. Tests that DEPENDS joins stay in one shard. A fixture
+// shard returns what this run has to run of the list.
+func (c *call) shard(tests []*test) []*suite.Test { return c.onlyFailed(tests, c.divide(tests)) }
+
+// divide returns this shard's part of the list. Tests that DEPENDS joins stay in one shard. A fixture
 // that tests need runs in every shard that has one of them, so it is outside the list that is divided.
-func (c *call) shard(tests []*test) (queued []*suite.Test) {
+func (c *call) divide(tests []*test) (queued []*suite.Test) {
 	names, byName := make([]string, len(tests)), map[string][]int{}
 	for i, t := range tests {
 		names[i], byName[t.Name] = t.Name, append(byName[t.Name], i)

@@ -29,6 +29,7 @@ var (
 //
 //	hello -> setup      lit has started, and is told how to change its environment
 //	shard -> members    only with --num-shards
+//	rerun -> members    only with --gpu-rerun-failed
 //	plan  -> screen     the tests that lit has selected, and those of them that litshim has doubts about
 //	unsupported -> ready
 //	start               litshim now sends fork and result as it sees fit, and then end
@@ -97,6 +98,8 @@ func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) 
 			c.discovered.Add(1)
 		case m.Kind == "shard":
 			err = c.shard(m)
+		case m.Kind == "rerun":
+			err = c.chooseFailed(m)
 		case m.Kind == "plan":
 			err = c.findNeeds(m)
 		case m.Kind == "unsupported":
@@ -134,8 +137,9 @@ func (c *conversation) setUp(m worker.Message) error {
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
 	return c.channel.Send("setup", struct {
 		worker.Changes
-		Pass []string `json:"pass"`
-	}{worker.ChangesBetween(hello.Environment, env), passedNames(env)})
+		Pass  []string `json:"pass"`
+		Rerun bool     `json:"rerun"`
+	}{worker.ChangesBetween(hello.Environment, env), passedNames(env), c.Rerun != nil})
 }
 
 // call sends lit a message, and waits until lit has acted on it.

@@ -32,6 +32,21 @@ func (c *conversation) shard(m worker.Message) error {
 	return c.channel.Send("members", map[string]any{"members": members, "planned": c.Plan != nil})
 }
 
+// chooseFailed answers with the indices of the names that --gpu-rerun-failed wants.
+func (c *conversation) chooseFailed(m worker.Message) error {
+	var names []string
+	if err := m.Decode(&names); err != nil {
+		return err
+	}
+	members := []int{}
+	for i, name := range names {
+		if c.Rerun.Wants(name) {
+			members = append(members, i)
+		}
+	}
+	return c.channel.Send("members", members)
+}
+
 // listTests gives each selected test its name in the report.
 func (c *conversation) listTests() {
 	var names []string

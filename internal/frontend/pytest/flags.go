@@ -18,7 +18,7 @@ const helpPatience = 2 * time.Minute
 // onlyOurs are flags that no plugin is likely to have, and which are not worth starting pytest to ask about.
 var onlyOurs = []string{
 	"simulate", "lease-dir", "jobs-per-gpu", "max-jobs", "heartbeat", "health-check", "quarantine-for", "report-dir",
-	"history", "settings", "run-shard", "no-widen", "no-learn", "cache-flag", "cache-read-only", "python",
+	"history", "settings", "run-shard", "no-widen", "no-learn", "rerun-failed", "cache-flag", "cache-read-only", "python",
 }
 
 // Split parts a command line into our flags and pytest's arguments. Which flags pytest has depends

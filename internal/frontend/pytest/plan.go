@@ -60,8 +60,12 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	}
 	answer := members{Members: []int{}, Skipped: []int{}, Run: !c.Flags.DryRun}
 	var tests []*suite.Test
+	wanted := c.chooser()
 	for _, t := range suite.ShardTogether(c.Session, names, together, c.shard, c.shards) {
 		it, onTrial := p.Items[t.Index], false
+		if !wanted(it.Name) {
+			continue
+		}
 		if t.Workarounds, onTrial = workaround.ForItem(c.Settings, it.Name, it.Markers); !onTrial {
 			c.Record.Add(result.Test{Name: t.Name, Status: result.Skipped, Message: "not affected by the workaround on trial"})
 			continue
@@ -83,7 +87,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 		}
 	}
 	for _, failure := range p.Errors {
-		c.recordStrayFailure(failure.Name+" (collection)", failure.Text)
+		c.recordStrayFailure(failure.Name+uncollected, failure.Text)
 	}
 	c.Record.Update(func(run *result.Run) { run.JobsPerGPU = c.Runner.WorkersPerGPU() })
 	if p.WholeSuite && c.shards == 0 {

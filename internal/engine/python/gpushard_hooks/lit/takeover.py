@@ -77,6 +77,7 @@ class Takeover:
         self._channel = channel
         self._main = main_module
         self._passed: dict[str, str] = {}
+        self._setup: dict[str, Any] = {}
         self._sharded = False
         self._discovered: list[Any] = []
         self._leased = False
@@ -86,7 +87,7 @@ class Takeover:
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         environment = [f"{name}={value}" for name, value in os.environ.items()]
-        setup = self._ask("hello", {"environment": environment})
+        setup = self._setup = self._ask("hello", {"environment": environment})
         apply_changes(os.environ, setup)
         self._passed = {name: os.environ[name] for name in setup["pass"] if name in os.environ}
         with contextlib.ExitStack() as stack:
@@ -148,6 +149,14 @@ class Takeover:
             with contextlib.suppress(HungUpError):
                 self._channel.send("interrupt")
 
+    def _keep_failed(self, tests: list[Any]) -> None:
+        """Shortens lit's own list, which it goes on to use for its summary and its timings."""
+        members = set(self._ask("rerun", [test.getFullName() for test in tests]))
+        for index, test in enumerate(tests):
+            if index not in members:
+                test.setResult(lit.Test.Result(lit.Test.EXCLUDED))
+        tests[:] = [test for index, test in enumerate(tests) if index in members]
+
     def parse_args(self, original: Any) -> Any:
         cores = plan.DefaultWorkers(lit.util.usable_core_count())
         with replaced(lit.util, "usable_core_count", lambda: cores):
@@ -207,6 +216,10 @@ class Takeover:
         return [test for test in tests if test in members]
 
     def run_tests(self, original: Any, tests: Any, lit_config: Any, opts: Any, *args: Any) -> Any:
+        if self._setup["rerun"]:
+            self._keep_failed(tests)
+            if not tests:
+                return None
         question = self._ask("plan", plan.describe(tests, len(self._discovered), lit_config, opts))
         reply = self._ask("unsupported", plan.unsupported(tests, question))
         opts.workers = reply["workers"]

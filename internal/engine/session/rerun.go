@@ -1,0 +1,129 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/report"
+	"gpushard/internal/result"
+)
+
+const rerunFlag = "rerun-failed"
+
+// Rerun chooses the tests of --rerun-failed. A nil one chooses every test. It is safe for concurrent use.
+type Rerun struct {
+	// Incomplete says that the last run failed in a way that is no test's, so its report may lack tests.
+	Incomplete bool
+	finished   map[string]bool
+
+	mu sync.Mutex
+	// found has a key for each test that failed or did not run, and says whether this run has it.
+	found map[string]bool
+	// reported maps the names that tools use to those keys.
+	reported map[string][]string
+}
+
+// WithRerun adds --rerun-failed.
+func (f *Flags) WithRerun() *Flags {
+	f.set.BoolVar(&f.RerunFailed, f.Spelling.Flag(rerunFlag), false, "run only the tests that failed or did not run in the last report")
+	return f
+}
+
+// loadRerun reads the last report, before this run clears it.
+func (s *Session) loadRerun() error {
+	if !s.Flags.RerunFailed || s.NoReport {
+		return nil
+	}
+	dir := s.Settings.ReportDir
+	if dir == "" {
+		dir, _ = report.DefaultDir(s.Env, s.Dir, cmp.Or(s.Folder, s.Tool)) // without one, there is no report to load
+	}
+	last, err := report.Load(dir)
+	if err == nil && last.Tool != s.Tool {
+		err = fmt.Errorf("the report in %s is of %.20s", dir, console.Printable(last.Tool))
+	}
+	if err != nil {
+		return fmt.Errorf("--%s needs the last report: %w; run the tests once without it", s.Flags.Spelling.Flag(rerunFlag), err)
+	}
+	r := &Rerun{Incomplete: len(last.Tests) == 0 || len(last.MergeProblems()) > 0, finished: map[string]bool{}, found: map[string]bool{}, reported: map[string][]string{}}
+	for _, test := range last.Tests {
+		switch name := test.Name; {
+		case name == OwnFailureName(s.Tool):
+			r.Incomplete = true
+		case test.Checked().Status.IsFailure() || test.Status == result.NotRun:
+			r.found[name], r.reported[name] = false, append(r.reported[name], name)
+			// Reports add a remark to tell apart a test's shards, or two tests with one name.
+			if at := strings.LastIndex(name, " ("); at > 0 && strings.HasSuffix(name, ")") {
+				r.reported[name[:at]] = append(r.reported[name[:at]], name)
+			}
+		default:
+			r.finished[name] = true
+		}
+	}
+	s.Rerun = r
+	return nil
+}
+
+// Wants reports whether the test with this name should run.
+func (r *Rerun) Wants(name string) bool {
+	if r == nil {
+		return true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, reported := range r.reported[name] {
+		r.found[reported] = true
+	}
+	return len(r.reported[name]) > 0 || r.Incomplete && !r.finished[name]
+}
+
+// Names returns what failed or did not run, as the last report named it.
+func (r *Rerun) Names() []string {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.found))
+}
+
+func (r *Rerun) nothingToRun() bool { return r != nil && !r.Incomplete && len(r.found) == 0 }
+
+// checkRerun keeps a run that found none of the failures from passing for their cure.
+func (s *Session) checkRerun() error {
+	missing := slices.DeleteFunc(s.Rerun.Names(), func(name string) bool { return s.Rerun.found[name] })
+	switch {
+	case len(missing) == 0:
+	case len(missing) == len(s.Rerun.found):
+		return fmt.Errorf("--%s: this command selects none of the tests that failed, such as %.200s; repeat the command that ran them",
+			s.Flags.Spelling.Flag(rerunFlag), console.Printable(missing[0]))
+	default:
+		s.Console.Warnf("this command left out %s that failed last time, such as %.200s", console.Count(len(missing), "test"), console.Printable(missing[0]))
+	}
+	return nil
+}
+
+// commandToRerun returns this run's command with --rerun-failed, or nil where that would not help.
+func (s *Session) commandToRerun() []string {
+	flag := s.Flags.Spelling.Flag(rerunFlag)
+	at := 1
+	if flag == rerunFlag {
+		at = 2 // after gpushard's subcommand
+	}
+	switch {
+	case !s.Flags.Has(flag) || s.ReportDir == "" || len(s.Command) < at || len(s.Record.run.Tests) == 0:
+		return nil
+	case s.Flags.RerunFailed:
+		return s.Command
+	}
+	command := slices.Clone(s.Command)
+	if ours := s.Flags.wordsBeforeDashes; ours != nil {
+		command = slices.Insert(command, min(at+*ours, len(command)), "--")
+	}
+	return slices.Insert(command, at, "--"+flag)
+}
