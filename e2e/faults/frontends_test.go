@@ -29,7 +29,7 @@ type frontEnd struct {
 
 // frontEnds gives each its own server or other shared state, which ends with t.
 func frontEnds(t *testing.T) []frontEnd {
-	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
+	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
 }
 
 var runFrontEnd = frontEnd{
@@ -68,6 +68,20 @@ func pytestCommand(s *scene) []string {
 	s.env = s.env.With("PATH", filepath.Dir(harness.Pytest(s, 8))+":"+s.env.Get("PATH"))
 	s.write("test_a.py", fmt.Sprintf("import subprocess\ndef test_a():\n    subprocess.run(%q, check=True)\n", s.script))
 	return []string{"gpushard", "pytest", "test_a.py"}
+}
+
+var ctestFrontEnd = frontEnd{
+	name:    "ctest",
+	command: ctestCommand,
+	thenFail: func(s *scene) []string {
+		s.write("CTestCustom.cmake", "set(CTEST_CUSTOM_POST_TEST \"sh -c 'test ! -e ready'\")\n")
+		return ctestCommand(s)
+	},
+}
+
+func ctestCommand(s *scene) []string {
+	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\n", s.script))
+	return []string{"gpushard", "ctest", "--ctest", harness.Ctest(s, harness.DebianCtest), "--verbose"}
 }
 
 var sweepFrontEnd = frontEnd{
