@@ -71,12 +71,9 @@ func pytestCommand(s *scene) []string {
 }
 
 var ctestFrontEnd = frontEnd{
-	name:    "ctest",
-	command: ctestCommand,
-	thenFail: func(s *scene) []string {
-		s.write("CTestCustom.cmake", "set(CTEST_CUSTOM_POST_TEST \"sh -c 'test ! -e ready'\")\n")
-		return ctestCommand(s)
-	},
+	name:     "ctest",
+	command:  ctestCommand,
+	thenFail: func(s *scene) []string { return append(ctestCommand(s), "--output-junit", "/dev/null/junit.xml") },
 }
 
 func ctestCommand(s *scene) []string {

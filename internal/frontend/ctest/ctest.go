@@ -11,11 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"sync/atomic"
 
 	"gpushard/internal/base/environ"
-	"gpushard/internal/config"
-	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/host/proc"
@@ -44,6 +42,8 @@ type call struct {
 	line    commandLine
 	// failed names the tests that failed, as ctest knows them.
 	failed []string
+	// timedOut is set once a test has, after which no reader of the output may hold the run.
+	timedOut atomic.Bool
 }
 
 // Run runs ctest in a session of its own, and returns as session.Run does.
@@ -92,24 +92,37 @@ func (c *call) run(ctx context.Context) (code int, err error) {
 	if mode := c.line.undividedMode(); mode != "" {
 		return c.runUndivided(ctx, mode)
 	}
-	tests, err := c.list(ctx)
+	code, err = c.runDivided(ctx)
 	if refusal, refused := errors.AsType[refusedError](err); refused {
 		_, _ = c.options.Stderr.Write(refusal.output)
 		return refusal.code, nil
-	} else if err != nil {
+	}
+	return code, err
+}
+
+// runDivided lists the tests, and runs each on a lease of its own.
+func (c *call) runDivided(ctx context.Context) (code int, err error) {
+	p := &plan{}
+	if p.tree, err = c.findTree(ctx); err != nil {
+		return result.ExitBadInput, err
+	}
+	if !p.hasTestfile() {
+		return c.runPlain(ctx) // ctest says what is missing, and --no-tests decides the exit code
+	}
+	if p.standIn, err = newStandIn(c.options.Env, p.dir); err != nil {
 		return result.ExitOwnFailure, err
 	}
-	if len(tests) == 0 {
-		return c.runPlain(ctx) // ctest says so, and --no-tests decides the exit code
+	defer func() { err = errors.Join(err, p.standIn.remove()) }()
+	if p.tests, err = c.list(ctx, p.standIn); err != nil {
+		return result.ExitOwnFailure, err
 	}
-	p, err := c.plan(ctx, tests)
-	if err != nil {
+	if err := c.complete(p); err != nil {
 		return result.ExitBadInput, err
 	}
 	if p.suite, err = suite.New(c.Session, p.queued, p.options); err != nil {
 		return result.ExitOwnFailure, err
 	}
-	if c.Flags.DryRun || len(p.queued) == 0 {
+	if emptyShard := len(p.queued) == 0 && len(p.tests) > 0; emptyShard || c.Flags.DryRun {
 		return 0, nil
 	}
 	return c.runPlan(ctx, p)
@@ -121,36 +134,4 @@ func (c *call) runPlain(ctx context.Context) (int, error) {
 	}
 	outcome := c.runCtest(ctx, c.options.Args, nil)
 	return outcome.ExitCode, outcome.Err
-}
-
-// runUndivided gives a ctest whose tests cannot be reached the whole pool, as one test.
-func (c *call) runUndivided(ctx context.Context, mode string) (int, error) {
-	if c.options.Shards > 0 {
-		return result.ExitBadInput, fmt.Errorf("--num-shards cannot divide a ctest with %s; remove one of them", mode)
-	}
-	whole := suite.Shard(c.Session, []string{"ctest " + mode}, 0, 0)
-	declared := config.Declaration{Source: "ctest " + mode, Set: map[string]string{"count": "all"}}
-	var err error
-	if whole[0].Needs, whole[0].Why, err = c.Needs(config.Subject{Name: whole[0].Name, Declared: []config.Declaration{declared}, Env: c.options.Env}); err != nil {
-		return result.ExitBadInput, err
-	}
-	one, err := suite.New(c.Session, whole, suite.Options{})
-	if err != nil {
-		return result.ExitOwnFailure, err
-	}
-	c.Console.Warnf("with %s, ctest's tests cannot have a lease each, so ctest runs as one test", mode)
-	code := 0
-	_ = one.Run(ctx, func(ctx context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
-		ran := run(runner.Job{
-			Args: slices.Concat([]string{c.options.Ctest}, c.options.Args), Env: c.options.Env,
-			Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-				command := attempt.Command()
-				command.Dir, command.Stdin = c.options.Dir, c.options.Stdin
-				c.connect(&command, nil, attempt.Output)
-				return runner.Verdict{Outcome: proc.Run(ctx, command)}
-			},
-		})
-		code = ran.Deciding().ExitCode
-	})
-	return code, nil
 }

@@ -39,6 +39,7 @@ func (j *job) run(ctx context.Context) {
 	end, note := ending{ExitCode: verdict.ExitCode, Signal: verdict.Signal}, ""
 	switch {
 	case ran.Status == result.TimedOut:
+		j.timedOut.Store(true)
 		end, note = ending{TimedOut: true}, timeoutLine+strings.TrimPrefix(deciding.Message, runner.ErrOutOfTime.Error())
 	case len(ran.Attempts) == 0:
 		note = skipLine + ": " + ran.Message

@@ -81,10 +81,14 @@ type refusedError struct {
 func (e refusedError) Error() string { return string(e.output) }
 
 // list asks ctest which tests the command line selects.
-func (c *call) list(ctx context.Context) ([]*test, error) {
+func (c *call) list(ctx context.Context, folder standIn) ([]*test, error) {
+	// ctest would run the project's commands before and after a mere list too.
+	if err := folder.prepare("subdirs("+quote(folder.buildDir)+")\n", "unset(CTEST_CUSTOM_PRE_TEST)\nunset(CTEST_CUSTOM_POST_TEST)\n"); err != nil {
+		return nil, err
+	}
 	line := c.line.without("--output-log", "--output-junit", "--test-action", "--test-model", "-V", "--verbose", "-VV", "--extra-verbose", "--debug")
 	line.options = slices.DeleteFunc(line.options, func(o option) bool { return o.name == "--dashboard" && !strings.Contains(o.value, "=") })
-	stdout, err := c.ask(ctx, line.with("--show-only=json-v1"))
+	stdout, err := c.ask(ctx, folder.args(line, "--show-only=json-v1"))
 	if err != nil {
 		return nil, err
 	}

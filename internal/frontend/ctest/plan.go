@@ -2,7 +2,6 @@ package ctest
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 // plan is what one ctest will run.
 type plan struct {
 	tree
+	standIn standIn
 	// tests is ctest's list. queued holds this shard's part of it, each with its Index there.
 	tests   []*test
 	queued  []*suite.Test
@@ -20,20 +20,17 @@ type plan struct {
 	suite   *suite.Suite
 }
 
-func (c *call) plan(ctx context.Context, tests []*test) (p *plan, err error) {
-	p = &plan{tests: tests}
-	if p.tree, err = c.findTree(ctx); err != nil {
-		return nil, err
-	}
+// complete works out this shard's tests and their needs from the tree and the list.
+func (c *call) complete(p *plan) (err error) {
 	if c.options.Shards > 0 && p.byNumber {
-		return nil, errors.New("--num-shards changes the tests' numbers, by which -I and --rerun-failed select; select by name or label")
+		return errors.New("--num-shards changes the tests' numbers, by which -I and --rerun-failed select; select by name or label")
 	}
 	// A suite that is run one test at a time may rely on its order.
 	p.options = suite.Options{Workers: p.jobs, KeepOrder: p.jobs == 1 || c.line.has("--schedule-random")}
-	p.queued = c.shard(tests)
+	p.queued = c.shard(p.tests)
 	ownTimes, slots := p.ownTimes(), slotsPerGPU(p.specFile)
 	for _, queued := range p.queued {
-		t := tests[queued.Index]
+		t := p.tests[queued.Index]
 		queued.Seconds = cmp.Or(t.Cost, ownTimes[t.Name])
 		subject := config.Subject{Name: t.Name, Tags: t.Labels, Env: c.options.Env}
 		for _, entry := range t.Environment {
@@ -43,7 +40,7 @@ func (c *call) plan(ctx context.Context, tests []*test) (p *plan, err error) {
 			subject.Declared = append(subject.Declared, declared)
 		}
 		if queued.Needs, queued.Why, err = c.Needs(subject); err != nil {
-			return nil, err
+			return err
 		}
 		// The shorter limit counts, so that no setting of ours passes a test that ctest would time out.
 		if limit := p.timeoutOf(t); limit > 0 && t.AfterMatch == nil {
@@ -56,7 +53,7 @@ func (c *call) plan(ctx context.Context, tests []*test) (p *plan, err error) {
 	if !c.line.narrows() && c.options.Shards == 0 {
 		c.Record.RanWholeSuite()
 	}
-	return p, nil
+	return nil
 }
 
 // timeoutOf returns the time that ctest would give a test, or 0 for no limit.

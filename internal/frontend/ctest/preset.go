@@ -21,8 +21,9 @@ type preset struct {
 		Timeout, Jobs    json.RawMessage
 		ResourceSpecFile string
 	}
-	Output struct{ Verbosity string }
-	Filter struct {
+	OverwriteConfigurationFile []string
+	Output                     struct{ Verbosity string }
+	Filter                     struct {
 		Include struct{ Index json.RawMessage }
 	}
 }

@@ -42,13 +42,8 @@ func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
-	folder, err := newStandIn(c.options.Env, p.tree)
-	if err != nil {
-		return result.ExitOwnFailure, err
-	}
-	defer func() { err = errors.Join(err, folder.remove()) }()
-	testfile := p.testfile(program, folder.socket(), c.Settings.Trial.ID != "")
-	if err := os.WriteFile(folder.dir()+"/"+testfileName, []byte(testfile), 0o600); err != nil {
+	folder := p.standIn
+	if err := folder.prepare(p.testfile(program, folder.socket(), c.Settings.Trial.ID != ""), ""); err != nil {
 		return result.ExitOwnFailure, err
 	}
 	listener, err := net.Listen("unix", folder.socket())
@@ -71,7 +66,7 @@ func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
 		}
 	})
 	relayCommand := fmt.Sprintf(`%s "%s" "%s"`, program, relayWord, folder.socket())
-	outcome := c.runCtest(ctx, folder.args(c.line, p.suite.Width()), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
+	outcome := c.runCtest(ctx, folder.args(c.line, "-j", fmt.Sprint(p.suite.Width())), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
 	_ = listener.Close()
 	stop(errHungUp)
 	relays.Wait()

@@ -19,7 +19,7 @@ func runLeavingServers(ctx context.Context, command proc.Command) proc.Outcome {
 	process.SysProcAttr, process.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, outputPatience
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
 	if err := process.Start(); err != nil {
-		return proc.Outcome{Err: err, ExitCode: cannotExecute, Stopped: ctx.Err() != nil}
+		return proc.Outcome{Err: err, ExitCode: result.ExitCannotExecute, Stopped: ctx.Err() != nil}
 	}
 	if command.Started != nil {
 		command.Started(process.Process.Pid)
@@ -31,6 +31,3 @@ func runLeavingServers(ctx context.Context, command proc.Command) proc.Outcome {
 	}
 	return proc.Outcome{ExitCode: status.ExitStatus()}
 }
-
-// cannotExecute is a shell's exit code for a program that it cannot start.
-const cannotExecute = 126

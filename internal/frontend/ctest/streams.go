@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/term"
 
@@ -29,7 +31,8 @@ func (c *call) runCtest(ctx context.Context, args []string, replacer *strings.Re
 // pipe, which keeps their order.
 func (c *call) connect(command *proc.Command, replacer *strings.Replacer, also io.Writer) {
 	stdout, stderr := c.options.Stdout, c.options.Stderr
-	command.Stdout, command.Stderr = io.MultiWriter(also, rewriter{stdout, replacer}), io.MultiWriter(also, rewriter{stderr, replacer})
+	command.Stdout = io.MultiWriter(also, &rewriter{to: stdout, replacer: replacer, timedOut: &c.timedOut})
+	command.Stderr = io.MultiWriter(also, &rewriter{to: stderr, replacer: replacer, timedOut: &c.timedOut})
 	stdoutInfo, stdoutErr := stdout.Stat()
 	stderrInfo, stderrErr := stderr.Stat()
 	if stdoutErr != nil || stderrErr != nil {
@@ -43,16 +46,40 @@ func (c *call) connect(command *proc.Command, replacer *strings.Replacer, also i
 	}
 }
 
-// rewriter replaces text within each write. ctest writes each line that has a path at once.
+// readerPatience is how long output may stay unread once a test has timed out.
+const readerPatience = 5 * time.Second
+
+// rewriter passes ctest's output to the user. It replaces text within each write, which is enough
+// because ctest writes a line that has a path at once.
 type rewriter struct {
 	to       io.Writer
 	replacer *strings.Replacer
+	timedOut *atomic.Bool
+	// stuck is where a write that was given up on will end. Until it does, output is dropped.
+	stuck chan error
 }
 
-func (r rewriter) Write(data []byte) (int, error) {
-	if r.replacer == nil {
-		return r.to.Write(data)
+func (r *rewriter) Write(data []byte) (int, error) {
+	if r.stuck != nil && len(r.stuck) == 0 {
+		return len(data), nil
 	}
-	_, err := io.WriteString(r.to, r.replacer.Replace(string(data)))
-	return len(data), err
+	text, written := string(data), make(chan error, 1)
+	if r.stuck = nil; r.replacer != nil {
+		text = r.replacer.Replace(text)
+	}
+	go func() {
+		_, err := io.WriteString(r.to, text)
+		written <- err
+	}()
+	for {
+		select {
+		case err := <-written:
+			return len(data), err
+		case <-time.After(readerPatience):
+			if r.timedOut.Load() {
+				r.stuck = written
+				return len(data), nil
+			}
+		}
+	}
 }

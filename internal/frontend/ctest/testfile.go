@@ -11,8 +11,8 @@ import (
 var relayCode string
 
 const (
-	// noTimeout is the seconds that ctest gives a test which has no limit.
-	noTimeout = 1e7
+	// noTimeout is in seconds. ctest ignores a TIMEOUT of 1e7 or more, and applies its default.
+	noTimeout = 9e6
 	// timeoutLine and skipLine begin the lines with which a relay makes ctest time a test out or skip it.
 	timeoutLine = "gpushard: this test timed out"
 	skipLine    = "gpushard: this test is skipped"

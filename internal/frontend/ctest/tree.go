@@ -9,14 +9,9 @@ import (
 	"strings"
 )
 
-// configurationFiles are where ctest seeks its settings in a build folder, in its order.
-var configurationFiles = []string{"CTestConfiguration.ini", "DartConfiguration.tcl"}
-
 // tree is the folder whose tests ctest runs, and what ctest's other sources of settings say.
 type tree struct {
 	dir string
-	// configuration is the text of the file of settings, and empty if there is none.
-	configuration string
 	// timeout is the seconds that a test without TIMEOUT has, and jobs the cap on tests at once. 0 is no limit.
 	timeout float64
 	jobs    int
@@ -32,24 +27,20 @@ func (c *call) findTree(ctx context.Context) (t tree, err error) {
 	dir, _ := c.line.value("--test-dir")
 	t.dir = absolute(c.options.Dir, dir)
 	if name, given := c.line.value("--preset"); given {
-		if chosen, err = c.readPreset(name); err != nil {
-			return t, err
-		}
 		if t.dir, err = c.presetFolder(ctx); err != nil {
 			return t, err
 		}
-	}
-	for _, name := range configurationFiles {
-		if text, err := os.ReadFile(filepath.Join(t.dir, name)); err == nil {
-			t.configuration = string(text)
-			break
+		if chosen, err = c.readPreset(name); err != nil {
+			return t, err
 		}
 	}
-	if moved := t.setting("BuildDirectory"); isFolder(moved) { // ctest goes there, even from a copy of the tree
-		t.dir = moved
+	configuration := c.readConfiguration(t.dir, chosen)
+	// ctest goes there, even from a copy of the tree.
+	if moved := configuration["BuildDirectory"]; isFolder(moved) && !c.line.has("--preset") {
+		t.dir = absolute(t.dir, moved)
 	}
 	timeout, _ := c.line.value("--timeout")
-	t.timeout = cmp.Or(number(timeout), number(string(chosen.Execution.Timeout)), number(t.setting("TimeOut")))
+	t.timeout = cmp.Or(number(timeout), number(string(chosen.Execution.Timeout)), number(configuration["TimeOut"]))
 	jobs, given := c.line.value("--parallel")
 	if !given {
 		jobs = cmp.Or(string(chosen.Execution.Jobs), c.options.Env.Get("CTEST_PARALLEL_LEVEL"))
@@ -63,13 +54,32 @@ func (c *call) findTree(ctx context.Context) (t tree, err error) {
 	return t, nil
 }
 
-func (t tree) setting(name string) (value string) {
-	for line := range strings.Lines(t.configuration) {
-		if rest, found := strings.CutPrefix(strings.TrimSpace(line), name+":"); found {
-			value = strings.TrimSpace(rest)
+func (t tree) hasTestfile() bool {
+	return isFile(filepath.Join(t.dir, testfileName)) || isFile(filepath.Join(t.dir, "DartTestfile.txt"))
+}
+
+// readConfiguration returns ctest's settings for a build folder.
+func (c *call) readConfiguration(dir string, chosen preset) map[string]string {
+	text, err := os.ReadFile(filepath.Join(dir, "CTestConfiguration.ini"))
+	if err != nil {
+		text, _ = os.ReadFile(filepath.Join(dir, "DartConfiguration.tcl")) // most trees have neither
+	}
+	settings := map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		settings[name] = strings.TrimSpace(value)
+	}
+	overwrites := chosen.OverwriteConfigurationFile
+	for _, o := range c.line.options {
+		if o.name == "--overwrite" {
+			overwrites = append(overwrites, o.value)
 		}
 	}
-	return value
+	for _, overwrite := range overwrites {
+		name, value, _ := strings.Cut(overwrite, "=")
+		settings[name] = value
+	}
+	return settings
 }
 
 // presetFolder has ctest work out a preset's build folder, since that may take any of CMake's macros.
@@ -82,16 +92,14 @@ func (c *call) presetFolder(ctx context.Context) (string, error) {
 	defer os.Remove(log.Name())
 	// The log has the folder even if the preset makes ctest quiet.
 	line := c.line.without("--output-log", "--output-junit", "--test-action", "--test-model")
-	if _, err := c.ask(ctx, line.with("-N", "-O", log.Name())); err != nil {
-		return "", err
-	}
+	_, err = c.ask(ctx, line.with("-N", "-O", log.Name()))
 	text, _ := os.ReadFile(log.Name())
 	for line := range strings.Lines(string(text)) {
 		if _, dir, found := strings.Cut(line, "Test project "); found {
 			return strings.TrimSuffix(dir, "\n"), nil
 		}
 	}
-	return "", fmt.Errorf("%s did not say which build folder the preset has; add --test-dir", c.options.Ctest)
+	return "", cmp.Or(err, fmt.Errorf("%s did not say which build folder the preset has; use --test-dir in place of --preset", c.options.Ctest))
 }
 
 // ownTimes returns the seconds that plain runs of ctest have measured.

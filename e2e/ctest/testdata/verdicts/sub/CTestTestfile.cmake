@@ -1,0 +1,1 @@
+add_test(same-name sh -c "test -e marker")
