@@ -3,6 +3,7 @@ package bazel_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gpushard/e2e/harness"
@@ -28,5 +29,8 @@ script_test(name = "add", data = glob(["**/*.py"]), script = """cd jit; python3 
 	w.gpushard(t, "--jit-cache "+test+" -t-").Want(t, 0, "restored the JIT cache of JAX", "add: hit")
 
 	w.write(t, "jit/jaxlib/__init__.py", `BUILD = "fresh"`)
-	w.gpushard(t, "--jit-cache "+test).Want(t, 0, "add: compiled")
+	got := w.with("GPUSHARD_CACHE_READ_ONLY", "true").gpushard(t, "--jit-cache "+test).Want(t, 0, "add: compiled")
+	if strings.Contains(got.Stderr, "saved the JIT cache") {
+		t.Errorf("a read-only run uploaded:\n%s", got.Stderr)
+	}
 }

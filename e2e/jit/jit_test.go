@@ -196,3 +196,36 @@ def test_kernel(name):
 		harness.Run(t, c.dir, c.env, "gpushard", "pytest", "--jit-cache", cache, "test_kernels.py").Want(t, 0, "4 passed")
 	}
 }
+
+func TestScriptAndTheRunnersInsideItShareOneUpload(t *testing.T) {
+	t.Parallel()
+	cache := "--cache=" + harness.Dir(t)
+	for _, step := range [][2]string{{"compiled", "saved"}, {"hit", "restored"}} {
+		outcome, moved := step[0], step[1]
+		c := newContainer(t).with("PATH", harness.PytestEnv(t, 7).Get("PATH"))
+		harness.WriteFiles(t, c.dir, map[string]string{
+			"test_add.py":               "import jax\ndef test_add(): assert 'hit' in jax.kernel('add')\n",
+			"mul.py":                    "import jax\nprint(jax.kernel('mul'))\n",
+			"build/CTestTestfile.cmake": "add_test(mul python3 " + c.dir + "/mul.py)\n",
+		})
+		script := compile(`"add"`) + " && pytest test_add.py && ctest --test-dir build -V"
+		got := harness.Run(t, c.dir, c.env, "gpushard", "exec", "--jit-cache", cache, "--", "sh", "-c", script).Want(t, 0, "add: "+outcome, "mul: "+outcome)
+		if strings.Count(got.Stderr, "the JIT cache of JAX") != 1 || !strings.Contains(got.Stderr, moved) {
+			t.Errorf("want the cache %s once:\n%s", moved, got.Stderr)
+		}
+	}
+}
+
+func TestCTestTestsShareTheCache(t *testing.T) {
+	t.Parallel()
+	cache := "--cache=" + harness.Dir(t)
+	for _, want := range []string{"mul: compiled", "mul: hit"} {
+		c := newContainer(t)
+		harness.WriteFiles(t, c.dir, map[string]string{
+			"mul.py": "import jax\nprint(jax.kernel('mul'))\n",
+			"build/CTestTestfile.cmake": "add_test(mul python3 " + c.dir + "/mul.py)\n" +
+				"set_tests_properties(mul PROPERTIES ENVIRONMENT PYTHONPATH=" + c.site + ")\n",
+		})
+		harness.Run(t, c.dir, c.env.Without("PYTHONPATH"), "gpushard", "ctest", "--jit-cache", cache, "--test-dir", "build", "-V").Want(t, 0, want)
+	}
+}

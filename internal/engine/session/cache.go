@@ -12,15 +12,9 @@ import (
 
 // CacheEndpoint returns the cache of --cache, with its credentials and read-only rule, or nil.
 func (s *Session) CacheEndpoint() (*store.Endpoint, error) {
-	readOnly := s.Flags.CacheReadOnly
-	if text := s.Env.Get("GPUSHARD_CACHE_READ_ONLY"); text != "" && !s.Flags.set.Changed(s.Flags.Spelling.Flag("cache-read-only")) {
-		var err error
-		if readOnly, err = strconv.ParseBool(text); err != nil {
-			return nil, fmt.Errorf("GPUSHARD_CACHE_READ_ONLY: %q is neither true nor false", text)
-		}
-	}
-	if s.Settings.Cache == "" {
-		return nil, nil
+	readOnly, err := s.cacheIsReadOnly()
+	if err != nil || s.Settings.Cache == "" {
+		return nil, err
 	}
 	endpoint, err := store.FromURL(s.Settings.Cache, s.Env)
 	if err != nil {
@@ -32,6 +26,29 @@ func (s *Session) CacheEndpoint() (*store.Endpoint, error) {
 	endpoint = endpoint.WithOptions(slices.Concat(s.BazelOptions, bazelrc.ParseFlags(s.Flags.CacheFlags)))
 	endpoint.ReadOnly = endpoint.ReadOnly || readOnly
 	return &endpoint, nil
+}
+
+// anyCacheEndpoint is CacheEndpoint, but without --cache it gives the cache of Bazel's own options.
+func (s *Session) anyCacheEndpoint() (*store.Endpoint, error) {
+	own, _ := store.FromOptions(s.BazelOptions, s.Dir, s.Env) // Bazel has its own words for an address that it cannot use
+	if s.Settings.Cache != "" || len(own) == 0 {
+		return s.CacheEndpoint()
+	}
+	readOnly, err := s.cacheIsReadOnly()
+	own[0].ReadOnly = own[0].ReadOnly || readOnly
+	return &own[0], err
+}
+
+func (s *Session) cacheIsReadOnly() (bool, error) {
+	text := s.Env.Get("GPUSHARD_CACHE_READ_ONLY")
+	if text == "" || s.Flags.set.Changed(s.Flags.Spelling.Flag("cache-read-only")) {
+		return s.Flags.CacheReadOnly, nil
+	}
+	readOnly, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("GPUSHARD_CACHE_READ_ONLY: %q is neither true nor false", text)
+	}
+	return readOnly, nil
 }
 
 // WarnOfCache prints the run's first complaint about its cache, whichever part of the run has it.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"gpushard/internal/cache/jit"
-	"gpushard/internal/cache/store"
 	"gpushard/internal/engine/python"
 	"gpushard/internal/host/proc"
 )
@@ -36,15 +35,9 @@ func (s *Session) ShareJITCaches() error {
 }
 
 func (s *Session) openJITCaches() error {
-	endpoint, err := s.CacheEndpoint()
+	endpoint, err := s.anyCacheEndpoint()
 	if err != nil {
 		return err
-	}
-	if endpoint == nil {
-		// Bazel has its own words for an address that it cannot use.
-		if own, _ := store.FromOptions(s.BazelOptions, s.Dir, s.Env); len(own) > 0 {
-			endpoint = &own[0]
-		}
 	}
 	pool := s.Runner.Pool()
 	cache, err := jit.Open(s.Context, jit.Options{

@@ -43,7 +43,7 @@ func (c *Command) UseCache(s *session.Session) (*CacheRecording, error) {
 		return nil, err
 	}
 	if recording.SkipsCache() {
-		s.Settings.Cache = "" // the rest of the run would only wait for it, and warn, again
+		s.Settings.Cache, s.BazelOptions = "", nil // the rest of the run would only wait for it, and warn, again
 	}
 	if recording.UsesDefaultCache() {
 		c.warnOfUnusedCache()
