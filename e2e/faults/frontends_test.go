@@ -72,12 +72,12 @@ func pytestCommand(s *scene) []string {
 
 var ctestFrontEnd = frontEnd{
 	name:     "ctest",
-	command:  ctestCommand,
-	thenFail: func(s *scene) []string { return append(ctestCommand(s), "--output-junit", "/dev/null/junit.xml") },
+	command:  func(s *scene) []string { return ctestCommand(s, "") },
+	thenFail: func(s *scene) []string { return ctestCommand(s, "add_test(b no-such-program)") },
 }
 
-func ctestCommand(s *scene) []string {
-	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\n", s.script))
+func ctestCommand(s *scene, moreTests string) []string {
+	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\n%s\n", s.script, moreTests))
 	return []string{"gpushard", "ctest", "--ctest", harness.Ctest(s, harness.DebianCtest), "--verbose"}
 }
 
