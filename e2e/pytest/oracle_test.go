@@ -152,7 +152,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["ROCR_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = "0"
     os.putenv("ROCR_VISIBLE_DEVICES", "1")
 @pytest.fixture(autouse=True)
-def pin(monkeypatch): monkeypatch.delenv("ROCR_VISIBLE_DEVICES")
+def bare_environment():
+    import unittest.mock
+    kept = {name: value for name, value in os.environ.items() if not name.endswith("_VISIBLE_DEVICES")}
+    with unittest.mock.patch.dict(os.environ, kept, clear=True): yield
 `,
 		"test_a.py": `import subprocess
 @pytest.mark.parametrize("i", range(4))

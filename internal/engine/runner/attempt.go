@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"gpushard/internal/base/console"
@@ -130,7 +131,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		if evidence := r.monitor.Examine(examining, given.Devices, r.testEnv(job.Env, c, held, given.Devices), cause != result.CauseCrowding); evidence != "" {
 			cause, line = result.CauseDevice, evidence
 		}
-		if record.Cause = cause; line != "" {
+		if record.Cause = cause; line != "" && (verdict.Message == "" || !strings.Contains(line, verdict.Message)) {
 			record.Message += ": " + secrets.Hide(line)
 		}
 	}

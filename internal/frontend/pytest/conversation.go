@@ -28,6 +28,8 @@ type hello struct {
 	// Listing marks a pytest that will run no item. Undivided is what keeps its items in one process.
 	Listing   bool
 	Undivided string
+	// IsRank marks one of the processes of a launcher such as mpirun.
+	IsRank bool `json:"is_rank"`
 }
 
 // conversation is the exchange with one controller:

@@ -41,6 +41,8 @@ func localRank(env environ.Env) int {
 	text := cmp.Or(env.Get("OMPI_COMM_WORLD_LOCAL_RANK"), env.Get("MPI_LOCALRANKID"))
 	if env.Has("TORCHELASTIC_RUN_ID") {
 		text = env.Get("LOCAL_RANK")
+	} else if env.Has("PMI_SIZE") || env.Has("PMIX_RANK") {
+		text = cmp.Or(text, env.Get("SLURM_LOCALID"))
 	}
 	rank, _ := strconv.Atoi(text) // with no launcher it is 0
 	return rank
@@ -48,7 +50,7 @@ func localRank(env environ.Env) int {
 
 // joinRanks returns when another rank has the lease, or this one is to take it.
 func (c *conversation) joinRanks() (r ranks, err error) {
-	if c.Undivided != "mpirun" && c.Undivided != "torchrun" {
+	if !c.IsRank {
 		return r, nil
 	}
 	job := fmt.Sprint(os.Geteuid(), c.hello.Dir, c.Settings.LeaseDir, gpu.Indices(c.Runner.Pool().Devices))

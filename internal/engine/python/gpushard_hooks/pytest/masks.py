@@ -35,9 +35,13 @@ class MaskGuard:
             if guard._allows(name, None):
                 base.__delitem__(environ, name)
 
-        os.environ.__class__ = type(
-            base.__name__, (base,), {"__setitem__": set_item, "__delitem__": delete_item}
-        )
+        def clear(environ: Any) -> None:
+            """The inherited one would wait for ever for the masks to go."""
+            for name in list(environ):
+                del environ[name]
+
+        methods = {"__setitem__": set_item, "__delitem__": delete_item, "clear": clear}
+        os.environ.__class__ = type(base.__name__, (base,), methods)
         os.putenv = lambda name, value: putenv(name, value) if self._allows(name, value) else None
         os.unsetenv = lambda name: unsetenv(name) if self._allows(name, None) else None
 

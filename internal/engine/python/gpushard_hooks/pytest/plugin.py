@@ -34,7 +34,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     _hide_plugin(early_config)
     options = early_config.known_args_namespace
     listing = any(getattr(options, name, None) for name in _LISTING_OPTIONS)
-    why_undivided = "" if listing else undivided.reason(early_config)
+    why_undivided = "" if listing else undivided.launcher() or undivided.reason(early_config)
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     hello = {
         "python": [sys.executable, *flags],
@@ -42,6 +42,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         "dir": os.getcwd(),
         "args": [str(arg) for arg in early_config.invocation_params.args],
         "listing": listing,
+        "is_rank": bool(undivided.launcher()),
         "undivided": why_undivided,
     }
     channel.send("hello", hello, [b"\0".join(b"=".join(entry) for entry in os.environb.items())])

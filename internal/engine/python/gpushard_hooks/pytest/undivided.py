@@ -23,14 +23,25 @@ _OPTIONS = {
     "tx": "--tx",
 }
 # Every rank of a launcher must run the same items in the same order.
-_LAUNCHERS = {"OMPI_COMM_WORLD_SIZE": "mpirun", "PMI_SIZE": "mpirun", "TORCHELASTIC_RUN_ID": "torchrun"}
+_LAUNCHERS = {
+    "OMPI_COMM_WORLD_SIZE": "mpirun",
+    "MPI_LOCALRANKID": "mpirun",
+    "TORCHELASTIC_RUN_ID": "torchrun",
+}
+
+
+def launcher() -> str:
+    """Returns what started this process as one of several ranks, or an empty string."""
+    found = [launcher for name, launcher in _LAUNCHERS.items() if name in os.environ]
+    if os.environ.keys() & {"PMI_SIZE", "PMIX_RANK"} and os.environ.get("SLURM_STEP_NUM_TASKS") != "1":
+        found.append("an MPI launcher")
+    return found[0] if found else ""
 
 
 def reason(config: pytest.Config) -> str:
-    """Returns what keeps this run in one process, or an empty string."""
+    """Returns what else keeps this run in one process, or an empty string."""
     options = config.known_args_namespace
-    reasons = [launcher for name, launcher in _LAUNCHERS.items() if name in os.environ]
-    reasons += [flag for name, flag in _OPTIONS.items() if getattr(options, name, None)]
+    reasons = [flag for name, flag in _OPTIONS.items() if getattr(options, name, None)]
     if getattr(options, "dist", "") == "each":
         reasons.append("--dist each")
     if any(not isinstance(plugin, str) for plugin in config.invocation_params.plugins or ()):
