@@ -108,7 +108,8 @@ func TestAPytestInsideAnItemSharesItsLease(t *testing.T) {
 def test_outer():
     note(os.environ["GPUSHARD_LEASE"])
     subprocess.run([sys.executable, "-m", "pytest", "inner.py"], check=True)
-`})
+`,
+	})
 	p.run("--python", "python3").Want(t, 0)
 	leases := p.notes()
 	p.same("the inner lease", leases[0], leases[1])

@@ -65,7 +65,8 @@ func TestAPoisonedContextFailsOneItem(t *testing.T) {
 		"seen at once": {"def test_2(): gpu.fault(); gpu.synchronize()", "1 failed, 3 passed", map[string]result.Status{"test_2": result.Failed}},
 		"found by asking PyTorch": {
 			"sys.modules['torch'] = type(sys)('torch'); sys.modules['torch'].cuda = gpu\ndef test_2(): gpu.fault()",
-			"1 failed, 3 passed", map[string]result.Status{"test_2": result.Failed},
+			"1 failed, 3 passed",
+			map[string]result.Status{"test_2": result.Failed},
 		},
 		"behind another failure": {"def test_2(): gpu.fault(); assert 0", "1 failed, 3 passed", map[string]result.Status{"test_2": result.Failed}},
 		"behind a pass": {

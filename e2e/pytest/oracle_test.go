@@ -162,7 +162,8 @@ def bare_environment():
 def test_hip(i):
     note(f"test_hip[{i}]", subprocess.check_output([os.environ["VISIBLE"]], text=True).strip())
     os.environ["ROCR_VISIBLE_DEVICES"] = "2"
-`})
+`,
+	})
 	env := p.env.Without("GPUSHARD_SIMULATE").With("VISIBLE", amdhost.Visible(t))
 	amdhost.Start(t, amdhost.TwoHives()).Run(t, p.dir, env, "gpushard", "pytest", "--gpus=5,6", "--", "-n2").Want(t, 0, "4 passed")
 	var leased []string
