@@ -141,7 +141,14 @@ func absorb(merged *result.Run, run result.Run) {
 	merged.Interrupted = merged.Interrupted || run.Interrupted
 	for _, test := range run.Tests {
 		test.Simulated = cmp.Or(test.Simulated, run.Simulated)
+		if test.Command > 0 {
+			test.Command += len(merged.Commands)
+		}
 		merged.Tests = append(merged.Tests, test)
+	}
+	for _, command := range run.Commands {
+		command.Number = len(merged.Commands) + 1
+		merged.Commands = append(merged.Commands, command)
 	}
 	for _, gpu := range run.Pool {
 		if !slices.Contains(merged.Pool, gpu) {

@@ -47,6 +47,7 @@ type pageTest struct {
 	Name     string        `json:"name"`
 	Status   result.Status `json:"status"`
 	Message  string        `json:"message,omitempty"`
+	Command  int           `json:"command,omitempty"`
 	Cached   bool          `json:"cached,omitempty"`
 	Log      string        `json:"log,omitempty"`
 	Cases    *result.Cases `json:"cases,omitempty"`
@@ -83,7 +84,7 @@ func (s Summary) writePage(w io.Writer) error {
 		{"Command", shellLine(s.Command)}, {"Configs", strings.Join(s.Configs, ", ")}, {"Commit", s.Commit}, {"Settings", s.SettingsFile},
 	}
 	return pageTemplate().Execute(w, map[string]any{
-		"Title": s.headline(), "Table": table.String(), "Rerun": shellLine(s.Rerun), "Data": s.pageData(),
+		"Title": s.headline(), "Table": table.String(), "Rerun": shellLine(s.Rerun), "Data": s.pageData(), "Commands": s.Commands,
 		"Facts": slices.DeleteFunc(facts, func(fact pageFact) bool { return fact.Value == "" }),
 		"Style": template.CSS(pageStyle), "Script": template.JS(script), "ScriptHash": base64.StdEncoding.EncodeToString(hash[:]),
 	})
@@ -102,7 +103,7 @@ func (s Summary) pageData() pageData {
 	}
 	data := pageData{Summary: s, Tests: make([]pageTest, len(s.Tests))}
 	for i, test := range s.Tests {
-		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Cached: test.Cached, Log: test.Log, Cases: test.Cases}
+		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Command: test.Command, Cached: test.Cached, Log: test.Log, Cases: test.Cases}
 		for _, attempt := range test.Attempts {
 			shown := showAttempt(attempt, maxPageOutput/max(1, withOutput))
 			if !test.Cached {

@@ -21,6 +21,8 @@ type Summary struct {
 	NoGPU Tally `json:"no_gpu"`
 	// Advice is what would shorten the run, the largest saving first.
 	Advice []Advice `json:"advice"`
+	// Commands takes the place of the run's, and adds their counts.
+	Commands []CommandRow `json:"commands,omitempty"`
 	Findings
 	result.Run
 }
@@ -77,6 +79,10 @@ func storable(run result.Run) result.Run {
 	for i, test := range run.Tests {
 		run.Tests[i] = test.Checked().Hidden(secrets)
 	}
+	run.Commands = slices.Clone(run.Commands)
+	for i, command := range run.Commands {
+		run.Commands[i].Args = secrets.With(secret.ValuesIn(command.Args)).Args(command.Args)
+	}
 	for i, q := range run.Quarantined {
 		run.Quarantined[i].Evidence = secrets.Hide(q.Evidence)
 	}
@@ -84,7 +90,7 @@ func storable(run result.Run) result.Run {
 }
 
 func summarize(run result.Run) Summary {
-	s := Summary{FormatVersion: result.FormatVersion, Run: run}
+	s := Summary{FormatVersion: result.FormatVersion, Run: run, Commands: commandRows(run)}
 	s.Pool, s.Tests = append([]result.GPU{}, run.Pool...), make([]result.Test, len(run.Tests))
 	rows, spans := map[place]*Row{}, map[place][]span{}
 	row := func(gpu result.GPU) *Row {

@@ -48,5 +48,8 @@ func Load(dir string) (result.Run, error) {
 	for i, test := range s.Tests {
 		s.Tests[i] = test.Checked()
 	}
+	for _, row := range s.Commands {
+		s.Run.Commands = append(s.Run.Commands, row.Command)
+	}
 	return s.Run, nil
 }

@@ -21,6 +21,7 @@ func (s Summary) printTable(w io.Writer) {
 	if s.Simulated != "" {
 		printLine(w, "Simulated GPUs (%s): these results say nothing about real hardware.", s.Simulated)
 	}
+	s.printCommands(w)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GPU\tARCH\tTESTS\tFAILURES\tFLAKY\tBUSY")
 	for _, row := range s.GPUs {

@@ -108,6 +108,8 @@ type Test struct {
 	Status Status `json:"status"`
 	// Message explains a status that no attempt explains, such as why the test did not run.
 	Message string `json:"message,omitempty"`
+	// Command is the Number of the script's command that ran it, or 0.
+	Command int `json:"command,omitempty"`
 	// Cached marks a result from an earlier run, which is never credited to a GPU of this one.
 	Cached bool `json:"cached,omitempty"`
 	// Extra marks work that is not on the list which shards divide, such as the check of a sweep's winner.

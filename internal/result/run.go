@@ -16,8 +16,10 @@ type Run struct {
 	End        time.Time `json:"end"`
 	Invocation
 	// Interrupted marks a run that a signal or a failure limit cut short.
-	Interrupted bool         `json:"interrupted,omitempty"`
-	Tests       []Test       `json:"tests"`
+	Interrupted bool   `json:"interrupted,omitempty"`
+	Tests       []Test `json:"tests"`
+	// Commands are the runners that a script started.
+	Commands    []Command    `json:"commands,omitempty"`
 	Part        *Part        `json:"part,omitempty"`
 	Cache       *CacheUse    `json:"cache,omitempty"`
 	Workarounds []Workaround `json:"workarounds,omitempty"`

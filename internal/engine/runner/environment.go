@@ -57,7 +57,7 @@ func enterOuterLease(env environ.Env, pool []gpu.Device) (outerLease, []gpu.Devi
 
 // testEnv returns env for a test that holds a lease, or that needs none if held is nil.
 func (r *Runner) testEnv(env environ.Env, c claim, held *lease.Lease, devices []gpu.Device) environ.Env {
-	env = r.pool.Host.Pin(env, devices).With(WrappedVariable, "1")
+	env = r.pool.Host.Pin(outsideScript(env), devices).With(WrappedVariable, "1")
 	if simulated := r.pool.Host.Simulated; simulated != "" {
 		env = env.With("GPUSHARD_SIMULATE", simulated)
 	}

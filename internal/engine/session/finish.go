@@ -43,6 +43,11 @@ func (s *Session) finish(code int, err error) (int, error) {
 		code = cmp.Or(code, result.ExitOwnFailure)
 	}
 	if s.Flags.DryRun {
+		if s.Outer != nil && s.Outer.DryRun {
+			return code, errors.Join(err, s.handOver(result.Run{}))
+		} else if s.Outer != nil {
+			_ = s.handOver(result.Run{}) // it has no results to lose
+		}
 		if code == 0 {
 			if err = s.printDryRun(); err != nil {
 				code = result.ExitOwnFailure
@@ -52,7 +57,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 	}
 	run := s.completeRecord()
 	tests, hasTests := run.Tests, len(run.Tests) > 0
-	if hasTests && s.Record.wholeSuite && s.Rerun == nil && !run.Interrupted {
+	if hasTests && s.Outer == nil && s.Record.ranEverything() && s.Rerun == nil && !run.Interrupted {
 		s.warnOfUnusedSettings(run)
 	}
 	// CI reads a test that did not run as skipped, so without this it would publish a broken run as green.
@@ -61,6 +66,11 @@ func (s *Session) finish(code int, err error) (int, error) {
 	}
 	if writeErr := s.publish(run, hasTests); writeErr != nil {
 		code, err = cmp.Or(code, result.ExitOwnFailure), errors.Join(err, s.respell(writeErr))
+	}
+	if s.Outer != nil {
+		if handErr := s.handOver(run); handErr != nil {
+			s.Console.Warnf("%v", handErr) // the script's report says so too
+		}
 	}
 	if s.History != nil && !s.Record.unmeasured {
 		s.History.Save(context.WithoutCancel(s.Context), history.FromTests(tests))
@@ -126,7 +136,7 @@ func (s *Session) publish(run result.Run, hasTests bool) (err error) {
 		run.Commit = s.commit()
 		err = report.Write(s.ReportDir, run)
 	}
-	if !hasTests && run.Part == nil {
+	if !hasTests && run.Part == nil && run.Commands == nil {
 		return err
 	}
 	if s.Table != nil {

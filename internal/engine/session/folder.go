@@ -26,8 +26,9 @@ func (s *Session) claimReportDir() error {
 	}
 	if named := s.Settings.ReportDir; named != "" {
 		err := s.claim(named)
-		// A run inside a test inherits the outer run's setting, which was not meant for it.
-		inherited := errors.Is(err, errInUse) && s.Env.Has(runner.WrappedVariable) && !s.Flags.Given("report-dir")
+		// A run inside a test or a script inherits the outer run's setting, which was not meant for it.
+		inner := s.Env.Has(runner.WrappedVariable) || s.Env.Has(runner.ScriptVariable) || s.Outer != nil
+		inherited := errors.Is(err, errInUse) && inner && !s.Flags.Given("report-dir")
 		if err == nil {
 			return nil
 		} else if !inherited {

@@ -18,17 +18,21 @@ type ruleUse struct {
 	names []string
 }
 
+func (u *ruleUse) note(name string, tags []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.tags == nil {
+		u.tags = map[string]bool{}
+	}
+	for _, tag := range tags {
+		u.tags[tag] = true
+	}
+	u.names = append(u.names, name)
+}
+
 // Needs returns a test's needs and what set them. It is safe for concurrent use.
 func (s *Session) Needs(test config.Subject) (config.Needs, []config.Declaration, error) {
-	s.rules.mu.Lock()
-	if s.rules.tags == nil {
-		s.rules.tags = map[string]bool{}
-	}
-	for _, tag := range test.Tags {
-		s.rules.tags[tag] = true
-	}
-	s.rules.names = append(s.rules.names, test.Name)
-	s.rules.mu.Unlock()
+	s.rules.note(test.Name, test.Tags)
 	needs, why, err := s.Settings.Explain(test)
 	if err != nil {
 		err = fmt.Errorf("%.200s: %w", console.Printable(test.Name), err)

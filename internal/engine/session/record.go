@@ -5,17 +5,28 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/result"
 )
 
 // Record gathers what a run did, for its report. It is safe for concurrent use.
 type Record struct {
+	*recorded
+	// command is the number of the script's command that this view of the record is for, or 0.
+	command int
+}
+
+type recorded struct {
+	console *console.Console
+
 	mu  sync.Mutex
 	run result.Run
 	// problem is the first reason why the run cannot be trusted, whatever its command exits with.
 	problem error
-	// unmeasured marks a run whose times mean nothing, and wholeSuite one that left no test out.
-	unmeasured, wholeSuite bool
+	// unmeasured marks a run whose times mean nothing.
+	unmeasured bool
+	// wholeSuites holds the commands that left no test out.
+	wholeSuites map[int]bool
 	// timedOut is set once a test, or the run, has been cut short.
 	timedOut atomic.Bool
 
@@ -39,6 +50,7 @@ func (r *Record) Update(change func(*result.Run)) { r.locked(func() { change(&r.
 func (r *Record) Add(tests ...result.Test) {
 	r.locked(func() {
 		for _, test := range tests {
+			test.Command = r.command
 			r.run.Tests = append(r.run.Tests, test)
 			r.run.Interrupted = r.run.Interrupted || test.Status == result.NotRun
 			if test.Status == result.TimedOut || test.Status == result.NotRun {
@@ -60,8 +72,12 @@ func (r *Record) Withdraw(names map[string]bool) {
 	})
 }
 
-// Fail makes the run fail, whatever its command exits with.
+// Fail makes the run fail, whatever its command exits with. In a part of a script it fails that part.
 func (r *Record) Fail(problem error) {
+	if r.command > 0 {
+		r.failPart(problem)
+		return
+	}
 	r.locked(func() {
 		if r.problem == nil {
 			r.problem = problem
@@ -74,7 +90,7 @@ func (r *Record) KeepOutOfHistory() { r.locked(func() { r.unmeasured = true }) }
 
 // RanWholeSuite says that no filter, shard or list of files narrowed the run, so that a rule which
 // matched nothing is worth a warning.
-func (r *Record) RanWholeSuite() { r.locked(func() { r.wholeSuite = true }) }
+func (r *Record) RanWholeSuite() { r.locked(func() { r.wholeSuites[r.command] = true }) }
 
 // Name returns the names that a list of tests has in the report: a name that the run has had before
 // is numbered. For a sharded list, names are those of all shards, so that every shard agrees.

@@ -55,6 +55,9 @@ type Options struct {
 	OwnSignals bool
 	// Quiet leaves out the line that names the settings file, and Unannounced the one that names the report.
 	Quiet, Unannounced bool
+	// Script gives each runner its own Part. Outer, if set, is the script's run that this one is a part of.
+	Script bool
+	Outer  *Outer
 }
 
 // Session is a run in progress.
@@ -83,7 +86,12 @@ type Session struct {
 	// Rerun is nil without --rerun-failed.
 	Rerun *Rerun
 
-	Record   Record
+	Record Record
+	*shared
+}
+
+// shared is what a session and its parts have in common.
+type shared struct {
 	Progress Progress
 
 	start   time.Time
@@ -97,7 +105,8 @@ type Session struct {
 // Run opens a session, hands it to body and finishes it. It returns the exit code, and an error for
 // the user to read. An error never comes with the code 0.
 func Run(options Options, body func(*Session) (code int, err error)) (int, error) {
-	s := &Session{Options: options, RunID: rand.Text(), start: time.Now()}
+	s := &Session{Options: options, RunID: rand.Text(), shared: &shared{start: time.Now()}}
+	s.Record.recorded = &recorded{console: s.Console, wholeSuites: map[int]bool{}}
 	s.Progress.console = s.Console
 	s.Context, s.Stop = context.WithCancelCause(context.Background())
 	defer s.close()
@@ -105,6 +114,7 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 		s.catchSignals()
 		go s.stopWhenStalled()
 	}
+	s.joinOuter()
 	loadErr := s.loadSettings()
 	if loadErr == nil {
 		loadErr = s.loadRerun()
@@ -212,6 +222,9 @@ func (s *Session) OpenPool() error {
 	case o := <-done:
 		if s.Runner, s.NoPool = o.runner, o.noPool; o.err != nil {
 			return o.err
+		}
+		if s.Outer != nil && s.Outer.HasPool && errors.Is(s.NoPool, gpu.ErrMasked) {
+			s.Settings.Count = 0 // the script has hidden the GPUs from this runner
 		}
 		return s.ShareJITCaches()
 	case <-s.Context.Done():

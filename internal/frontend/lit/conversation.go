@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
 	"gpushard/internal/result"
@@ -34,7 +35,10 @@ var (
 //	unsupported -> ready
 //	start               litshim now sends fork and result as it sees fit, and then end
 type conversation struct {
-	*shim
+	*Server
+	// Session is this lit's part of the server's, from its greeting on.
+	*session.Session
+	endPart func()
 	channel *worker.Channel
 	workers worker.Pool
 	closed  chan struct{}
@@ -55,15 +59,16 @@ type conversation struct {
 }
 
 // serve returns when lit has hung up and all its tests are in the record.
-func (sh *shim) serve(conn *net.UnixConn) {
-	c := &conversation{shim: sh, channel: worker.NewChannel(conn), closed: make(chan struct{}), calls: map[int64]chan struct{}{}}
+func (sv *Server) serve(conn *net.UnixConn) {
+	c := &conversation{Server: sv, Session: sv.Session, endPart: func() {}, channel: worker.NewChannel(conn), closed: make(chan struct{}), calls: map[int64]chan struct{}{}}
 	c.workers.New = func(ctx context.Context) (*worker.Worker, error) { return worker.Fork(ctx, c.channel) }
+	defer func() { c.endPart() }()
 	var ctx context.Context
-	ctx, c.stop = context.WithCancelCause(sh.Context)
+	ctx, c.stop = context.WithCancelCause(sv.Context)
 	var scheduler sync.WaitGroup
 	err := c.converse(ctx, &scheduler)
 	if !worker.HungUp(err) {
-		sh.Record.Fail(err)
+		c.Record.Fail(err)
 		_ = c.channel.Send("refused", map[string]int{"code": result.ExitOwnFailure})
 	}
 	c.stop(errLitGone)
@@ -129,11 +134,16 @@ func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) 
 func (c *conversation) setUp(m worker.Message) error {
 	var hello struct {
 		Environment environ.Env
+		Args        []string
+		Dir         string
 	}
 	if err := m.Decode(&hello); err != nil {
 		return err
 	}
 	c.lits.Add(1)
+	if !onlyLists(hello.Args) {
+		c.Session, c.endPart = c.Part("lit", append([]string{"lit"}, hello.Args...), hello.Dir, hello.Environment)
+	}
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
 	return c.channel.Send("setup", struct {
 		worker.Changes

@@ -9,13 +9,18 @@ import (
 	"io"
 	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"time"
 
+	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/python"
 	"gpushard/internal/engine/session"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
+
+// summaryPatience is how long an interrupted lit has for its summary and its own reports. It
+// outlasts the wait for a test that SIGKILL does not end.
+const summaryPatience = 13 * time.Second
 
 // listingFlags make lit exit without running a test.
 var listingFlags = []string{"-h", "--help", "--version", "--show-suites", "--show-tests", "--show-used-features"}
@@ -30,24 +35,16 @@ type Options struct {
 	Stdin, Stdout, Stderr *os.File
 }
 
-// shim is what the lits of one run share.
-type shim struct {
-	*session.Session
-	options Options
-	// lits counts those that called in, discovered those that went on to find tests, and testing
-	// those that have started their tests and not yet hung up.
-	lits, discovered, testing atomic.Int32
-	// verbose is set unless every lit was told to be quiet.
-	verbose atomic.Bool
+func onlyLists(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(listingFlags, arg) })
 }
 
 // Run runs lit or the command in a session, and returns as session.Run does.
 func Run(run session.Options, o Options) (int, error) {
 	nested := underHook(run.Env)
-	run.NoReport = nested || !o.Exec && slices.ContainsFunc(o.Args, func(arg string) bool { return slices.Contains(listingFlags, arg) })
+	run.NoReport = nested || !o.Exec && onlyLists(o.Args)
 	run.Quiet = run.NoReport
 	return session.Run(run, func(s *session.Session) (code int, err error) {
-		sh := &shim{Session: s, options: o}
 		var lit script
 		if !o.Exec {
 			if lit, err = findLit(o.Lit, o.Args, s.Dir, s.Env); err != nil {
@@ -56,7 +53,7 @@ func Run(run session.Options, o Options) (int, error) {
 		}
 		if nested {
 			s.Console.Printf("another litshim started this one, and its flags are the ones that apply")
-			outcome := sh.runCommand(lit, s.Env)
+			outcome := s.RunCommand(o.command(lit, s.Env), func() bool { return false }, 0)
 			return outcome.ExitCode, outcome.Err
 		}
 		if err := s.OpenHistory(); err != nil {
@@ -68,38 +65,40 @@ func Run(run session.Options, o Options) (int, error) {
 		if s.NoPool != nil && o.Exec && s.Settings.Count != 0 && len(s.Settings.Tests) == 0 && !s.Flags.DryRun {
 			return result.ExitOwnFailure, s.NoPool // better now than after the build
 		}
-		return sh.run(lit)
+		return serveAndRun(s, o, lit)
 	})
 }
 
-func (sh *shim) run(lit script) (int, error) {
-	hook, err := python.InstallHook(sh.Env)
+func serveAndRun(s *session.Session, o Options, lit script) (int, error) {
+	hook, err := python.InstallHook(s.Env)
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
 	defer hook.Remove()
-	listener, err := hook.Listen("lit")
+	server, err := Serve(s, hook, o.Stderr)
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
-	var conversations sync.WaitGroup
-	conversations.Go(func() {
-		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
-			conversations.Go(func() { sh.serve(conn) })
-		}
-	})
-	outcome := sh.runCommand(lit, hook.In(sh.Env).With(hookVariable, hook.Dir))
-	_ = listener.Close()
-	conversations.Wait()
-	if !sh.verbose.Load() {
-		sh.Table = io.Discard
+	outcome := s.RunCommand(o.command(lit, server.In(hook.In(s.Env))), server.Testing, summaryPatience)
+	server.Close()
+	if !server.verbose.Load() {
+		s.Table = io.Discard
 	}
 	switch {
-	case outcome.Err != nil || sh.Signal() != 0:
-	case sh.options.Exec && outcome.ExitCode == 0 && sh.discovered.Load() == 0:
-		sh.Record.Fail(fmt.Errorf("no lit ran under %s, so no test had a GPU lease; check that it starts lit 14 or later and keeps PYTHONPATH", sh.options.Args[0]))
-	case !sh.options.Exec && sh.lits.Load() == 0:
-		sh.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; use --gpu-lit to name the Python script of lit 14 to 22", lit.path))
+	case outcome.Err != nil || s.Signal() != 0:
+	case o.Exec && outcome.ExitCode == 0 && server.discovered.Load() == 0:
+		s.Record.Fail(fmt.Errorf("no lit ran under %s, so no test had a GPU lease; check that it starts lit 14 or later and keeps PYTHONPATH", o.Args[0]))
+	case !o.Exec && server.lits.Load() == 0:
+		s.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; use --gpu-lit to name the Python script of lit 14 to 22", lit.path))
 	}
 	return outcome.ExitCode, outcome.Err
+}
+
+// command returns lit or the --gpu-exec command.
+func (o Options) command(lit script, env environ.Env) proc.Command {
+	command := proc.Command{Args: o.Args, Env: env, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr}
+	if !o.Exec {
+		command.Args, command.Env = lit.command(o.Args, env)
+	}
+	return command
 }

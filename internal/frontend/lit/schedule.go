@@ -105,7 +105,7 @@ func (c *conversation) prepare(m worker.Message) (err error) {
 	if c.selection.WholeSuite && c.inShard == nil {
 		c.Record.RanWholeSuite()
 	}
-	c.progress = c.selection.Terminal && !c.selection.Quiet && console.Width(c.options.Stderr, c.Env) > 0
+	c.progress = c.selection.Terminal && !c.selection.Quiet && console.Width(c.stderr, c.Env) > 0
 	c.suite, err = suite.New(c.Session, c.tests, suite.Options{
 		Workers: c.selection.Workers, KeepOrder: c.selection.KeepOrder, MaxFailures: c.selection.MaxFailures, Draw: c.progress,
 	})

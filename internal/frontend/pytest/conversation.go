@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
 	"gpushard/internal/result"
@@ -42,6 +43,9 @@ type hello struct {
 //	stop                at any time
 type conversation struct {
 	*Server
+	// Session is this pytest's part of the server's, from its greeting on.
+	*session.Session
+	endPart func()
 	hello
 	channel *worker.Channel
 	ctx     context.Context
@@ -67,10 +71,11 @@ type conversation struct {
 
 // serve returns when the controller has hung up and all its items are in the record.
 func (sv *Server) serve(channel *worker.Channel) {
-	c := &conversation{Server: sv, channel: channel, began: time.Now(), planned: make(chan struct{})}
+	c := &conversation{Server: sv, Session: sv.Session, endPart: func() {}, channel: channel, began: time.Now(), planned: make(chan struct{})}
 	c.ctx, c.stop = context.WithCancelCause(sv.Context)
+	defer func() { c.endPart() }()
 	if err := c.converse(); err != nil && !worker.HungUp(err) {
-		sv.Record.Fail(err)
+		c.Record.Fail(err)
 		_ = channel.Send("refused", map[string]int{"code": result.ExitOwnFailure}) // it may have gone
 	}
 	c.stop(errPytestGone)
@@ -96,6 +101,9 @@ func (c *conversation) converse() error {
 	}
 	own := environ.Env(strings.Split(string(m.Blobs[0]), "\x00"))
 	c.env = c.hook.Without(own)
+	if !c.Listing {
+		c.Session, c.endPart = c.Part("pytest", append([]string{"pytest"}, c.Args...), c.hello.Dir, own)
+	}
 	if !c.Listing && c.Undivided != "" && !c.Flags.DryRun {
 		return c.runUndivided(own)
 	}

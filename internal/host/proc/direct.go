@@ -18,6 +18,8 @@ type child struct {
 	endings chan ending
 	// abandoned stops the reaping, which would otherwise take the next command's exit status.
 	abandoned atomic.Bool
+	// leaveRunning is Command.LeaveRunning, until the tree is stopped.
+	leaveRunning atomic.Bool
 }
 
 // startChild starts a command, and returns what to call when done with it, from the same goroutine.
@@ -35,14 +37,19 @@ func startChild(command Command, files [3]*os.File) (c *child, release func(), f
 		return nil, nil, failure
 	}
 	untie := processes.tieToCaller()
-	return watchChild(processes), func() { untie(); runtime.UnlockOSThread() }, failure
+	c = watchChild(processes, command.LeaveRunning)
+	return c, func() { untie(c.leaveRunning.Load()); runtime.UnlockOSThread() }, failure
 }
 
-func watchChild(processes tree) *child {
+func watchChild(processes tree, leaveRunning bool) *child {
 	c := &child{jobControl: jobControl{tree: processes}, endings: make(chan ending, 2)}
+	c.leaveRunning.Store(leaveRunning)
 	go func() {
 		end := c.wait()
-		if hasChild(unix.P_ALL, 0) {
+		if end.Signal != 0 {
+			c.leaveRunning.Store(false)
+		}
+		if !c.leaveRunning.Load() && hasChild(unix.P_ALL, 0) {
 			end.Lingering = true
 			c.endings <- end
 			c.killAndReap(&c.abandoned)

@@ -18,6 +18,7 @@ type order struct {
 	CPUs      []int
 	// Hold and Socket say which of the optional files come with the order.
 	Hold, Socket bool
+	LeaveRunning bool
 }
 
 // The files of an order come in this sequence, followed by the optional ones. The control socket
@@ -39,7 +40,7 @@ func writeOrder(command Command) (*os.File, error) {
 	file := os.NewFile(uintptr(fd), "order")
 	err = json.NewEncoder(file).Encode(order{
 		Args: convertAll[[]byte](command.Args), Env: convertAll[[]byte](command.Env), Dir: []byte(command.Dir), CPUs: command.CPUs,
-		Hold: command.Hold != nil, Socket: command.Socket != nil,
+		Hold: command.Hold != nil, Socket: command.Socket != nil, LeaveRunning: command.LeaveRunning,
 	})
 	if err != nil {
 		_ = file.Close()
@@ -56,7 +57,7 @@ func readOrder(file *os.File) (o order, err error) {
 }
 
 func (o order) command(optional []*os.File) Command {
-	command := Command{Args: convertAll[string](o.Args), Env: convertAll[string](o.Env), Dir: string(o.Dir), CPUs: o.CPUs}
+	command := Command{Args: convertAll[string](o.Args), Env: convertAll[string](o.Env), Dir: string(o.Dir), CPUs: o.CPUs, LeaveRunning: o.LeaveRunning}
 	if o.Hold {
 		command.Hold = optional[0]
 	}

@@ -55,6 +55,9 @@ type Command struct {
 	// every new child of the caller as part of the tree, so set it unless Run starts the only one.
 	// The program must call SuperviseIfAsked.
 	Supervised bool
+	// LeaveRunning leaves alive what the command started, if it exits by itself and was not told to
+	// stop. It is for a script, whose servers are meant to outlast it. It needs Supervised.
+	LeaveRunning bool
 	// Supervisors, if set, lends the supervisor. Otherwise one is started for this command alone.
 	Supervisors *Supervisors
 }

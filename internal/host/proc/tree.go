@@ -51,17 +51,24 @@ func hasChild(idType, id int) bool {
 // tieToCaller has the kernel kill the process group when the caller dies, where a parent-death
 // signal reaches only the first process. Whichever end of this pipe is closed first makes the other
 // signal its owner. If that cannot be set up, the inherited lease still keeps the GPU taken.
-func (t tree) tieToCaller() (untie func()) {
+func (t tree) tieToCaller() (untie func(spare bool)) {
 	var ends [2]int
 	if unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
-		return func() {}
+		return func(bool) {}
 	}
 	for _, end := range ends {
 		for _, setting := range [...][2]int{{unix.F_SETOWN, -t.group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
 			_, _ = unix.FcntlInt(uintptr(end), setting[0], setting[1])
 		}
 	}
-	return func() { _, _ = unix.Close(ends[0]), unix.Close(ends[1]) }
+	return func(spare bool) {
+		if spare {
+			for _, end := range ends {
+				_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, 0)
+			}
+		}
+		_, _ = unix.Close(ends[0]), unix.Close(ends[1])
+	}
 }
 
 // signal signals the command's process group, and each descendant that has left it.
