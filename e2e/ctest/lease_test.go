@@ -144,6 +144,27 @@ sh(b true PASS_REGULAR_EXPRESSION ".*" ENVIRONMENT GPUSHARD_TEST_COUNT=3)`)
 	p.wantStatuses(map[string]result.Status{"a": result.Infrastructure, "b": result.Infrastructure})
 }
 
+func TestWorkaroundsSelectByLabelAndCanBeTried(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `sh(affected "test $SAFE_MODE" LABELS old-driver)`+"\n"+`sh(other "note ran $SAFE_MODE")`)
+	p.write("gpushard.toml", "[[workaround]]\nname = 'safe'\ntags = ['old-driver']\nenv = { SAFE_MODE = '1' }\nreason = 'it fails'\nexpires = 2999-01-01\n")
+	p.env = p.env.With("GPUSHARD_SETTINGS", p.path("gpushard.toml"))
+	p.run().Want(t, 0, "applying workaround safe")
+	p.same("notes", []string{"ran"}, p.notes())
+	harness.Run(t, p.path("build"), p.env, append([]string{"gpushard", "workarounds", "verify", "safe", "--"}, p.command()...)...).
+		Want(t, 0, "still needed", "other (Skipped)")
+}
+
+func TestNumbersOfAShardNeverChooseARerun(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `sh(a true)`+"\n"+`sh(b false)`)
+	p.run("--num-shards=2", "--run-shard=2").Want(t, 8, "1 - b (Failed)")
+	harness.Run(t, p.path("build"), p.env, p.ctest, "--rerun-failed").Want(t, 8, "b (Failed)")
+}
+
+func TestTestsThatTakeSeveralProcessorsStillFillThePool(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `sh(a "touch a; await b" PROCESSORS 4 TIMEOUT 60)`+"\n"+`sh(b "touch b; await a" PROCESSORS 4 TIMEOUT 60)`)
+	p.run("-j8").Want(t, 0)
+}
+
 func TestStopOnFailureLeavesTheRestUnrun(t *testing.T) {
 	p := newProject(t, harness.DebianCtest, `sh(a false)`+"\n"+`sh(b true)`)
 	p.run("-j1", "--stop-on-failure").Want(t, 8)

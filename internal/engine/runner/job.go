@@ -20,6 +20,8 @@ type Job struct {
 	Name  string
 	Env   environ.Env
 	Needs config.Needs
+	// Tags are what workarounds select by, besides the name.
+	Tags []string
 	// Args is the test's command, if the runner can know it. A workaround may edit its case filter.
 	Args []string
 	// Execute runs one attempt and ends it when ctx ends.

@@ -21,7 +21,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		job.StopStarting = context.Background()
 	}
 	test := result.Test{Name: job.Name, Simulated: r.pool.Host.Simulated}
-	groups, err := workaround.Plan(r.settings, job.Name)
+	groups, err := workaround.Plan(r.settings, job.Name, job.Tags...)
 	if job.Groups != nil {
 		groups, err = job.Groups, nil
 	}
@@ -30,7 +30,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 		// It is part of a test that is on trial, and leaving it out would hide that test's failure.
 		usual := r.settings
 		usual.Trial = config.Trial{}
-		groups, err = workaround.Plan(usual, job.Name)
+		groups, err = workaround.Plan(usual, job.Name, job.Tags...)
 	}
 	if err == nil && len(groups) == 0 {
 		test.Status, test.Message = result.Skipped, "not affected by the workaround on trial"

@@ -35,7 +35,7 @@ func (g *Guided) Run(ctx context.Context, test *Test, job runner.Job) result.Tes
 	progress := &g.session.Progress
 	progress.Place(test.Name, waitingPlace)
 	g.room.L.Lock()
-	for !g.queue.hasRoom(test) { // each test under way ends with its context, so this wait does too
+	for !g.hasRoom(test) { // each test under way ends with its context, so this wait does too
 		g.room.Wait()
 	}
 	g.queue.count(test, 1)
@@ -61,6 +61,13 @@ func (g *Guided) Run(ctx context.Context, test *Test, job runner.Job) result.Tes
 	g.ran[test] = ran.WithoutDetail()
 	g.room.Broadcast()
 	return ran
+}
+
+// hasRoom keeps no core for GPU tests that the tool has yet to ask for. A test that waited for one
+// would hold the place in the tool that such a test needs.
+func (g *Guided) hasRoom(test *Test) bool {
+	g.queue.blocked = min(g.queue.slots, g.queue.gpuTestsLeft) - g.queue.onGPU
+	return g.queue.hasRoom(test)
 }
 
 // Result returns how a test has ended so far, and whether the tool has asked for it at all.

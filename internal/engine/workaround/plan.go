@@ -29,11 +29,11 @@ type Group struct {
 
 // Plan returns the groups in which a test runs. Each of its cases is in exactly one.
 // In a trial it returns only those that the workaround on trial affects, without that workaround.
-func Plan(settings config.Settings, test string) ([]Group, error) {
+func Plan(settings config.Settings, test string, tags ...string) ([]Group, error) {
 	groups := []Group{{files: junitFiles{}}}
 	splitters, onTrial := 0, false
 	for _, w := range settings.Workarounds {
-		if !w.Matches(test) {
+		if !w.Selects(test, tags) {
 			continue
 		}
 		tried := w.Name == settings.Trial.Workaround

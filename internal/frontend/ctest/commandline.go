@@ -137,8 +137,8 @@ func (l commandLine) narrows() bool {
 		"--tests-from-file", "--exclude-from-file", "--preset", "-F")
 }
 
-// rerunCommand returns a command that runs just the failed tests. It names them if it can, since
-// --rerun-failed works only in the build folder of this run.
+// rerunCommand returns a command that names the failed tests, and so works on any machine. If they
+// are too many it falls back on a --rerun-failed: ctest's, or with nil the session's.
 func rerunCommand(command []string, line commandLine, failed []string) (rerun []string) {
 	const maxPattern = 2000
 	ours := command[:max(len(command)-len(line.with()), 0)]
@@ -154,7 +154,9 @@ func rerunCommand(command []string, line commandLine, failed []string) (rerun []
 		names[i] = regexp.QuoteMeta(name)
 	}
 	pattern := "^(" + strings.Join(names, "|") + ")$"
-	if len(pattern) > maxPattern {
+	if len(pattern) > maxPattern && !line.selectsByNumber() {
+		return nil
+	} else if len(pattern) > maxPattern {
 		return append(rerun, line.without("--rerun-failed").with("--rerun-failed")...)
 	}
 	return append(rerun, line.without("--tests-regex", "--tests-information", "-U", "--union", "--rerun-failed").with("-R", pattern)...)

@@ -32,7 +32,8 @@ type job struct {
 func (j *job) run(ctx context.Context) {
 	j.outputs = map[string][]byte{}
 	ran := j.guided.Run(ctx, j.queued, runner.Job{
-		Name: j.test.Name, Args: append([]string{j.program()}, j.request.Args[1:]...), Env: j.request.Env, Execute: j.execute,
+		Name: j.test.Name, Tags: j.test.Labels, Args: append([]string{j.program()}, j.request.Args[1:]...), Env: j.request.Env,
+		Execute: j.execute,
 	})
 	deciding := ran.Deciding()
 	verdict, executed := deciding.Detail.(runner.Verdict)

@@ -25,6 +25,7 @@ type properties struct {
 	Environment []string `json:"ENVIRONMENT"`
 	Labels      []string `json:"LABELS"`
 	Cost        float64  `json:"COST"`
+	Processors  int      `json:"PROCESSORS"`
 	Disabled    bool     `json:"DISABLED"`
 	// Depends includes what fixtures add.
 	Depends  []string `json:"DEPENDS"`

@@ -3,6 +3,7 @@ package ctest
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"time"
 
 	"gpushard/internal/config"
@@ -22,8 +23,9 @@ type plan struct {
 
 // complete works out this shard's tests and their needs from the tree and the list.
 func (c *call) complete(p *plan) (err error) {
-	if c.options.Shards > 0 && p.byNumber {
-		return errors.New("--num-shards changes the tests' numbers, by which -I and --rerun-failed select; select by name or label")
+	if (c.options.Shards > 0 || c.Rerun != nil) && p.byNumber {
+		return errors.New("ctest's -I and its own rerun select by number, and the numbers change when gpushard " +
+			"chooses a shard or the last failures; select by name or label")
 	}
 	// A suite that is run one test at a time may rely on its order.
 	p.options = suite.Options{Workers: p.jobs, KeepOrder: p.jobs == 1 || c.line.has("--schedule-random")}
@@ -54,6 +56,15 @@ func (c *call) complete(p *plan) (err error) {
 		c.Record.RanWholeSuite()
 	}
 	return nil
+}
+
+// parallelLevel returns ctest's -j. A test counts against that once for each of its PROCESSORS.
+func (p *plan) parallelLevel() int {
+	width, processors := p.suite.Width(), 1
+	for _, queued := range p.queued {
+		processors = max(processors, p.tests[queued.Index].Processors)
+	}
+	return min(width*min(processors, 1<<20), cmp.Or(p.jobs, max(runtime.NumCPU(), width)))
 }
 
 // timeoutOf returns the time that ctest would give a test, or 0 for no limit.

@@ -66,10 +66,13 @@ func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
 		}
 	})
 	relayCommand := fmt.Sprintf(`%s "%s" "%s"`, program, relayWord, folder.socket())
-	outcome := c.runCtest(ctx, folder.args(c.line, "-j", fmt.Sprint(p.suite.Width())), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
+	outcome := c.runCtest(ctx, folder.args(c.line, "-j", fmt.Sprint(p.parallelLevel())), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
 	_ = listener.Close()
 	stop(errHungUp)
 	relays.Wait()
+	if len(p.queued) < len(p.tests) {
+		p.forgetFailures()
+	}
 	costs, _ := os.ReadFile(folder.costFile())
 	_, failed := splitCosts(string(costs))
 	if s.record(failed, outcome.ExitCode) && outcome.ExitCode == 0 {

@@ -115,6 +115,18 @@ func (t tree) ownTimes() map[string]float64 {
 	return seconds
 }
 
+// forgetFailures removes ctest's lists of failures after a run that numbered its tests afresh.
+// By those numbers, ctest's --rerun-failed would run other tests, and pass.
+func (t tree) forgetFailures() {
+	dir := filepath.Join(t.dir, "Testing", "Temporary")
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "LastTestsFailed") {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
 // splitCosts parts the file that ctest writes at its end into lines of timings and the names of
 // failed tests. failed is nil if the file is not whole.
 func splitCosts(text string) (timings, failed []string) {
