@@ -46,7 +46,10 @@ func (c *Command) findTests() ([]target, error) {
 		return nil, nil
 	}
 	defer time.AfterFunc(quietQuery, func() { c.console.Printf("Bazel is loading the tests' packages, to find their tags") }).Stop()
-	flags := []string{"--keep_going", "--output=streamed_jsonproto", "--proto:output_rule_attrs=tags,size,timeout,env,needs", "--noproto:rule_inputs_and_outputs"}
+	flags := []string{
+		"--keep_going", "--order_output=no", "--output=streamed_jsonproto",
+		"--proto:output_rule_attrs=tags,size,timeout,env,needs", "--noproto:rule_inputs_and_outputs",
+	}
 	if c.Version.AtLeast(7) {
 		flags = append(flags, "--consistent_labels") // as TEST_TARGET spells them
 	}
