@@ -90,7 +90,7 @@ func (c *Command) test(s *session.Session, tests []plannedTest, cache *CacheReco
 	} else if outcome.ExitCode == 0 && outcome.Build == nil {
 		s.Record.Fail(errors.New("no test's result is known, since Bazel's build events could not be read"))
 	}
-	if c.asksForEveryTest() {
+	if c.asksForEveryTest(tests) {
 		s.Record.RanWholeSuite()
 	}
 	s.Record.Update(func(run *result.Run) {

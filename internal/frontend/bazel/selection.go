@@ -79,8 +79,8 @@ func (c *Command) filtersOut(t target) bool {
 }
 
 // asksForEveryTest reports whether no pattern or filter narrows the command.
-func (c *Command) asksForEveryTest() bool {
-	return slices.Equal(c.patterns(), []string{"//..."})
+func (c *Command) asksForEveryTest(tests []plannedTest) bool {
+	return slices.Equal(c.patterns(), []string{"//..."}) && !slices.ContainsFunc(tests, func(t plannedTest) bool { return t.filtered })
 }
 
 // lineFor returns the user's command line with only these tests in place of its own patterns.
