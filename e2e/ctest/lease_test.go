@@ -63,12 +63,14 @@ sh(client "touch asked; await answered" FIXTURES_REQUIRED server ENVIRONMENT GPU
 
 func TestTheLongestStartsFirst(t *testing.T) {
 	forEachCtest(t, func(t *testing.T, version string) {
-		p := newProject(t, version, `sh(a true)`+"\n"+`sh(b true)`+"\n"+`sh(long "sleep 2")`)
+		p := newProject(t, version, `sh(a true)`+"\n"+`sh(b true)`+"\n"+`sh(long "sleep 2")`+"\n"+`sh(costly true COST 1)`)
 		first := func(r harness.Result) string {
 			_, after, _ := strings.Cut(r.Want(t, 0).Stdout, "Start ")
 			return strings.Fields(after)[1]
 		}
-		p.same("the first test", []string{"a", "long", "a"}, []string{first(p.run()), first(p.run()), first(p.run("-j1", "-E", "long"))})
+		p.same("the first test", []string{"a", "costly", "long", "a"}, []string{
+			first(p.run("-E", "costly")), first(p.run("--history=other.json", "-R", "^a|costly")), first(p.run("-E", "costly")), first(p.run("-j1", "-E", "costly")),
+		})
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 
 	"gpushard/internal/config"
@@ -31,9 +32,13 @@ func (c *call) complete(p *plan) (err error) {
 	p.options = suite.Options{Workers: p.jobs, KeepOrder: p.jobs == 1 || c.line.has("--schedule-random")}
 	p.queued = c.shard(p.tests)
 	ownTimes, slots := p.ownTimes(), slotsPerGPU(p.specFile)
+	usualCost := 0.0 // unknown, which goes first
+	if slices.ContainsFunc(p.tests, func(t *test) bool { return t.Cost > 0 }) {
+		usualCost = 1e-3 // the project has named its long tests
+	}
 	for _, queued := range p.queued {
 		t := p.tests[queued.Index]
-		queued.Seconds = cmp.Or(t.Cost, ownTimes[t.Name])
+		queued.Seconds = cmp.Or(t.Cost, ownTimes[t.Name], usualCost)
 		subject := config.Subject{Name: t.Name, Tags: t.Labels, Env: c.options.Env}
 		for _, entry := range t.Environment {
 			subject.Env = withEntry(subject.Env, entry)
