@@ -113,11 +113,11 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 	}
 	command.Stdout = io.MultiWriter(writers...)
 	command.Stderr = command.Stdout
-	run := proc.Run
-	if len(j.test.SetsUp) > 0 {
-		run = runLeavingServers
+	command.AwaitOutput = true  // as ctest does, since what a background process prints can fail the test
+	if len(j.test.SetsUp) > 0 { // it may start a server for the tests that follow, which must not keep the GPU
+		command.LeaveRunning, command.Hold, command.Supervisors = true, nil, nil
 	}
-	verdict := j.test.judge(run(ctx, command), output.Bytes())
+	verdict := j.test.judge(proc.Run(ctx, command), output.Bytes())
 	if !j.streams(j.test) {
 		j.outputs[attempt.Group] = output.Bytes()
 	}

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gpushard/internal/result"
 )
+
+const outputPoll = 20 * time.Millisecond
 
 // child is a tree whose first process is this process's own child.
 type child struct {
@@ -20,6 +24,8 @@ type child struct {
 	abandoned atomic.Bool
 	// leaveRunning is Command.LeaveRunning, until the tree is stopped.
 	leaveRunning atomic.Bool
+	// signalled ends the wait of Command.AwaitOutput.
+	signalled atomic.Bool
 }
 
 // startChild starts a command, and returns what to call when done with it, from the same goroutine.
@@ -37,15 +43,23 @@ func startChild(command Command, files [3]*os.File) (c *child, release func(), f
 		return nil, nil, failure
 	}
 	untie := processes.tieToCaller()
-	c = watchChild(processes, command.LeaveRunning)
+	var output string
+	if command.AwaitOutput {
+		output, _ = os.Readlink(procPath(os.Getpid(), fmt.Sprint("fd/", files[1].Fd())))
+	}
+	c = watchChild(processes, command.LeaveRunning, output)
 	return c, func() { untie(c.leaveRunning.Load()); runtime.UnlockOSThread() }, failure
 }
 
-func watchChild(processes tree, leaveRunning bool) *child {
+// watchChild takes the tree for ended once its first process has, and none writes to the pipe named output.
+func watchChild(processes tree, leaveRunning bool, output string) *child {
 	c := &child{jobControl: jobControl{tree: processes}, endings: make(chan ending, 2)}
 	c.leaveRunning.Store(leaveRunning)
 	go func() {
 		end := c.wait()
+		for output != "" && !c.signalled.Load() && hasChild(unix.P_ALL, 0) && isWrittenBelow(os.Getpid(), output) {
+			time.Sleep(outputPoll)
+		}
 		if end.Signal != 0 {
 			c.leaveRunning.Store(false)
 		}
@@ -58,6 +72,10 @@ func watchChild(processes tree, leaveRunning bool) *child {
 		c.endings <- end
 	}()
 	return c
+}
+
+func isWrittenBelow(root int, pipe string) bool {
+	return slices.ContainsFunc(Descendants(root), func(pid int) bool { return slices.Contains(pipes(pid, unix.S_IWUSR), pipe) })
 }
 
 // wait waits for the first process to end, and meanwhile reaps the orphans that come to us.

@@ -17,8 +17,8 @@ type order struct {
 	Dir       []byte
 	CPUs      []int
 	// Hold and Socket say which of the optional files come with the order.
-	Hold, Socket bool
-	LeaveRunning bool
+	Hold, Socket              bool
+	LeaveRunning, AwaitOutput bool
 }
 
 // The files of an order come in this sequence, followed by the optional ones. The control socket
@@ -40,7 +40,7 @@ func writeOrder(command Command) (*os.File, error) {
 	file := os.NewFile(uintptr(fd), "order")
 	err = json.NewEncoder(file).Encode(order{
 		Args: convertAll[[]byte](command.Args), Env: convertAll[[]byte](command.Env), Dir: []byte(command.Dir), CPUs: command.CPUs,
-		Hold: command.Hold != nil, Socket: command.Socket != nil, LeaveRunning: command.LeaveRunning,
+		Hold: command.Hold != nil, Socket: command.Socket != nil, LeaveRunning: command.LeaveRunning, AwaitOutput: command.AwaitOutput,
 	})
 	if err != nil {
 		_ = file.Close()
@@ -58,6 +58,7 @@ func readOrder(file *os.File) (o order, err error) {
 
 func (o order) command(optional []*os.File) Command {
 	command := Command{Args: convertAll[string](o.Args), Env: convertAll[string](o.Env), Dir: string(o.Dir), CPUs: o.CPUs, LeaveRunning: o.LeaveRunning}
+	command.AwaitOutput = o.AwaitOutput
 	if o.Hold {
 		command.Hold = optional[0]
 	}

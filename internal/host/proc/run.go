@@ -58,6 +58,9 @@ type Command struct {
 	// LeaveRunning leaves alive what the command started, if it exits by itself and was not told to
 	// stop. It is for a script, whose servers are meant to outlast it. It needs Supervised.
 	LeaveRunning bool
+	// AwaitOutput makes the command last for as long as a process of its tree has the pipe to Stdout
+	// open. It needs Supervised.
+	AwaitOutput bool
 	// Supervisors, if set, lends the supervisor. Otherwise one is started for this command alone.
 	Supervisors *Supervisors
 }

@@ -86,7 +86,7 @@ func superviseFork(pid, controlFD string) {
 	processes := tree{group: group}
 	processes.tieToCaller()
 	_, _ = control.Write([]byte{0}) // it tells the caller our process ID
-	_ = json.NewEncoder(control).Encode(watchChild(processes, false).serve(control))
+	_ = json.NewEncoder(control).Encode(watchChild(processes, false, "").serve(control))
 }
 
 // serve passes the caller's signals to the tree until it is gone, however long that takes, and returns its last ending.
@@ -116,6 +116,7 @@ func (c *child) serve(control *net.UnixConn) ending {
 		select {
 		case signal := <-signals:
 			c.leaveRunning.Store(false)
+			c.signalled.Store(true)
 			c.send(signal)
 		case end := <-c.endings:
 			if !end.Lingering {
