@@ -29,7 +29,7 @@ type frontEnd struct {
 
 // frontEnds gives each its own server or other shared state, which ends with t.
 func frontEnds(t *testing.T) []frontEnd {
-	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
+	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, execFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
 }
 
 var runFrontEnd = frontEnd{
@@ -79,6 +79,18 @@ var ctestFrontEnd = frontEnd{
 func ctestCommand(s *scene, moreTests string) []string {
 	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\n%s\n", s.script, moreTests))
 	return []string{"gpushard", "ctest", "--ctest", harness.Ctest(s, harness.DebianCtest), "--verbose"}
+}
+
+// execFrontEnd reaches its test through a gpushard in another process, which has to hand its results over.
+var execFrontEnd = frontEnd{
+	name: "exec",
+	command: func(s *scene) []string {
+		return []string{"gpushard", "exec", "--", "sh", "-c", `gpushard run --junit=cases.xml -- "$0" && echo done`, s.script}
+	},
+	thenFail: func(s *scene) []string {
+		return []string{"gpushard", "exec", "--", "sh", "-c", `gpushard run -- "$0" && exit 3`, s.script}
+	},
+	junit: "cases.xml",
 }
 
 var sweepFrontEnd = frontEnd{

@@ -12,6 +12,8 @@ type Command struct {
 	Dir   string    `json:"dir,omitempty"`
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
+	// PassedBefore says that --rerun-failed found nothing of it to run.
+	PassedBefore bool `json:"passed_before,omitempty"`
 	// Missed says why the runner could not be taken over. Its tests had no leases, and are not in the report.
 	Missed string `json:"missed,omitempty"`
 }

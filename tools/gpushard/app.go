@@ -11,6 +11,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/result"
 )
 
@@ -20,6 +21,8 @@ type app struct {
 	stdin          *os.File
 	stdout, stderr io.Writer
 	console        *console.Console
+	// outer is set by joinScript.
+	outer *session.Outer
 }
 
 // printJSON writes a command's --json output. value must encode as an object, and is given

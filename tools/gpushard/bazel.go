@@ -13,6 +13,7 @@ import (
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/frontend/bazel"
+	"gpushard/internal/frontend/script"
 )
 
 func init() { commands["bazel"] = newBazelCommand }
@@ -32,6 +33,7 @@ its exit code comes back. The workspace needs no edit.`,
 	front := newBazelFront(a, command, config.RunFlags|config.CacheFlag)
 	front.flags.WithDryRun().WithRerun()
 	command.RunE = func(_ *cobra.Command, args []string) error {
+		a.joinScript()
 		request, err := front.parse(command, args)
 		var code int
 		switch line := request.Line; {
@@ -78,6 +80,10 @@ func (f *bazelFront) parse(command *cobra.Command, args []string) (request bazel
 		Options: session.Options{Command: slices.Concat(name, args), Flags: f.flags, Env: f.env, Console: f.console, Stdout: f.stdout, Table: f.stderr},
 		Program: bazel.Program{Env: f.env, Stdin: f.stdin, Stdout: f.stdout, Stderr: f.stderr},
 		Line:    bazelrc.Split(bazels), Prefix: slices.Concat(name, ours),
+	}
+	if f.outer != nil { // nothing of gpushard exec's may enter a key
+		request.Outer, request.Program.Env = f.outer, f.outer.All.Undo(f.env)
+		request.Line = bazelrc.Split(script.WordsForBazel(bazels, f.outer.Invitation))
 	}
 	if request.Program.Dir, err = os.Getwd(); err != nil {
 		return request, err

@@ -35,6 +35,9 @@ func newCtestCommand(a *app) *cobra.Command {
 		}
 		var ours []string
 		ours, o.Args = ctest.Split(flags, args)
+		if ctest.RunsTests(o.Args) {
+			a.joinScript()
+		}
 		err := set.Parse(ours)
 		if err == nil {
 			err = checkShard(o.Shard, o.Shards)

@@ -9,6 +9,8 @@ import (
 	"gpushard/internal/config"
 	"gpushard/internal/engine/python"
 	"gpushard/internal/engine/session"
+	"gpushard/internal/frontend/ctest"
+	"gpushard/internal/frontend/lit"
 	"gpushard/internal/frontend/pytest"
 	"gpushard/internal/frontend/script"
 	"gpushard/internal/result"
@@ -39,8 +41,12 @@ func newExecCommand(a *app) *cobra.Command {
 			Args: args, Stdin: a.stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 			Servers: []script.Serve{
 				func(s *session.Session, hook *python.Hook) (script.Server, error) { return pytest.Serve(s, hook, 0, 0) },
+				func(s *session.Session, hook *python.Hook) (script.Server, error) {
+					return lit.Serve(s, hook, os.Stderr)
+				},
 			},
-			Steps: []script.Step{},
+			CtestRunsTests: ctest.RunsTests,
+			Steps:          []script.Step{},
 		}))
 	}
 	return cmd

@@ -6,12 +6,14 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/frontend/ctest"
+	"gpushard/internal/frontend/script"
 	"gpushard/internal/host/proc"
 )
 
 func main() {
 	proc.SuperviseIfAsked()
 	ctest.RelayIfAsked()
+	script.StandInIfAsked()
 	env := os.Environ()
 	os.Exit(execute(os.Args[1:], &app{
 		env:     env,

@@ -32,6 +32,7 @@ func newRunCommand(a *app) *cobra.Command {
 	name := cmd.Flags().String("name", "", "the `NAME` that rules match and reports show (default the command)")
 	junit := cmd.Flags().String("junit", "", "the XML `FILE` that the test's framework writes; gpushard completes it, or writes it")
 	refuse := func(reason error) error {
+		a.joinScript()
 		return exitWith(session.Refuse(command.InSession(a.session("run", flags)), result.ExitOwnFailure, reason))
 	}
 	addBazelFlags(cmd.Flags())
@@ -40,6 +41,7 @@ func newRunCommand(a *app) *cobra.Command {
 		if len(args) == 0 {
 			return refuse(errors.New("no command to run; write it after --, as in 'gpushard run -- ./my_test'"))
 		}
+		a.joinScript()
 		test := command.New(args, a.env)
 		test.Name = cmp.Or(*name, test.Name, strings.Join(secret.ValuesIn().Args(args), " "))
 		test.JUnit = cmp.Or(*junit, test.JUnit)

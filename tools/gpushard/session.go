@@ -14,7 +14,7 @@ func (a *app) session(tool string, flags *session.Flags) session.Options {
 	}
 	return session.Options{
 		Tool: tool, Command: append([]string{"gpushard"}, os.Args[1:]...), Flags: flags,
-		Dir: dir, Env: a.env, Console: a.console, Stdout: a.stdout, Table: a.stderr,
+		Dir: dir, Env: a.env, Console: a.console, Stdout: a.stdout, Table: a.stderr, Outer: a.outer,
 	}
 }
 

@@ -41,7 +41,7 @@ func (s *Session) Gather(dir string, invitation Invitation) (*Gatherer, error) {
 				return
 			}
 			own := invitation
-			own.Folder = filepath.Join(dir, "cases-"+strconv.Itoa(number))
+			own.Folder = filepath.Join(dir, "caller-"+strconv.Itoa(number))
 			g.callers.Go(func() { g.serve(s, conn, own) })
 		}
 	})
@@ -60,8 +60,8 @@ func (g *Gatherer) Close() {
 func (g *Gatherer) serve(s *Session, conn net.Conn, invitation Invitation) {
 	defer conn.Close()
 	var hello greeting
-	decoder := gob.NewDecoder(conn)
-	if gob.NewEncoder(conn).Encode(invitation) != nil || decoder.Decode(&hello) != nil {
+	encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(conn)
+	if encoder.Encode(invitation) != nil || decoder.Decode(&hello) != nil {
 		return // it only wanted the invitation
 	}
 	g.running.Add(1)
@@ -74,7 +74,7 @@ func (g *Gatherer) serve(s *Session, conn net.Conn, invitation Invitation) {
 	}
 	var h handover
 	var run result.Run
-	if decoder.Decode(&h) != nil || json.Unmarshal(h.Run, &run) != nil {
+	if encoder.Encode(part.lastOutcome()) != nil || decoder.Decode(&h) != nil || json.Unmarshal(h.Run, &run) != nil {
 		part.Record.Fail(errors.New(hello.Tool + " ended without handing over its results"))
 		return
 	}

@@ -23,6 +23,7 @@ import (
 //
 //	<- invitation    at once
 //	-> greeting      when its session opens
+//	<- lastOutcome   for --rerun-failed
 //	-> handover      when its session ends
 const gatherSocket = "gpushard.socket"
 
@@ -56,6 +57,7 @@ type Outer struct {
 	Invitation
 	conn    net.Conn
 	encoder *gob.Encoder
+	decoder *gob.Decoder
 }
 
 // FindOuter returns nil if there is none, or it has ended.
@@ -68,8 +70,8 @@ func FindOuter(env environ.Env) *Outer {
 	if err != nil {
 		return nil
 	}
-	outer := &Outer{conn: conn, encoder: gob.NewEncoder(conn)}
-	if gob.NewDecoder(conn).Decode(&outer.Invitation) != nil {
+	outer := &Outer{conn: conn, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}
+	if outer.decoder.Decode(&outer.Invitation) != nil {
 		_ = conn.Close()
 		return nil
 	}
@@ -83,6 +85,10 @@ func (s *Session) joinOuter() {
 	}
 	// A failure here shows again in handOver.
 	_ = s.Outer.encoder.Encode(greeting{PID: os.Getpid(), Tool: s.Tool, Dir: s.Dir, Args: asTyped(s.Command, s.Tool)})
+	var last lastOutcome
+	if s.Outer.decoder.Decode(&last) == nil && s.Flags.Has(rerunFlag) && !s.NoReport {
+		s.Rerun = last.rerun(s.Tool)
+	}
 	s.Table, s.Quiet, s.Unannounced = nil, true, true
 	s.Flags.DryRun = s.Flags.DryRun || s.Outer.DryRun
 	s.Flags.CacheFlags = slices.Concat(s.Outer.CacheFlags, s.Flags.CacheFlags)

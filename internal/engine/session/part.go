@@ -20,6 +20,7 @@ func (s *Session) Part(tool string, args []string, dir string, env environ.Env) 
 		return s, func() {}
 	}
 	part, end = s.newPart(result.Command{Tool: tool, Args: args, Dir: dir})
+	part.Rerun = part.lastOutcome().rerun(tool)
 	if !slices.Equal(masksIn(env), masksIn(s.Env)) && s.NoPool == nil {
 		part.NoPool = part.narrowPool(env)
 	}

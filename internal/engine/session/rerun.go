@@ -20,6 +20,7 @@ type Rerun struct {
 	// Incomplete says that the last run failed in a way that is no test's, so its report may lack tests.
 	Incomplete bool
 	finished   map[string]bool
+	last       result.Run
 
 	mu sync.Mutex
 	// found has a key for each test that failed or did not run, and says whether this run has it.
@@ -50,10 +51,15 @@ func (s *Session) loadRerun() error {
 	if err != nil {
 		return fmt.Errorf("--%s needs the last report: %w; run the tests once without it", s.Flags.Spelling.Flag(rerunFlag), err)
 	}
-	r := &Rerun{Incomplete: len(last.Tests) == 0 || len(last.MergeProblems()) > 0, finished: map[string]bool{}, found: map[string]bool{}, reported: map[string][]string{}}
+	s.Rerun = newRerun(last)
+	return nil
+}
+
+func newRerun(last result.Run) *Rerun {
+	r := &Rerun{last: last, Incomplete: len(last.Tests) == 0 || len(last.MergeProblems()) > 0, finished: map[string]bool{}, found: map[string]bool{}, reported: map[string][]string{}}
 	for _, test := range last.Tests {
 		switch name := test.Name; {
-		case name == OwnFailureName(s.Tool):
+		case strings.HasPrefix(name, OwnFailureName(last.Tool)):
 			r.Incomplete = true
 		case test.Checked().Status.IsFailure() || test.Status == result.NotRun:
 			r.found[name], r.reported[name] = false, append(r.reported[name], name)
@@ -65,8 +71,7 @@ func (s *Session) loadRerun() error {
 			r.finished[name] = true
 		}
 	}
-	s.Rerun = r
-	return nil
+	return r
 }
 
 // Wants reports whether the test with this name should run.
@@ -96,6 +101,9 @@ func (r *Rerun) nothingToRun() bool { return r != nil && !r.Incomplete && len(r.
 
 // checkRerun keeps a run that found none of the failures from passing for their cure.
 func (s *Session) checkRerun() error {
+	if s.Script || s.Outer != nil && !s.Flags.RerunFailed {
+		return nil // a command of a script that differs from the last run's has run whole
+	}
 	missing := slices.DeleteFunc(s.Rerun.Names(), func(name string) bool { return s.Rerun.found[name] })
 	switch {
 	case len(missing) == 0:

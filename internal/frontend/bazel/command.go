@@ -84,8 +84,7 @@ func (c *Command) PrivateDir() string { return c.state.privateDir() }
 
 // settingsEnv returns the environment to read settings from: the caller's, and over it what
 // --test_env says of GPUs, which is where users of other wrappers keep such settings.
-func (c *Command) settingsEnv() (environ.Env, error) {
-	caller := c.program.Env
+func (c *Command) settingsEnv(caller environ.Env) (environ.Env, error) {
 	// The caller's own needs, if it is a test, do not reach Bazel's.
 	env := slices.DeleteFunc(slices.Clone(caller), func(entry string) bool { return strings.HasPrefix(entry, needsPrefix) })
 	for _, option := range c.Options.All("test_env") {

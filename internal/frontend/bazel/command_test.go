@@ -17,12 +17,12 @@ func commandWith(flags string, env ...string) *Command {
 }
 
 func TestSettingsEnv(t *testing.T) {
-	got, err := commandWith("--test_env=TF_GPU_COUNT=2 --test_env=PATH=/x --test_env=JAX_ACCELERATOR_COUNT=1 --test_env=JAX_ACCELERATOR_COUNT --test_env=HIP_VISIBLE_DEVICES=1",
-		"PATH=/bin", "TF_GPU_COUNT=8", "GPUSHARD_TEST_COUNT=4").settingsEnv()
+	got, err := commandWith("--test_env=TF_GPU_COUNT=2 --test_env=PATH=/x --test_env=JAX_ACCELERATOR_COUNT=1 --test_env=JAX_ACCELERATOR_COUNT --test_env=HIP_VISIBLE_DEVICES=1").
+		settingsEnv(environ.Env{"PATH=/bin", "TF_GPU_COUNT=8", "GPUSHARD_TEST_COUNT=4"})
 	if diff := cmp.Diff(environ.Env{"PATH=/bin", "TF_GPU_COUNT=2", "HIP_VISIBLE_DEVICES=1"}, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
-	if _, err := commandWith("--test_env=HIP_VISIBLE_DEVICES=0,1", "HIP_VISIBLE_DEVICES=1").settingsEnv(); err == nil {
+	if _, err := commandWith("--test_env=HIP_VISIBLE_DEVICES=0,1").settingsEnv(environ.Env{"HIP_VISIBLE_DEVICES=1"}); err == nil {
 		t.Error("--test_env widened the caller's mask")
 	}
 }

@@ -181,7 +181,7 @@ func (r Request) inSession(fragment []string, body func(*Command, *session.Sessi
 		return Refuse(r, err)
 	}
 	defer c.state.lock.Close()
-	env, err := c.settingsEnv()
+	env, err := c.settingsEnv(jit.Leave(r.Env))
 	if err = cmp.Or(c.refuseLateFlags(r.Flags), err); err != nil {
 		return Refuse(r, err)
 	}

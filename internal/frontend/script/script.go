@@ -1,20 +1,29 @@
 // Package script runs a command, and takes over the test runners that it starts. docs/exec.md has the reasons.
+//
+// lit and pytest call in through a hook on PYTHONPATH. ctest and Bazel are reached through
+// stand-ins, which start the gpushard command for that tool; it hands its results back.
 package script
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/python"
+	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
-// summaryPatience is how long the runners have for their summaries after a stop signal.
-const summaryPatience = 14 * time.Second
+// After a stop signal, lit and pytest have summaryPatience for their summaries. Another gpushard
+// has handoverPatience, which outlasts its wait for Bazel.
+const summaryPatience, handoverPatience = 14 * time.Second, 24 * time.Second
 
 // Server takes over each run of one tool.
 type Server interface {
@@ -40,10 +49,16 @@ type Options struct {
 	Stdin, Stdout, Stderr *os.File
 	Servers               []Serve
 	Steps                 []Step
+	// CtestRunsTests reports whether a ctest with these arguments runs any.
+	CtestRunsTests func(args []string) bool
 }
 
-// Run runs the command in a session, and returns as session.Run does.
+// Run runs the command in a session, and returns as session.Run does. The program must call StandInIfAsked.
 func Run(run session.Options, o Options) (int, error) {
+	if session.FindOuter(run.Env) != nil {
+		return runNested(run, o)
+	}
+	run.Script = true
 	return session.Run(run, func(s *session.Session) (int, error) {
 		if err := s.OpenHistory(); err != nil {
 			return result.ExitBadInput, err
@@ -51,37 +66,79 @@ func Run(run session.Options, o Options) (int, error) {
 		if err := s.OpenPool(); err != nil {
 			return result.ExitOwnFailure, err
 		}
-		return RunIn(s, o)
-	})
-}
-
-// RunIn runs the command in a session whose history and pool are open.
-func RunIn(s *session.Session, o Options) (int, error) {
-	hook, err := python.InstallHook(s.Env)
-	if err != nil {
-		return result.ExitOwnFailure, err
-	}
-	s.OnClose(hook.Remove)
-	env := s.Env
-	var outcome proc.Outcome
-	for _, step := range o.Steps {
-		var after func(proc.Outcome)
-		if env, after, err = step(s, env); err != nil {
-			return result.ExitBadInput, err
-		} else if after != nil {
-			defer func() { after(outcome) }()
+		env := exportSettings(s)
+		var outcome proc.Outcome
+		for _, step := range o.Steps {
+			changed, after, err := step(s, env)
+			if err != nil {
+				return result.ExitBadInput, err
+			}
+			if env = changed; after != nil {
+				defer func() { after(outcome) }()
+			}
 		}
-	}
-	var servers []Server
-	for _, serve := range o.Servers {
-		server, err := serve(s, hook)
+		t, err := takeOver(s, o.Servers, run.Env, env)
 		if err != nil {
 			return result.ExitOwnFailure, err
 		}
-		defer server.Close()
-		servers, env = append(servers, server), server.In(env)
+		outcome = t.run(o)
+		t.remark(o.Args[0], outcome)
+		return outcome.ExitCode, outcome.Err
+	})
+}
+
+func runNested(run session.Options, o Options) (int, error) {
+	if run.Flags.DryRun {
+		return result.ExitBadInput, errors.New("another gpushard started this one, so --dry-run cannot apply; run this command by itself")
 	}
-	command := proc.Command{Args: o.Args, Env: hook.In(env), Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr}
-	outcome = s.RunCommand(command, func() bool { return slices.ContainsFunc(servers, Server.Testing) }, summaryPatience)
-	return outcome.ExitCode, outcome.Err
+	run.NoReport, run.Quiet, run.Table = true, true, nil
+	return session.Run(run, func(s *session.Session) (int, error) {
+		s.Console.Printf("another gpushard started this one, and its flags are the ones that apply")
+		outcome := proc.Run(context.Background(), proc.Command{
+			Args: throughStandIn(s.Env.Get(runner.ScriptVariable), o.Args), Env: s.Env, Signals: s.Signals,
+			Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr, Supervised: true, LeaveRunning: true,
+		})
+		return outcome.ExitCode, outcome.Err
+	})
+}
+
+// run runs the command, and returns when the results of its runners are in the record.
+func (t *takeover) run(o Options) proc.Outcome {
+	watching, stopWatching := context.WithCancel(context.Background())
+	var watcher sync.WaitGroup
+	command := proc.Command{
+		Args: throughStandIn(t.hook.Dir, o.Args), Env: t.env, Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr, LeaveRunning: true,
+		Started: func(root int) { watcher.Go(func() { t.watch(watching, root, o.CtestRunsTests) }) },
+	}
+	if t.Flags.DryRun {
+		command.Stdout = o.Stderr // the list goes to stdout
+	}
+	signalled := sync.OnceValue(time.Now)
+	outcome := t.RunCommand(command, func() bool {
+		return time.Since(signalled()) < summaryPatience && slices.ContainsFunc(t.servers, Server.Testing) || t.gatherer.Testing()
+	}, handoverPatience)
+	stopWatching()
+	watcher.Wait()
+	t.close()
+	return outcome
+}
+
+// remark says what the exit code, which is the command's own, does not.
+func (t *takeover) remark(program string, outcome proc.Outcome) {
+	var commands, failures int
+	t.Record.Update(func(run *result.Run) {
+		commands = len(run.Commands)
+		for _, test := range run.Tests {
+			if test.Status.IsFailure() {
+				failures++
+			}
+		}
+	})
+	switch {
+	case outcome.Err != nil || t.Signal() != 0:
+	case commands == 0:
+		t.Console.Printf("no lit, pytest, ctest, Bazel or 'gpushard run' was reached under %s, so no test had a GPU lease", console.Printable(program))
+	case failures > 0 && outcome.ExitCode == 0:
+		t.Console.Warnf("%s failed, but %s exited with 0, and so does gpushard", console.Count(failures, "test"), console.Printable(program))
+	}
 }

@@ -1,0 +1,91 @@
+package script
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
+	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
+)
+
+// watchInterval is less than any runner takes to start a test on a GPU.
+const watchInterval = 50 * time.Millisecond
+
+// pythonRunners maps the names of scripts and modules to their tools.
+var pythonRunners = map[string]string{
+	"pytest": "pytest", "pytest-3": "pytest", "py.test": "pytest", "py.test-3": "pytest",
+	"lit": "lit", "lit.py": "lit", "llvm-lit": "lit", "llvm-lit.py": "lit",
+}
+
+// watch looks through the command's processes for runners that got past the takeover, and says so.
+func (t *takeover) watch(ctx context.Context, root int, ctestRunsTests func([]string) bool) {
+	reported := map[int]bool{}
+	for ticks := time.Tick(watchInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		proc.Walk(root, func(p proc.Running) (descend bool) {
+			tool, missed := t.classify(p, ctestRunsTests)
+			if missed != "" && !reported[p.PID] {
+				reported[p.PID] = true
+				t.Record.AddCommand(result.Command{Tool: tool, Args: p.Args, Dir: p.Dir(), Missed: missed})
+				t.Console.Warnf("`%.200s` could not be taken over, so its tests have no GPU leases and are not in the report: %s",
+					console.Printable(strings.Join(secret.ValuesIn(p.Args).Args(p.Args), " ")), missed)
+			}
+			return tool == "" // what a runner starts is that runner's business
+		})
+	}
+}
+
+// classify returns the runner that a process is, if any, and why it was not taken over, if it was not.
+func (t *takeover) classify(p proc.Running, ctestRunsTests func([]string) bool) (tool, missed string) {
+	const pastPath = "it was started by its path, or with another PATH; put 'gpushard %s' in its place"
+	switch name := filepath.Base(p.Args[0]); {
+	case name == "gpushard" && len(p.Args) > 1 && p.Args[1] == "exec":
+	case name == "gpushard" || name == "litshim" || strings.HasPrefix(name, "bazel("): // the last is Bazel's server
+		return name, ""
+	case name == "ctest" && ctestRunsTests(p.Args[1:]):
+		return "ctest", strings.Replace(pastPath, "%s", "ctest", 1)
+	case isBazel(name) && slices.Contains([]string{"test", "coverage"}, bazelrc.Split(p.Args[1:]).Command):
+		return "bazel", strings.Replace(pastPath, "%s", "bazel", 1)
+	case strings.HasPrefix(name, "python"):
+		return t.classifyPython(p)
+	}
+	return "", ""
+}
+
+func (t *takeover) classifyPython(p proc.Running) (tool, missed string) {
+	args, flags := p.Args[1:], ""
+	for len(args) > 1 && strings.HasPrefix(args[0], "-") && args[0] != "-c" {
+		if args[0] == "-W" || args[0] == "-X" {
+			args = args[1:]
+		} else if len(args[0]) > 1 && !strings.ContainsAny(args[0][1:2], "WX") {
+			flags += args[0]
+		}
+		args = args[1:]
+	}
+	if len(args) == 0 {
+		return "", ""
+	}
+	tool = pythonRunners[filepath.Base(args[0])]
+	if tool == "" || slices.ContainsFunc(args, func(arg string) bool {
+		return slices.Contains([]string{"--version", "--help", "--co", "--collect-only"}, arg)
+	}) {
+		return tool, ""
+	}
+	if strings.ContainsAny(flags, "IES") {
+		return tool, "Python's -I, -E and -S keep gpushard's hook out; drop that flag"
+	}
+	if env, ok := p.Env(); ok && !slices.Contains(strings.Split(env.Get("PYTHONPATH"), ":"), t.hook.Dir) {
+		return tool, "PYTHONPATH was replaced; add to it, as in PYTHONPATH=DIR:$PYTHONPATH"
+	}
+	return tool, ""
+}
