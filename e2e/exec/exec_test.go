@@ -25,7 +25,7 @@ func TestEveryRunnerIsAPartOfOneReport(t *testing.T) {
 	if xml := p.shards(); !strings.Contains(xml, "exited with code 7") || !strings.Contains(harness.ReadFile(t, p.path("report/index.html")), "<h2>Commands</h2>") {
 		t.Errorf("the script's failure is not in the JUnit files, or the page has no commands:\n%s", xml)
 	}
-	harness.Run(t, p.dir, p.env, "gpushard", "report", "merge", "--report-dir=merged", "report").Want(t, 1, "ctest --test-dir listed")
+	harness.Run(t, p.dir, p.env, "gpushard", "report", "--merge", "--report-dir=merged", "report").Want(t, 1, "ctest --test-dir listed")
 }
 
 func TestTheExitCodeIsTheScriptsOwn(t *testing.T) {
@@ -93,7 +93,7 @@ func TestRerunReachesWhatAFailureCutOff(t *testing.T) {
 	p.exec(script).Want(t, 1, "--rerun-failed")
 	p.exec(script, "--rerun-failed").Want(t, 1)
 	p.exec("touch fixed; "+script, "--rerun-failed").Want(t, 0)
-	p.wantParts("lit", "ctest", "pytest", "pytest test_b.py::test_bad=passed", "pytest test_a.py::test_a=passed")
+	p.wantParts("lit", "ctest", "pytest", "pytest test_b.py::test_bad=passed", "pytest test_a.py::test_a (2)=passed")
 }
 
 func TestTheCasesOfEachCommandAreKept(t *testing.T) {

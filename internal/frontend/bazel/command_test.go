@@ -12,8 +12,8 @@ import (
 	"gpushard/internal/format/bazelrc"
 )
 
-func commandWith(flags string, env ...string) *Command {
-	return &Command{Options: bazelrc.ParseFlags(strings.Fields(flags)), Version: bazelrc.Version{7}, program: Program{Env: env}}
+func commandWith(flags string) *Command {
+	return &Command{Options: bazelrc.ParseFlags(strings.Fields(flags)), Version: bazelrc.Version{7}}
 }
 
 func TestSettingsEnv(t *testing.T) {
