@@ -3,6 +3,7 @@ package exec_test
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -74,6 +75,14 @@ func TestARunnerOutOfReachIsNamed(t *testing.T) {
 		t.Fatal(err, string(output), harness.ReadFile(t, p.path("log")))
 	}
 	p.wantParts("ctest missed", "pytest missed", "pytest missed", "pytest test_a.py::test_a=passed", "pytest test_a.py::test_a (2)=passed")
+}
+
+func TestEveryRunnerSharesTheJITCaches(t *testing.T) {
+	p := newProject(t, 1, everyRunner(t, "printenv TRITON_CACHE_DIR >>seen"))
+	p.exec("set -e; ./test.sh; "+callEveryRunner, "--jit-cache").Want(t, 0)
+	if seen := strings.Fields(harness.ReadFile(t, p.path("seen"))); len(seen) != 5 || len(slices.Compact(seen)) != 1 {
+		t.Errorf("the script and its four tests saw %q", seen)
+	}
 }
 
 func TestDryRunListsEveryRunnersTests(t *testing.T) {

@@ -36,7 +36,7 @@ func redirectNinja(command []string, env environ.Env, outer session.Invitation) 
 	if flags.Parse(command[1:]) != nil || flags.NArg() == 0 {
 		return command
 	}
-	b := ninjaBuild{ninja: command[0], dir: *dir, env: env, folder: outer.Folder}
+	b := ninjaBuild{ninja: command[0], dir: *dir, env: env, outer: outer}
 	if copied := b.privateManifest(*file); copied != "" {
 		return insertBeforeDashes(command, "-f", copied) // the last -f counts
 	}
@@ -45,7 +45,7 @@ func redirectNinja(command []string, env environ.Env, outer session.Invitation) 
 
 // redirectCMakeBuild does the same for 'cmake --build DIR', which starts ninja by its absolute path.
 func redirectCMakeBuild(command []string, env environ.Env, outer session.Invitation) []string {
-	b := ninjaBuild{dir: command[2], env: env, folder: outer.Folder}
+	b := ninjaBuild{dir: command[2], env: env, outer: outer}
 	cache, _ := os.ReadFile(filepath.Join(b.dir, "CMakeCache.txt"))
 	for line := range strings.Lines(string(cache)) {
 		if entry, ok := strings.CutPrefix(line, "CMAKE_MAKE_PROGRAM:"); ok {
@@ -88,10 +88,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// ninjaBuild is a build folder whose manifests are to be copied into folder.
+// ninjaBuild is a build folder whose manifests are to be copied into the invitation's folder.
 type ninjaBuild struct {
-	ninja, dir, folder string
-	env                environ.Env
+	ninja, dir string
+	outer      session.Invitation
+	env        environ.Env
 }
 
 // privateManifest returns the path of the copy, or "" if ninja is to read its own.
@@ -119,7 +120,7 @@ func (b ninjaBuild) path(file string) string {
 
 func (b ninjaBuild) regenerate(file string) bool {
 	ninja := exec.Command(b.ninja, "-f", file, file)
-	ninja.Dir, ninja.Env = b.dir, b.env
+	ninja.Dir, ninja.Env = b.dir, b.outer.Takeover.Undo(b.env) // CMake must not find a stand-in and record it
 	output, err := ninja.CombinedOutput()
 	if err == nil {
 		_, _ = os.Stdout.Write(bytes.TrimSuffix(output, []byte("ninja: no work to do.\n")))
@@ -159,8 +160,8 @@ func (b ninjaBuild) copyManifest(file string, depth int) (string, error) {
 	if !changed {
 		return "", nil
 	}
-	copied := filepath.Join(b.folder, filepath.Base(file))
-	if err := errors.Join(os.MkdirAll(b.folder, 0o700), os.WriteFile(copied, text.Bytes(), 0o600)); err != nil {
+	copied := filepath.Join(b.outer.Folder, filepath.Base(file))
+	if err := errors.Join(os.MkdirAll(b.outer.Folder, 0o700), os.WriteFile(copied, text.Bytes(), 0o600)); err != nil {
 		return "", err
 	}
 	return copied, nil

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,8 +33,7 @@ func StandInIfAsked() {
 		if outer := session.FindOuter(env); outer != nil {
 			command, env = redirect(command, env, outer.Invitation)
 		}
-		err = syscall.Exec(command[0], command, env)
-		if err == syscall.ENOEXEC { //nolint:errorlint // Exec returns a bare number
+		if err = syscall.Exec(command[0], command, env); errors.Is(err, syscall.ENOEXEC) {
 			err = syscall.Exec("/bin/sh", append([]string{"/bin/sh"}, command...), env) // a script with no #!
 		}
 	}
@@ -50,7 +50,7 @@ func redirect(command []string, env environ.Env, outer session.Invitation) ([]st
 	switch name := filepath.Base(program); {
 	case name == "ctest":
 		return through("ctest"), env
-	case isBazel(name) && slices.Contains([]string{"build", "test", "coverage"}, bazelrc.Split(args).Command):
+	case isBazel(name) && bazelBuilds(args):
 		return through("bazel"), env
 	case isBazel(name):
 		return append([]string{program}, WordsForBazel(args, outer)...), outer.All.Undo(env)
@@ -79,6 +79,11 @@ func WordsForBazel(words []string, outer session.Invitation) []string {
 		}
 	}
 	return words
+}
+
+// bazelBuilds reports whether these are the arguments of a command that 'gpushard bazel' adds to.
+func bazelBuilds(args []string) bool {
+	return slices.Contains([]string{"build", "test", "coverage"}, bazelrc.Split(args).Command)
 }
 
 // isBazel knows the names of releases too, such as bazel-7.4.1-linux-x86_64.

@@ -3,7 +3,6 @@ package script
 import (
 	"errors"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,7 +36,7 @@ func exportSettings(s *session.Session) environ.Env {
 		}
 	}
 	if s.Flags.CacheReadOnly {
-		env = env.With("GPUSHARD_CACHE_READ_ONLY", strconv.FormatBool(true))
+		env = env.With("GPUSHARD_CACHE_READ_ONLY", "true")
 	}
 	return env
 }

@@ -9,7 +9,6 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/secret"
-	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
@@ -37,7 +36,7 @@ func (t *takeover) watch(ctx context.Context, root int, ctestRunsTests func([]st
 			if missed != "" && !reported[p.PID] {
 				reported[p.PID] = true
 				t.Record.AddCommand(result.Command{Tool: tool, Args: p.Args, Dir: p.Dir(), Missed: missed})
-				t.Console.Warnf("`%.200s` could not be taken over, so its tests have no GPU leases and are not in the report: %s",
+				t.Console.Warnf("`%.200s` could not be taken over, so no test of it has a GPU lease or is in the report: %s",
 					console.Printable(strings.Join(secret.ValuesIn(p.Args).Args(p.Args), " ")), missed)
 			}
 			return tool == "" // what a runner starts is that runner's business
@@ -47,15 +46,15 @@ func (t *takeover) watch(ctx context.Context, root int, ctestRunsTests func([]st
 
 // classify returns the runner that a process is, if any, and why it was not taken over, if it was not.
 func (t *takeover) classify(p proc.Running, ctestRunsTests func([]string) bool) (tool, missed string) {
-	const pastPath = "it was started by its path, or with another PATH; put 'gpushard %s' in its place"
+	const pastPath = "it was started by its path or from another PATH"
 	switch name := filepath.Base(p.Args[0]); {
 	case name == "gpushard" && len(p.Args) > 1 && p.Args[1] == "exec":
 	case name == "gpushard" || name == "litshim" || strings.HasPrefix(name, "bazel("): // the last is Bazel's server
 		return name, ""
 	case name == "ctest" && ctestRunsTests(p.Args[1:]):
-		return "ctest", strings.Replace(pastPath, "%s", "ctest", 1)
-	case isBazel(name) && slices.Contains([]string{"test", "coverage"}, bazelrc.Split(p.Args[1:]).Command):
-		return "bazel", strings.Replace(pastPath, "%s", "bazel", 1)
+		return "ctest", pastPath + "; call it as 'gpushard ctest --ctest PATH'"
+	case isBazel(name) && bazelBuilds(p.Args[1:]):
+		return "bazel", pastPath + ", and gpushard's changes to PATH may have entered its cache keys; call it as 'gpushard bazel --bazel PATH'"
 	case strings.HasPrefix(name, "python"):
 		return t.classifyPython(p)
 	}
