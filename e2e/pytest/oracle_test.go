@@ -172,3 +172,26 @@ def test_hip(i):
 	}
 	p.same("what HIP saw", sorted(leased), sorted(p.notes()))
 }
+
+func TestGPUsHiddenForAWhileComeBack(t *testing.T) {
+	t.Parallel()
+	for name, files := range map[string]struct{ conftest, module string }{
+		"around an import": {"", "import unittest.mock\nwith unittest.mock.patch.dict(os.environ, ROCR_VISIBLE_DEVICES=''): import json\n"},
+		"until a fixture": {`
+os.environ["ROCR_VISIBLE_DEVICES"] = ""
+@pytest.fixture(scope="session", autouse=True)
+def show(): os.environ["ROCR_VISIBLE_DEVICES"] = "0"
+`, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, 8, map[string]string{"conftest.py": files.conftest, "test_a.py": files.module + `
+@pytest.mark.parametrize("i", range(2))
+def test_a(i):
+    if not gpus(): pytest.skip("no GPU")
+    note(*gpus()); assert 0
+`})
+			p.run("--gpus=1", "--", "-n1").Want(t, 1, "2 failed")
+			p.same("GPUs", []string{"1", "1"}, p.notes())
+		})
+	}
+}
