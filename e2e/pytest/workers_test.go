@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/report"
 )
 
 func distinct(lines []string) int { return len(slices.Compact(sorted(lines))) }
@@ -113,6 +114,17 @@ def test_other(): note("other", os.environ["SHARD"])
 	harness.Run(t, p.dir, p.env, merge...).Want(t, 1)
 	harness.Run(t, p.dir, p.env, append(merge, "shard2")...).Want(t, 0)
 	p.same("merged tests", 3, len(p.tests()))
+}
+
+// With --lf the failure would be dealt to the first shard, and the second would pass with no item.
+func TestTheCommandToRerunAShardRunsItsFailure(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": "def test_1(): pass\ndef test_2(): assert 0"})
+	p.run("--num-shards=2", "--run-shard=2", "--").Want(t, 1)
+	last, err := report.Load(p.path("report"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.run(last.Rerun[2:]...).Want(t, 1, "1 failed")
 }
 
 func TestALockKeepsItemsApart(t *testing.T) {

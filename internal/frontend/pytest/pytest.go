@@ -81,11 +81,6 @@ func Run(run session.Options, o Options) (int, error) {
 		if server.Calls() == 0 && outcome.ExitCode == 0 && !listing && s.Signal() == 0 {
 			s.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; it must be pytest 7 or later, and keep PYTHONPATH", program[0]))
 		}
-		s.Record.Update(func(run *result.Run) {
-			if slices.ContainsFunc(run.Tests, func(t result.Test) bool { return t.Status.IsFailure() }) {
-				run.Rerun = append(slices.Clone(s.Command), "--lf")
-			}
-		})
 		return outcome.ExitCode, outcome.Err
 	})
 }
