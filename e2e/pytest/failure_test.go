@@ -1,6 +1,7 @@
 package pytest_test
 
 import (
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -119,6 +120,39 @@ func TestWhatFailsAfterTheLastItemFailsTheRun(t *testing.T) {
 			p.same("the late error", result.Failed, p.tests()["test_1 (teardown)"].Status)
 		})
 	}
+}
+
+// The first worker waits for the module's fixture to be set up in the second, and dies meanwhile.
+func TestAWorkerThatDiesBetweenItemsFailsTheRun(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": `
+def test_kernel():
+    wait("setting-up")
+    with open(TOP + "/pid", "w") as file: file.write(str(os.getpid()))
+@pytest.fixture(scope="module")
+def model(): touch("setting-up"); wait("killed")
+@pytest.mark.parametrize("i", range(2))
+def test_model(model, i): pass
+`})
+	run := p.start("gpushard", "pytest", "-v")
+	p.await("log", "test_kernel PASSED")
+	pid, err := strconv.Atoi(harness.ReadFile(t, p.path("pid")))
+	if err == nil {
+		err = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.write("killed", "")
+	p.finish(run).Want(t, 1, "SIGKILL")
+}
+
+func TestAWorkerMayExitWith0AfterAFailure(t *testing.T) {
+	p := newProject(t, 8, map[string]string{
+		"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 0",
+		"test_a.py":   "def test_a(): assert 0",
+	})
+	p.run()
+	p.wantStatuses(map[string]result.Status{"test_a": result.Failed})
 }
 
 func TestASignalEndsTheRunWithItsReports(t *testing.T) {

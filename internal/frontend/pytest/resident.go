@@ -59,7 +59,7 @@ type history struct {
 	failed, contextWasSound, poisoned bool
 }
 
-// Up reports whether the process is there. One that died between items has failed no test.
+// Up reports whether the process is there.
 func (r *resident) Up() bool { return r.process != nil && !r.process.Ended() }
 
 // Start starts a worker, and waits until it has collected.
@@ -67,6 +67,7 @@ func (r *resident) Start(ctx context.Context, attempt runner.Attempt) {
 	if r.Up() {
 		return
 	}
+	r.reportIdleDeath()
 	r.kill()
 	gpus := gpu.Indices(attempt.Devices)
 	if r.gpus != gpus {
@@ -161,7 +162,9 @@ func (r *resident) patience() time.Duration {
 
 // Stop has the worker tear down its fixtures and exit. What fails then would have failed a plain run.
 func (r *resident) Stop() (escaped bool) {
-	if r.Up() && (r.ran > 0 || r.ctx.Err() == nil) {
+	if !r.Up() {
+		r.reportIdleDeath()
+	} else if r.ran > 0 || r.ctx.Err() == nil {
 		r.quit()
 	}
 	r.kill()
@@ -190,10 +193,24 @@ func (r *resident) quit() {
 			_ = r.channel.Send("worker-done", map[string]int{"number": r.number}, m.Blobs[0]) // the controller may have gone
 		}
 	}
-	outcome := r.process.Wait(ctx)
-	if outcome.ExitCode != bye.ExpectedCode && r.ran > 0 && !r.poisoned && r.Context.Err() == nil {
+	// A conftest or plugin may forgive failures, and so exit with 0 where 1 was expected.
+	if outcome := r.process.Wait(ctx); bye.ExpectedCode < 0 || outcome.ExitCode != bye.ExpectedCode && outcome.ExitCode != 0 {
+		r.reportEnd(describeEnd(ctx, outcome))
+	}
+}
+
+// reportIdleDeath is for a worker that died between items, as one does when ROCm aborts it for a
+// kernel that an item left running. A plain run would have died too.
+func (r *resident) reportIdleDeath() {
+	if r.process != nil {
+		r.reportEnd(describeEnd(context.Background(), r.process.Stop()))
+	}
+}
+
+func (r *resident) reportEnd(how string) {
+	if r.ran > 0 && !r.poisoned && r.Context.Err() == nil {
 		out, errOut := r.logs.take()
-		r.failLate(r.last, fmt.Sprintf("after its last item, the worker %s\n\n%s%s", describeEnd(ctx, outcome), out, errOut))
+		r.failLate(r.last, fmt.Sprintf("after its last item, the worker %s\n\n%s%s%s", how, r.logs.captured(), out, errOut))
 	}
 }
 

@@ -62,7 +62,9 @@ class Controller:
         config = session.config
         for node in self._spread.nodes:
             config.hook.pytest_configure_node(node=node)
-        coverage, temporary = measuring_coverage(), getattr(config, "_tmp_path_factory", None)
+        coverage = measuring_coverage()
+        # Only a fixture hands the factory out by name, and no item runs here.
+        temporary = next((x for x in vars(config).values() if isinstance(x, pytest.TempPathFactory)), None)
         launch = {
             "args": [str(arg) for arg in config.invocation_params.args],
             "plugins": list(config.invocation_params.plugins or ()),

@@ -12,6 +12,10 @@ from gpushard_hooks.channel import Channel
 from gpushard_hooks.pytest import events
 
 
+def _is_subtest(report: pytest.TestReport) -> bool:
+    return type(report) is not pytest.TestReport
+
+
 class Observer:
     """Turns an item's reports into events for the controller and a verdict for gpushard."""
 
@@ -32,11 +36,7 @@ class Observer:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._events.append(("report", report))
-        if (
-            type(report) is pytest.TestReport
-            and report.when != "teardown"
-            and (report.failed or report.sections)
-        ):
+        if not _is_subtest(report) and report.when != "teardown" and (report.failed or report.sections):
             # A crash in a later phase would lose it.
             text = events.failure_text(report) if report.failed else events.sections_text(report)
             self._channel.send("so-far", None, [text.encode(errors="replace")])
@@ -96,7 +96,7 @@ class Observer:
             self._events = [
                 (kind, data)
                 for kind, data in self._events
-                if kind != "report" or not data.failed or id(data) in counted
+                if kind != "report" or not (_is_subtest(data) and data.failed) or id(data) in counted
             ]
             reporter.stats.clear()
 
