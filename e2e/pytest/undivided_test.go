@@ -17,6 +17,11 @@ func TestDebuggerRunsUndivided(t *testing.T) {
 	p.wantStatuses(map[string]result.Status{"pytest --pdb": result.Failed})
 }
 
+func TestAnUndividedRunSaysWhatItGoesWithout(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": "def test_a(): pass", "gpushard.toml": rules})
+	p.run("--timeout=1h", "--", "--stepwise").Want(t, 0, "no [[test]] rule applies", "no workaround applies", "timeout does not apply")
+}
+
 // With a lease each, the first rank would wait for ever in test_collective.
 func TestRanksOfALauncherShareOneLease(t *testing.T) {
 	p := newProject(t, 8, map[string]string{"test_a.py": `

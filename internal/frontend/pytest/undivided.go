@@ -47,10 +47,7 @@ func (c *conversation) runUndivided(own environ.Env) error {
 	}
 	defer ranks.leave()
 	if localRank(c.env) == 0 {
-		c.Console.Printf("with %s the items run in one process, under one lease", c.Undivided)
-	}
-	if localRank(c.env) == 0 && len(c.Settings.Workarounds) > 0 {
-		c.Console.Warnf("no workaround applies to a run in one process; set the variables that its items need yourself")
+		c.announceUndivided()
 	}
 	if ranks.leased != nil {
 		needs.Count = 0
@@ -75,6 +72,20 @@ func (c *conversation) runUndivided(own environ.Env) error {
 		return fmt.Errorf("%s", test.Message)
 	}
 	return nil
+}
+
+// announceUndivided says which of the user's settings the run goes without.
+func (c *conversation) announceUndivided() {
+	c.Console.Printf("with %s the items run in one process, under one lease", c.Undivided)
+	if len(c.Settings.Tests) > 0 {
+		c.Console.Warnf("no [[test]] rule applies to a run in one process; give it --count and --locks as its items need")
+	}
+	if len(c.Settings.Workarounds) > 0 {
+		c.Console.Warnf("no workaround applies to a run in one process; set the variables that its items need yourself")
+	}
+	if c.Settings.Timeout > 0 {
+		c.Console.Warnf("gpushard's timeout does not apply to a run in one process; use pytest-timeout")
+	}
 }
 
 // awaitExit returns when the process has hung up, and so given back its memory.
