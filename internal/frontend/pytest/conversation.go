@@ -60,9 +60,10 @@ type conversation struct {
 	collectionTime  time.Duration
 	items           []item
 	// names holds each item's name in the report, if it is in this shard.
-	names map[int]string
-	crew  *suite.Crew
-	suite *suite.Suite
+	names  map[int]string
+	groups map[int]*group
+	crew   *suite.Crew
+	suite  *suite.Suite
 
 	warnOfStart sync.Once
 	running     sync.WaitGroup

@@ -12,59 +12,56 @@ import (
 	"gpushard/internal/result"
 )
 
+// ending is how a run of an item ended, as the runner and as the worker saw it.
+type ending struct {
+	test result.Test
+	*execution
+}
+
 // Perform runs an item until its result is one that a plain run would give, and has the controller display it.
 func (r *resident) Perform(ctx context.Context, turn *suite.Turn) {
-	run := func() (result.Test, *execution) {
-		test := turn.Run(ctx, func(ctx context.Context, attempt runner.Attempt) runner.Verdict { return r.execute(ctx, turn, attempt) })
-		if e, ran := test.Deciding().Detail.(*execution); ran {
-			return test, e
-		}
-		return test, &execution{}
+	index, g, failedBefore := turn.Test.Index, r.groups[turn.Test.Index], r.failed
+	var end ending
+	if g != nil && g.narrow[index].execution != nil {
+		end = r.runInGroup(ctx, turn, g)
+	} else {
+		end = r.run(ctx, turn)
 	}
-	test, e := run()
-	if earlier := e.suspect; earlier != nil && ctx.Err() == nil {
-		fault := test.Deciding().Message
-		r.Console.Printf("%.200s: %s; running it again in a new worker, since an earlier item may be the cause", console.Printable(test.Name), fault)
-		if test, e = run(); !test.Status.IsFailure() && test.Status != result.NotRun && !earlier.failed {
-			// A plain run fails here, so some item must.
-			r.failLate(earlier.last, fmt.Sprintf("this item, or one before it in the same worker, left a GPU fault behind\n\n"+
-				"The next item failed with it, and passed in a new worker:\n%s: %s", test.Name, fault))
-		}
-	}
-	if why := r.whyTooNarrow(turn, test, e); why != "" && test.Status != result.NotRun {
-		if e.unstarted { // which says nothing about what this item needs
-			r.warnOfStart.Do(func() {
-				r.Console.Warnf("with part of the pool, %s, so its items get the whole pool; it printed:\n%s",
-					test.Deciding().Message, result.CutMiddle(test.Deciding().Output, maxPassOutput))
-			})
-			test.Attempts = nil
-		}
-		// An item that asks for memory gets a worker that holds none.
-		turn.Widen(test, why, !e.Missing && len(test.Shortfalls()) == 0)
+	if why := r.whyTooNarrow(turn, end); why != "" && end.test.Status != result.NotRun {
+		r.failed = r.failed && failedBefore // a failure that is set aside may not stand
+		r.setAside(turn, end, why)
 		return
 	}
-	r.display(turn.Test.Index, turn.Record(test), e)
-	if e.Exit != nil || e.ShouldStop+e.ShouldFail != "" {
+	test := turn.Record(end.test)
+	if g != nil {
+		g.ended[index] = test.Status
+	}
+	r.display(index, test, end.execution)
+	if end.Exit != nil || end.ShouldStop+end.ShouldFail != "" {
 		r.stop(errPytestStopped)
 	}
 }
 
-// whyTooNarrow returns what suggests that the item was not tested for want of GPUs or memory, or "".
-// It trusts no reason, since a suite words them as it likes.
-func (r *resident) whyTooNarrow(turn *suite.Turn, test result.Test, e *execution) string {
-	attempt, needs := test.Deciding(), turn.Test.Needs
-	hadAll := turn.WholePool || attempt.Share == 1 && len(attempt.GPUs) == len(r.Runner.Pool().Devices)
-	switch {
-	case hadAll || r.NoPool != nil || e.Exit != nil:
-	case e.Missing:
-		return "the worker did not collect it"
-	case test.Status.IsFailure() || needs.NoWiden || needs.Count == 0:
-	case len(e.Skips) > 0:
-		return fmt.Sprintf("it skipped (%s)", e.Skips[0])
-	case len(e.Xfails) > 0 && !r.items[turn.Test.Index].Xfail:
-		return fmt.Sprintf("it excused itself (%s)", e.Xfails[0])
+// run runs the item, and once more if its failure may be the poison of an earlier one.
+func (r *resident) run(ctx context.Context, turn *suite.Turn) ending {
+	once := func() ending {
+		test := turn.Run(ctx, func(ctx context.Context, attempt runner.Attempt) runner.Verdict { return r.execute(ctx, turn, attempt) })
+		if e, ran := test.Deciding().Detail.(*execution); ran {
+			return ending{test, e}
+		}
+		return ending{test, &execution{}}
 	}
-	return ""
+	end := once()
+	if earlier := end.suspect; earlier != nil && ctx.Err() == nil {
+		name, fault := end.test.Name, end.test.Deciding().Message
+		r.Console.Printf("%.200s: %s; running it again in a new worker, since an earlier item may be the cause", console.Printable(name), fault)
+		if end = once(); !end.test.Status.IsFailure() && end.test.Status != result.NotRun && !earlier.failed {
+			// A plain run fails here, so some item must.
+			r.failLate(earlier.last, fmt.Sprintf("this item, or one before it in the same worker, left a GPU fault behind\n\n"+
+				"The next item failed with it, and passed in a new worker:\n%s: %s", name, fault))
+		}
+	}
+	return end
 }
 
 // display sends the worker's reports, or else what the controller needs to make its own.

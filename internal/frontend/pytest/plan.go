@@ -96,6 +96,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	if c.suite, err = suite.New(c.Session, tests, suite.Options{Workers: c.crew.Workers, KeepOrder: p.KeepOrder, MaxFailures: p.MaxFailures}); err != nil {
 		return err
 	}
+	c.groups = groupsOf(tests)
 	close(c.planned)
 	answer.Workers = c.suite.Width()
 	return c.channel.Send("members", answer)

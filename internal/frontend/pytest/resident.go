@@ -57,6 +57,9 @@ type history struct {
 	hasIDs    bool
 	// failed says that an item failed. contextWasSound says that a check after the last found no fault.
 	failed, contextWasSound, poisoned bool
+	// It has run the tests of group that come before nextInGroup, in order.
+	group       *group
+	nextInGroup int
 }
 
 // Up reports whether the process is there.
