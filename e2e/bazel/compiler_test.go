@@ -109,6 +109,7 @@ func (w *workspace) dryRun(t *testing.T) {
 	}, list("test --test_tag_filters=-requires-gpu-amd -- //compiler:all //core:all_keyed -//compiler:pmap_gpu")); diff != "" {
 		t.Error(diff)
 	}
+	w.gpushard(t, "--dry-run test //compiler:parser //compiler:absent").Want(t, 2, "//compiler:absent")
 	if got := list("--no-tag-conventions test //compiler:pmap_gpu")["compiler:pmap_gpu"]; got != "1 default" {
 		t.Errorf("with the conventions off it gets %q", got)
 	}

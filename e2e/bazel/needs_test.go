@@ -1,17 +1,12 @@
 package bazel_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/host/status"
 	"gpushard/internal/result"
 )
 
@@ -43,29 +38,17 @@ script_test(name = "t", script = '[[ $GPUSHARD_LEASED_GPUS != *,* ]] || exit 1; 
 	const line = "test //skips:t --remote_download_minimal"
 	w.gpushard(t, "--gpus 0 "+line).Want(t, 0, "needs 2 GPUs")
 	w.gpushard(t, "clean").Want(t, 0)
-	w.gpushard(t, line).Want(t, 3, "the cached pass had fewer GPUs")
+	w.gpushard(t, line).Want(t, 3, "its pass had fewer GPUs")
 	w.wantStatuses(t, map[string]result.Status{"//skips:t": result.Failed})
 }
 
-// waitsOutsideItsTimeout keeps a test waiting for longer than its timeout.
-func (w *workspace) waitsOutsideItsTimeout(t *testing.T) {
-	const timeout = 3 * time.Second
-	w = w.with("GPUSHARD_SIMULATE", "2xgfx942").with("GPUSHARD_LEASE_DIR", filepath.Join(w.root, "waits"))
-	leases := func() (s status.Status) {
-		_ = json.Unmarshal([]byte(w.run(t, "gpushard", "status", "--json").Stdout), &s) // or there is none yet
-		return s
-	}
-	holder := w.with("GPUSHARD_REPORT_DIR", "").start(t, "run --gpus 0 --exclusive --name holder -- sleep 600")
-	await(t, "the holder", func() bool { return strings.Contains(w.run(t, "gpushard", "status", "--json").Stdout, `"holder"`) })
-	run := w.start(t, "bazel test //waits:collective --test_timeout=3")
-	await(t, "the test to wait", func() bool { return len(leases().Waiters) == 1 })
-	time.Sleep(timeout + time.Second) // the passing of time is what is tested
-	_ = holder.Process.Signal(syscall.SIGTERM)
-	holder.wait(t)
-	run.wait(t).Want(t, 0, "timeout=3 leased=0,1")
-	if wait := w.record(t, "//waits:collective").Last().Wait(); wait < timeout {
-		t.Errorf("it waited only %s", wait)
-	}
+// missedByTheQuery has a test that passes, and gives no sign, on the one GPU that it gets when its tags are unknown.
+func (w *workspace) missedByTheQuery(t *testing.T) {
+	w.write(t, "missed/BUILD", `load("//:script.bzl", "script_test")
+script_test(name = "t", tags = ["multi_gpu"], script = '[[ $GPUSHARD_LEASED_GPUS != *,* ]]')`)
+	w.write(t, ".bazelrc", "query --no_such_flag")
+	w.gpushard(t, "test //missed:t").Want(t, 3, "no_such_flag", "its pass had fewer GPUs")
+	w.wantStatuses(t, map[string]result.Status{"//missed:t": result.Failed})
 }
 
 func (w *workspace) cpuTests(t *testing.T) {

@@ -2,6 +2,7 @@ package bazel
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -46,8 +47,10 @@ func TestTimeoutFlag(t *testing.T) {
 func TestNeedsPin(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
-		"sources.sh":  "#!/bin/sh\n# not for valgrind runs\n. ./masks.sh\nexec \"$@\"\n",
+		"sources.sh":  "#!/bin/sh\n## not for valgrind runs\n. ./masks.sh\nexec \"$@\"\n",
 		"memcheck.sh": "#!/bin/sh\nexec /usr/bin/valgrind --error-exitcode=1 \"$@\"\n",
+		"default.sh":  "#!/bin/sh\nexec ${TOOL:-valgrind} \"$@\"\n",
+		"variable.sh": "#!/bin/sh\n[ $# = 0 ] || exec \"$COMPUTE_SANITIZER_BIN\" \"$@\"\n",
 		"wrap.py":     "os.environ['HIP_VISIBLE_DEVICES'] = '3'\n",
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o755); err != nil {
@@ -57,10 +60,27 @@ func TestNeedsPin(t *testing.T) {
 	for wrapper, want := range map[string]bool{
 		"./sources.sh": true, "env CUDA_VISIBLE_DEVICES=1": true, "interpreter wrap.py": true,
 		"env A=1": false, "./memcheck.sh": false, "./sources.sh compute-sanitizer": false, "cuda-gdb --args": false,
+		"./default.sh": false, "./variable.sh": false,
 	} {
 		if got := needsPin(strings.Fields(wrapper)); got != want {
 			t.Errorf("%s: got %t", wrapper, got)
 		}
+	}
+}
+
+// A wrapper may start valgrind from a second script, which needsPin does not read.
+func TestPinFailsUnderValgrind(t *testing.T) {
+	pin := exec.Command("bash", "-c", pinScript, "pin.sh", "--", "true")
+	pin.Env = []string{"LD_PRELOAD=/usr/libexec/valgrind/vgpreload_core-amd64-linux.so"}
+	if output, err := pin.CombinedOutput(); err == nil || !strings.Contains(string(output), "not the test") {
+		t.Errorf("got %v: %s", err, output)
+	}
+}
+
+func TestRecordsAreFetchedBesideTheUsersFiles(t *testing.T) {
+	got := recordFlags(bazelrc.Version{7, 7}, bazelrc.ParseFlags([]string{"--remote_download_outputs=minimal", "--remote_download_regex=.*so"}))
+	if want := `--remote_download_regex=.*so|.*/test\.xml`; len(got) != 1 || got[0] != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

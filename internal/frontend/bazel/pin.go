@@ -24,9 +24,10 @@ const (
 
 var (
 	maskVariables = []string{"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_DEVICE_ORDER"}
-	// instrumenter matches, outside of comments, the tools that examine only the program that they start.
+	// instrumenter matches, outside of comments, the tools that examine only the program that they
+	// start, and variables named after them.
 	instrumenter = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^(?:[^#\n]*[\s/"'=-])?(?:valgrind|compute-sanitizer|cuda-memcheck|gdb|rocgdb|lldb|qemu-\w+)(?:[\s"']|$)`)
+		return regexp.MustCompile(`(?im)^(?:(?:[^#\n]|[${]#)*[^a-z0-9#\n])?(?:valgrind|compute[-_]sanitizer|cuda[-_]memcheck|gdb|rocgdb|lldb|qemu)(?:[^a-z0-9]|$)`)
 	})
 )
 

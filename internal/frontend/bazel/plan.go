@@ -1,6 +1,7 @@
 package bazel
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type plannedTest struct {
 	why   []config.Declaration
 	// filtered says that a --test_*_filters flag leaves it out.
 	filtered bool
+	// late says that its tags were learned only after it ran.
+	late bool
 }
 
 // plan finds the pool and each test's needs, failing now on what would fail every test.
@@ -40,28 +43,15 @@ func (c *Command) plan(s *session.Session) ([]plannedTest, error) {
 	}
 	targets, err := c.findTests()
 	if _, refused := errors.AsType[queryError](err); refused && !s.Flags.DryRun {
-		c.queryFailure = err // the command's own error will say more, and if it has none, warnOfMissedTags does
+		c.queryFailure = err // the command's own error will say more, and if it has none, planLate does
 	} else if err != nil {
 		return nil, err
 	}
 	tests := make([]plannedTest, len(targets))
 	for i, t := range targets {
-		test := subject(s.Settings, t.label, t.tags, poolSize)
-		test.Env = s.Env
-		for _, entry := range t.env { // as in Bazel, the target's own beat --test_env
-			name, value, _ := strings.Cut(entry, "=")
-			test.Env = test.Env.With(name, value)
-		}
-		needs, why, err := s.Needs(test)
-		if err != nil {
+		if tests[i], err = c.planTest(s, t); err != nil {
 			return nil, err
 		}
-		for j := range why {
-			if t.rule == gpuTestRule && t.env.Has(why[j].Source) {
-				why[j].Source = "gpu_test"
-			}
-		}
-		tests[i] = plannedTest{t, needs, slices.CompactFunc(why, func(a, b config.Declaration) bool { return a.Source == b.Source }), c.filtersOut(t)}
 	}
 	canRun := slices.ContainsFunc(tests, func(t plannedTest) bool { return !t.filtered && t.needs.Count == 0 })
 	if poolSize == 0 && !canRun && s.Settings.Count != 0 && !c.testsAreRemote() && !s.Flags.DryRun {
@@ -70,20 +60,49 @@ func (c *Command) plan(s *session.Session) ([]plannedTest, error) {
 	return tests, nil
 }
 
-// warnOfMissedTags names a test that ran without what its tags ask for.
-func (c *Command) warnOfMissedTags(settings config.Settings, tests []plannedTest, build *bep.Build) {
+func (c *Command) planTest(s *session.Session, t target) (plannedTest, error) {
+	test := subject(s.Settings, t.label, t.tags, len(s.Runner.Pool().Devices))
+	test.Env = s.Env
+	for _, entry := range t.env { // as in Bazel, the target's own beat --test_env
+		name, value, _ := strings.Cut(entry, "=")
+		test.Env = test.Env.With(name, value)
+	}
+	needs, why, err := s.Needs(test)
+	for j := range why {
+		if t.rule == gpuTestRule && t.env.Has(why[j].Source) {
+			why[j].Source = "gpu_test"
+		}
+	}
+	why = slices.CompactFunc(why, func(a, b config.Declaration) bool { return a.Source == b.Source })
+	return plannedTest{target: t, needs: needs, why: why, filtered: c.filtersOut(t)}, err
+}
+
+// planLate plans the tests that ran although the query missed them, by the tags in the build's
+// events, and hands those tags to the wrapper so that recheck can run the tests properly.
+func (c *Command) planLate(s *session.Session, tests []plannedTest, build *bep.Build) (late []plannedTest, err error) {
+	if build == nil {
+		return nil, nil
+	}
 	found := map[string]bool{}
 	for _, test := range tests {
 		found[test.label] = true
 	}
 	for _, t := range build.Targets {
-		if tags := decidingTags(settings, t.Tags); len(t.Results) > 0 && len(tags) > 0 && !found[plainLabel(t.Label)] {
-			reason := "'bazel query' did not find it"
-			if c.queryFailure != nil {
-				reason = c.queryFailure.Error()
-			}
-			c.console.Warnf("%s ran without the settings for its tag %s, since %s; select it with match in a [[test]] rule", t.Label, tags[0], reason)
-			return
+		label, tags := plainLabel(t.Label), decidingTags(s.Settings, t.Tags)
+		if len(t.Results) == 0 || len(tags) == 0 || found[label] {
+			continue
 		}
+		test, err := c.planTest(s, target{label: label, tags: tags})
+		if err != nil {
+			return nil, err
+		}
+		test.late, c.handoff.Local.Tags[label] = true, tags
+		late = append(late, test)
 	}
+	if len(late) == 0 {
+		return nil, nil
+	}
+	c.console.Warnf("%s ran without the settings for its tag %s, since %v; select it with match in a [[test]] rule",
+		late[0].label, late[0].tags[0], cmp.Or(c.queryFailure, errors.New("'bazel query' did not find it")))
+	return late, c.repository().writeLocal(c.handoff.Local)
 }

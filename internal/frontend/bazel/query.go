@@ -2,6 +2,7 @@ package bazel
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,12 +16,8 @@ import (
 	"gpushard/internal/format/bazelrc"
 )
 
-const (
-	// exitPartialQuery is Bazel's code for a query that went on past packages it could not load.
-	exitPartialQuery = 3
-	// quietQuery is how long a query may take before the user is told what is happening.
-	quietQuery = 10 * time.Second
-)
+// quietQuery is how long a query may take before the user is told what is happening.
+const quietQuery = 10 * time.Second
 
 // target is a test as its BUILD file declares it. Bazel shows a wrapper none of this but env.
 type target struct {
@@ -36,7 +33,7 @@ const gpuTestRule = "_gpu_test"
 var gpuTestNeeds = map[string]string{"gpus": "COUNT", "gpu_memory": "MEMORY", "exclusive": "EXCLUSIVE", "arch": "ARCH"}
 
 // findTests asks Bazel for the tests that the command's patterns name. It loads only their packages,
-// which the command would load anyway.
+// which the command would load anyway. With a queryError come the tests of the packages that did load.
 func (c *Command) findTests() ([]target, error) {
 	expression := testsOf(c.patterns())
 	if c.fragment && len(c.patterns()) == 0 {
@@ -54,10 +51,8 @@ func (c *Command) findTests() ([]target, error) {
 		flags = append(flags, "--consistent_labels") // as TEST_TARGET spells them
 	}
 	output, err := c.query(expression, flags...)
-	if err != nil {
-		return nil, err
-	}
-	return parseTargets(output)
+	targets, parseErr := parseTargets(output)
+	return targets, cmp.Or(err, parseErr)
 }
 
 // queryError is a query that Bazel refused. The command itself usually fails for the same reason.
@@ -84,7 +79,7 @@ func (c *Command) query(expression string, flags ...string) ([]byte, error) {
 	program := c.program
 	program.Stdout, program.Stderr = &stdout, &stderr
 	code, err := program.run(slices.Concat(startup, []string{"query"}, c.loadingFlags(), flags, []string{injection, "--query_file=" + file}))
-	if err == nil && code != 0 && code != exitPartialQuery {
+	if err == nil && code != 0 {
 		_, reason, _ := strings.Cut(stderr.String(), "ERROR: ")
 		err = queryError(withDetail(fmt.Sprintf("exit code %d", code), reason))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/config"
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
@@ -16,34 +17,39 @@ func recordFlags(version bazelrc.Version, options bazelrc.Options) []string {
 	if !version.AtLeast(7) {
 		option = "experimental_" + option
 	}
-	if options.Value("remote_download_outputs") != "minimal" || options.Has(option) {
+	if options.Value("remote_download_outputs") != "minimal" {
 		return nil
 	}
-	return []string{"--" + option + `=.*/test\.xml`}
+	regex := `.*/test\.xml`
+	if users := options.Value(option); users != "" {
+		regex = users + "|" + regex // older releases take only the last
+	}
+	return []string{"--" + option + "=" + regex}
 }
 
-// recheck runs again the tests whose cached pass had less than they get now, and returns the
-// outcome with their new results. A key cannot say so in two cases: the test's cases skipped on a
-// smaller pool, or its tags changed under a Bazel that takes no salt.
-func (c *Command) recheck(first Outcome, planned []plannedTest) (Outcome, error) {
-	if first.Interrupted || c.handoff.Keyed.Remote {
-		return first, nil
+// recheck runs again the tests whose pass had less than they get now, and returns the outcome with
+// their new results. A key cannot show that a test's cases skipped on a smaller pool, that part of
+// its pool was in quarantine, or that its tags were unknown or changed under a Bazel that takes no salt.
+func (c *Command) recheck(s *session.Session, first Outcome, planned []plannedTest) (Outcome, error) {
+	late, err := c.planLate(s, planned, first.Build)
+	if err != nil || first.Interrupted || c.handoff.Keyed.Remote {
+		return first, err
 	}
 	plans := map[string]plannedTest{}
-	for _, test := range planned {
+	for _, test := range slices.Concat(planned, late) {
 		plans[test.label] = test
 	}
 	var labels []string
 	for _, test := range first.Tests {
 		plan, known := plans[plainLabel(labelOf(test))]
-		if known && test.Cached && !test.Status.IsFailure() && c.hadTooLittle(test, plan) {
+		if known && (test.Cached || plan.late) && !test.Status.IsFailure() && c.hadTooLittle(test, plan) {
 			labels = append(labels, labelOf(test))
 		}
 	}
 	if labels = slices.Compact(labels); len(labels) == 0 {
 		return first, nil
 	}
-	c.console.Printf("running %s again, starting with %s: the cached pass had fewer GPUs or other workarounds than apply now",
+	c.console.Printf("running %s again, starting with %s: its pass had fewer GPUs or other workarounds than apply now",
 		console.Count(len(labels), "test"), console.Printable(labels[0]))
 	line := c.lineFor(labels)
 	line.Flags = append(line.Flags, "--nocache_test_results")
@@ -61,7 +67,7 @@ func (c *Command) recheck(first Outcome, planned []plannedTest) (Outcome, error)
 
 func (c *Command) hadTooLittle(test result.Test, plan plannedTest) bool {
 	skipped := len(test.Shortfalls()) > 0 && !plan.needs.NoWiden
-	if !skipped && c.saltsKeys() {
+	if !skipped && !plan.late && plan.needs.Count != config.CountAll && c.saltsKeys() {
 		return false
 	}
 	record, _ := junit.ReadRecord(test.JUnitPath) // unlike the test, it still names the GPUs
@@ -69,7 +75,7 @@ func (c *Command) hadTooLittle(test result.Test, plan plannedTest) bool {
 		return false
 	}
 	due := plan.needs.Count
-	if due == config.CountAll && !plan.env.Has(needsPrefix+"COUNT") || skipped && due != 0 {
+	if due == config.CountAll && (c.saltsKeys() || !plan.env.Has(needsPrefix+"COUNT")) || skipped && due != 0 {
 		due = len(c.handoff.Local.Pool.Devices)
 	}
 	applying := workaroundsFor(c.handoff.Settings(), plan.label, plan.tags)

@@ -93,8 +93,7 @@ func (r repository) write(handoff Handoff) error {
 	if err != nil {
 		return err
 	}
-	local, err := json.Marshal(handoff.Local)
-	if err != nil {
+	if err := r.writeLocal(handoff.Local); err != nil {
 		return err
 	}
 	for _, file := range []struct {
@@ -106,7 +105,6 @@ func (r repository) write(handoff Handoff) error {
 		{wrapperFile + "-program", program, 0o755},
 		{keyedFile, keyed, 0o644},
 		{rulesFile, rules, 0o644},
-		{localFile, local, 0o600},
 		{"WORKSPACE", nil, 0o644},
 		{"REPO.bazel", nil, 0o644},
 		{"chain.bzl", []byte(chainRule), 0o644},
@@ -127,6 +125,14 @@ func (r repository) write(handoff Handoff) error {
 	link := filepath.Join(r.dir, liveSettingsFile)
 	_ = os.Remove(link) // Symlink reports it if one stays
 	return os.Symlink(r.liveSettings, link)
+}
+
+func (r repository) writeLocal(local *Local) error {
+	data, err := json.Marshal(local)
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteFile(filepath.Join(r.dir, localFile), data, 0o600)
 }
 
 func (r repository) buildFile(salted bool) string {

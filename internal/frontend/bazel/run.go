@@ -82,10 +82,7 @@ func (c *Command) test(s *session.Session, tests []plannedTest, cache *CacheReco
 	if outcome.ExitCode != 0 { // the command that reruns the failures is then the last line
 		cache.PrintLine()
 	}
-	if outcome.Build != nil {
-		c.warnOfMissedTags(s.Settings, tests, outcome.Build)
-	}
-	if outcome, err = c.recheck(outcome, tests); err != nil {
+	if outcome, err = c.recheck(s, outcome, tests); err != nil {
 		s.Record.Fail(err)
 	} else if outcome.ExitCode == 0 && outcome.Build == nil {
 		s.Record.Fail(errors.New("no test's result is known, since Bazel's build events could not be read"))
