@@ -122,7 +122,7 @@ func applyOptions(t table, settings *Settings) (map[string]string, error) {
 }
 
 func readTestRule(t table) (rule TestRule, err error) {
-	valid := []string{"match", "tags"}
+	valid := []string{"match", "tags", "run"}
 	for _, option := range options() {
 		if option.perTest {
 			valid = append(valid, option.name)
@@ -134,8 +134,13 @@ func readTestRule(t table) (rule TestRule, err error) {
 	if err = t.checkKeys(valid); err != nil {
 		return rule, err
 	}
-	if rule.Selector, err = readSelector(t); err != nil {
+	if rule.Run, err = t.list("run"); err != nil {
 		return rule, err
+	}
+	if rule.Run == nil || t.values["match"] != nil || t.values["tags"] != nil {
+		if rule.Selector, err = readSelector(t); err != nil {
+			return rule, err
+		}
 	}
 	rule.Set, err = applyOptions(t, &Settings{})
 	return rule, err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gpushard/internal/base/environ"
 )
@@ -12,8 +13,17 @@ import (
 // TestRule gives needs to the tests that it selects.
 type TestRule struct {
 	Selector
+	// Run selects a lit test that has one of these texts in a RUN line.
+	Run []string `json:"run,omitempty"`
 	// Set maps the names of settings to valid values, spelled as their flags take them.
 	Set map[string]string `json:"set"`
+}
+
+// SelectsCommand reports whether the rule's run picks one of the commands.
+func (r TestRule) SelectsCommand(commands []string) bool {
+	return slices.ContainsFunc(commands, func(command string) bool {
+		return slices.ContainsFunc(r.Run, func(text string) bool { return strings.Contains(command, text) })
+	})
 }
 
 // Subject is what decides a test's needs.
@@ -21,6 +31,8 @@ type Subject struct {
 	Name string
 	// Tags are what a rule's tags select by: Bazel's tags, pytest's markers, CTest's labels or lit's features.
 	Tags []string
+	// Commands are a lit test's RUN lines, as they are written.
+	Commands []string
 	// Declared are the needs that the test's own source states, the later beating the earlier.
 	Declared []Declaration
 	Env      environ.Env
@@ -45,7 +57,7 @@ func (s Settings) NeedsFor(name string, env environ.Env) (Needs, error) {
 func (s Settings) Explain(test Subject) (Needs, []Declaration, error) {
 	applied := slices.Clone(test.Declared)
 	for _, rule := range s.Tests {
-		if rule.Selects(test.Name, test.Tags) {
+		if rule.Selects(test.Name, test.Tags) || rule.SelectsCommand(test.Commands) {
 			applied = append(applied, Declaration{fmt.Sprintf("rule at %s:%d", filepath.Base(s.File), rule.Line), rule.Set})
 		}
 	}

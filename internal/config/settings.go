@@ -25,6 +25,8 @@ type Needs struct {
 	Wait    time.Duration `json:"wait,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Retries int           `json:"retries,omitempty"`
+
+	Learned Learned `json:"-"`
 }
 
 // Settings is everything that flags, variables and the settings file decide.

@@ -31,6 +31,7 @@ type load struct {
 	waited        float64
 	longest, last timed
 	lastEnd       map[place]time.Time
+	memory        gpuMemory
 }
 
 type timed struct {
@@ -41,12 +42,12 @@ type timed struct {
 func (t timed) seconds() float64 { return t.span.length().Seconds() }
 
 func measureLoad(s Summary) load {
-	l := load{gpus: float64(len(s.GPUs)), lastEnd: map[place]time.Time{}}
+	l := load{gpus: float64(len(s.GPUs)), lastEnd: map[place]time.Time{}, memory: measureMemory(s)}
 	for _, test := range s.Tests {
 		attempts := attemptsOfThisRun(test)
 		for i, attempt := range attempts {
 			this := timed{test.Name, span{attempt.Start, attempt.End}}
-			if len(attempt.GPUs) == 0 || this.seconds() == 0 {
+			if len(attempt.GPUs) == 0 || attempt.OffGPU() || this.seconds() == 0 {
 				continue
 			}
 			work := this.seconds() * float64(len(attempt.GPUs)) * cmp.Or(attempt.Share, 1/float64(max(1, s.JobsPerGPU)))
@@ -81,6 +82,7 @@ func advise(s Summary) []Advice {
 	if l := measureLoad(s); l.attempts > 0 {
 		advice = append(advice, adviseOnSchedule(s, l)...)
 		advice = append(advice, adviseOnLosses(s, l)...)
+		advice = append(advice, l.memory.advise(l)...)
 	}
 	advice = slices.DeleteFunc(advice, func(a Advice) bool { return a.Seconds < max(0.5, s.Totals.WallSeconds/20) })
 	for i := range advice {
@@ -95,6 +97,8 @@ func adviseOnSchedule(s Summary, l load) (advice []Advice) {
 	packed := l.work / l.gpus // the length with no slot ever empty
 	floor := max(packed, l.longest.seconds())
 	delay := l.last.span.start.Sub(l.span.start).Seconds()
+	held, fitsDouble := l.memory.room(s)
+	memoryWasFull := held != "" && !fitsDouble
 	switch {
 	case l.attempts == 1:
 	case l.longest.seconds() >= 0.9*length:
@@ -106,6 +110,7 @@ func adviseOnSchedule(s Summary, l load) (advice []Advice) {
 			"%s takes %s but started %s after the first test, and ended last. Start it first, or split it.",
 			l.last.test, formatSeconds(l.last.seconds()), formatSeconds(delay),
 		), l.last.test})
+	case packed < 0.5*length && memoryWasFull: // the slots were empty for a good reason
 	case packed < 0.5*length:
 		advice = append(advice, Advice{Kind: "idle-slots", Seconds: length - floor, Message: fmt.Sprintf(
 			"Slots stood empty %.0f%% of the time. Look for %s.", 100*(1-packed/length), idleCauses(s),
@@ -145,11 +150,16 @@ func moreSlots(s Summary, l load) string {
 		waits, orAdd = fmt.Sprintf(", and tests waited %s for them in all.", formatSeconds(l.waited)), "; or add GPUs."
 	}
 	double := fmt.Sprintf("double %s (now %d)%s", flag, s.JobsPerGPU, orAdd)
+	held, fitsDouble := l.memory.room(s)
 	switch {
-	case l.whole > l.work/2 && !waited:
+	case (l.whole > l.work/2 || held != "" && !fitsDouble) && !waited:
 		return ""
 	case l.whole > l.work/2:
 		return waits + " Most of that went to tests that take whole GPUs, so add GPUs."
+	case fitsDouble:
+		return waits + held + ", so " + double
+	case held != "":
+		return waits + held + ", so more would not fit: add GPUs."
 	case s.Tool == "sweep" && s.JobsPerGPU == 1:
 		return waits + " If the GPUs have room and there is no --metric, " + double
 	}
@@ -174,7 +184,7 @@ func adviseOnLosses(s Summary, l load) []Advice {
 	return []Advice{
 		{Kind: "slow-start", Seconds: lead, Message: before},
 		{Kind: "retries", Seconds: l.wasted / l.gpus, Message: fmt.Sprintf(
-			"%s failed and had to be repeated. Fix the flaky tests, or the GPU that they failed on.", console.Count(l.retries, "attempt"),
+			"%s failed and had to be repeated. %s", console.Count(l.retries, "attempt"), l.memory.cureForRetries(l.retries),
 		)},
 		{Kind: "quarantine", Seconds: min(lost, l.work) / l.gpus, Message: fmt.Sprintf(
 			"Quarantine took %s out of the pool.", console.Count(len(s.Quarantined), "GPU"),

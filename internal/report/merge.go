@@ -136,6 +136,7 @@ func (s source) readSuites() (suites []junit.Document, problems []string) {
 }
 
 func absorb(merged *result.Run, run result.Run) {
+	merged.GPUMemory = min(cmp.Or(merged.GPUMemory, run.GPUMemory), cmp.Or(run.GPUMemory, merged.GPUMemory))
 	merged.Start, merged.End = earlier(merged.Start, run.Start), later(merged.End, run.End)
 	merged.JobsPerGPU = max(merged.JobsPerGPU, run.JobsPerGPU)
 	merged.Interrupted = merged.Interrupted || run.Interrupted

@@ -23,6 +23,8 @@ var (
 	pageStyle string
 	//go:embed page/common.js
 	commonScript string
+	//go:embed page/memory.js
+	memoryScript string
 	//go:embed page/timeline.js
 	timelineScript string
 	//go:embed page/main.js
@@ -44,14 +46,15 @@ type pageData struct {
 }
 
 type pageTest struct {
-	Name     string        `json:"name"`
-	Status   result.Status `json:"status"`
-	Message  string        `json:"message,omitempty"`
-	Command  int           `json:"command,omitempty"`
-	Cached   bool          `json:"cached,omitempty"`
-	Log      string        `json:"log,omitempty"`
-	Cases    *result.Cases `json:"cases,omitempty"`
-	Attempts []pageAttempt `json:"attempts,omitempty"`
+	Name     string         `json:"name"`
+	Status   result.Status  `json:"status"`
+	Message  string         `json:"message,omitempty"`
+	Command  int            `json:"command,omitempty"`
+	Novelty  result.Novelty `json:"novelty,omitempty"`
+	Cached   bool           `json:"cached,omitempty"`
+	Log      string         `json:"log,omitempty"`
+	Cases    *result.Cases  `json:"cases,omitempty"`
+	Attempts []pageAttempt  `json:"attempts,omitempty"`
 }
 
 // pageAttempt has its times in seconds. Start counts from the run's, and is null if unknown.
@@ -59,6 +62,9 @@ type pageAttempt struct {
 	Status      result.Status `json:"status"`
 	Lanes       []int         `json:"lanes,omitempty"` // positions in Summary.GPUs
 	Whole       bool          `json:"whole,omitempty"` // it had its GPUs to itself
+	Spare       bool          `json:"spare,omitempty"` // it ran outside the slots, and used no GPU
+	Memory      *uint64       `json:"memory,omitempty"`
+	HostMemory  *uint64       `json:"host_memory,omitempty"`
 	Start       *float64      `json:"start"`
 	Wait        float64       `json:"wait"`
 	Time        float64       `json:"time"`
@@ -78,7 +84,7 @@ func (s Summary) writePage(w io.Writer) error {
 	}
 	var table strings.Builder
 	s.printTable(&table)
-	script := "\n'use strict';\n" + commonScript + timelineScript + mainScript
+	script := "\n'use strict';\n" + commonScript + memoryScript + timelineScript + mainScript
 	hash := sha256.Sum256([]byte(script))
 	facts := []pageFact{
 		{"Command", shellLine(s.Command)}, {"Configs", strings.Join(s.Configs, ", ")}, {"Commit", s.Commit}, {"Settings", s.SettingsFile},
@@ -103,7 +109,7 @@ func (s Summary) pageData() pageData {
 	}
 	data := pageData{Summary: s, Tests: make([]pageTest, len(s.Tests))}
 	for i, test := range s.Tests {
-		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Command: test.Command, Cached: test.Cached, Log: test.Log, Cases: test.Cases}
+		data.Tests[i] = pageTest{Name: test.Name, Status: test.Status, Message: test.Message, Novelty: test.Novelty, Command: test.Command, Cached: test.Cached, Log: test.Log, Cases: test.Cases}
 		for _, attempt := range test.Attempts {
 			shown := showAttempt(attempt, maxPageOutput/max(1, withOutput))
 			if !test.Cached {
@@ -122,6 +128,7 @@ func showAttempt(attempt result.Attempt, outputLimit int) pageAttempt {
 	shown := pageAttempt{
 		Status: attempt.Status, Cause: attempt.Cause, Message: attempt.Message,
 		Whole: attempt.Share >= 1, Group: attempt.Group, Workarounds: attempt.Workarounds,
+		Spare: attempt.OffGPU(), Memory: attempt.Usage.PeakGPUMemory, HostMemory: attempt.Usage.PeakHostMemory,
 		Wait:   seconds(span{attempt.Queued, attempt.Start}.length()),
 		Time:   seconds(span{attempt.Start, attempt.End}.length()),
 		Output: junit.CleanText(result.CutMiddle(attempt.Output, outputLimit)),

@@ -114,7 +114,9 @@ func summarize(run result.Run) Summary {
 			s.cover(attempt)
 			for _, gpu := range attempt.GPUs {
 				row(gpu).Attempts++
-				spans[placeOf(gpu)] = append(spans[placeOf(gpu)], span{attempt.Start, attempt.End})
+				if !attempt.OffGPU() {
+					spans[placeOf(gpu)] = append(spans[placeOf(gpu)], span{attempt.Start, attempt.End})
+				}
 			}
 		}
 	}

@@ -92,7 +92,10 @@ func describeTest(test result.Test, attempt result.Attempt) string {
 		attempt = result.Attempt{Status: test.Status}
 	}
 	attempt.Message = cmp.Or(attempt.Message, test.Message)
-	return line + ": " + attempt.Describe()
+	if line += ": " + attempt.Describe(); test.Novelty != "" {
+		line += " [" + string(test.Novelty) + "]"
+	}
+	return line
 }
 
 func firstFailure(test result.Test) result.Attempt {

@@ -59,6 +59,9 @@ type Attempt struct {
 	GPUs []GPU `json:"gpus,omitempty"`
 	// Share is the fraction of each GPU's slots that the attempt held, up to 1.
 	Share float64 `json:"share,omitempty"`
+	// Spare marks an attempt that ran outside the slots, as it was expected to use no GPU.
+	Spare bool  `json:"spare,omitempty"`
+	Usage Usage `json:"usage,omitzero"`
 	// Queued is when the lease was asked for. Start equals End if the command never started.
 	Queued time.Time `json:"queued"`
 	Start  time.Time `json:"start"`
@@ -110,6 +113,8 @@ type Test struct {
 	Message string `json:"message,omitempty"`
 	// Command is the Number of the script's command that ran it, or 0.
 	Command int `json:"command,omitempty"`
+	// Novelty is set on a failure, in a run that keeps a history.
+	Novelty Novelty `json:"novelty,omitempty"`
 	// Cached marks a result from an earlier run, which is never credited to a GPU of this one.
 	Cached bool `json:"cached,omitempty"`
 	// Extra marks work that is not on the list which shards divide, such as the check of a sweep's winner.

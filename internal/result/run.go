@@ -14,6 +14,8 @@ type Run struct {
 	JobsPerGPU int       `json:"jobs_per_gpu"`
 	Start      time.Time `json:"start"`
 	End        time.Time `json:"end"`
+	// GPUMemory is in bytes on the pool's smallest GPU, and 0 when unknown.
+	GPUMemory uint64 `json:"gpu_memory_bytes,omitempty"`
 	Invocation
 	// Interrupted marks a run that a signal or a failure limit cut short.
 	Interrupted bool   `json:"interrupted,omitempty"`

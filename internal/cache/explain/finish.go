@@ -20,7 +20,7 @@ const maxKeptLogBytes = 256 << 20
 // Finish explains the command's misses, and keeps its fingerprint in reportDir, on this host and in
 // the cache. It reports false if Bazel did not get as far as building. events may be nil, and with
 // ctx done the cache is left alone.
-func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Rememberer, reportDir string) (Explanation, bool) {
+func (r *Recording) Finish(ctx context.Context, events *bep.Build, reportDir string) (Explanation, bool) {
 	c := r.command
 	if r.stopWatch != nil && r.stopWatch() {
 		r.endpoint = nil // it has had its warning, and would only be waited for again
@@ -66,7 +66,7 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, also Remember
 		stored = nil // the next build is better compared with the last that did something
 	}
 	r.write(r.lastBuild, stored, explanation)
-	m.remember(ctx, stored, also)
+	m.remember(ctx, stored)
 	if r.disk != nil && ctx.Err() == nil {
 		if err := r.disk.trim(); err != nil {
 			c.Warn(fmt.Errorf("cannot trim the disk cache: %w", err))

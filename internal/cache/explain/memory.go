@@ -96,9 +96,9 @@ func (m *memory) asker(ctx context.Context) AskCache {
 	return func(actions []store.Digest) []store.State { return m.client.Check(ctx, actions) }
 }
 
-// remember puts a build's fingerprint, unless nil, in the cache, and then lets also add its own records.
-// It does neither if the build may not upload.
-func (m *memory) remember(ctx context.Context, stored []byte, also Rememberer) {
+// remember puts a build's fingerprint, unless nil, in the cache.
+// It does not if the build may not upload.
+func (m *memory) remember(ctx context.Context, stored []byte) {
 	if m.client == nil || m.client.Endpoint().ReadOnly {
 		return
 	}
@@ -107,10 +107,4 @@ func (m *memory) remember(ctx context.Context, stored []byte, also Rememberer) {
 			break
 		}
 	}
-	if also != nil {
-		also(ctx, m.client, m.scope())
-	}
 }
-
-// Rememberer saves further records through the build's own client, so that they share its time budget.
-type Rememberer func(context.Context, *records.Client, records.Scope)

@@ -66,7 +66,7 @@ func TestADeadCacheIsKeptFromBazel(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		explanation, _ := recording.Finish(context.Background(), &bep.Build{}, nil, t.TempDir())
+		explanation, _ := recording.Finish(context.Background(), &bep.Build{}, t.TempDir())
 		if recording.Flags[0] != "--remote_cache=" || !strings.Contains(explanation.Line(), "cache-error "+want) ||
 			len(warnings) != 1 || strings.Contains(warnings[0], "hunter2") {
 			t.Errorf("%s: got %q, %q and %q", address, recording.Flags, explanation.Line(), warnings)
@@ -76,7 +76,7 @@ func TestADeadCacheIsKeptFromBazel(t *testing.T) {
 		if err := os.Truncate(recording.log, 0); err != nil {
 			t.Fatal(err)
 		}
-		recording.Finish(context.Background(), &bep.Build{}, nil, t.TempDir())
+		recording.Finish(context.Background(), &bep.Build{}, t.TempDir())
 		if last, err := readExplanation(recording.lastBuild); err != nil || len(last.Warnings) != 1 {
 			t.Errorf("want a warning that the explanation is stale, got %+v, %v", last, err)
 		}

@@ -14,7 +14,9 @@ func fromCache(ctx context.Context, client *records.Client, scope records.Scope,
 	if !found {
 		return Timings{}, nil
 	}
-	return Decode(record.Data)
+	timings, err := Decode(record.Data)
+	timings.seenFrom("")
+	return timings, err
 }
 
 // Share merges t into the cache's record of a tool's timings, which it reads afresh for what other
@@ -25,6 +27,6 @@ func (t Timings) Share(ctx context.Context, client *records.Client, scope record
 	}
 	if merged, err := fromCache(ctx, client, scope, tool); !errors.As(err, &VersionError{}) {
 		merged.Merge(t)
-		client.Save(ctx, scope, tool+recordSuffix, merged.Encode())
+		client.Save(ctx, scope, tool+recordSuffix, merged.encodeWithin(records.MaxSize))
 	}
 }

@@ -14,9 +14,10 @@ import (
 const (
 	// FormatVersion is the version of the stored form.
 	FormatVersion = 1
-	// MaxBytes is the size of the largest history that is read or written: about 400,000 tests.
-	MaxBytes = 64 << 20
+	// MaxBytes is the size of the largest history that is read or written: about 800,000 tests.
+	MaxBytes = 256 << 20
 
+	maxRuns    = 1 << 30
 	maxSeconds = 365 * 24 * 60 * 60
 )
 
@@ -35,11 +36,13 @@ func (e VersionError) Error() string {
 }
 
 // Encode returns the stored form. Past MaxBytes it leaves out the tests measured longest ago.
-func (t Timings) Encode() []byte {
+func (t Timings) Encode() []byte { return t.encodeWithin(MaxBytes) }
+
+func (t Timings) encodeWithin(limit int) []byte {
 	for {
-		// Marshal fails only on a number that is not finite, which neither Decode nor FromTests gives.
+		// Marshal fails only on a number that is not finite, which neither Decode nor After gives.
 		data, _ := json.Marshal(stored{FormatVersion, FormatVersion, t})
-		if len(data) < MaxBytes {
+		if len(data) < limit {
 			return append(data, '\n')
 		}
 		t = t.Latest(len(t) * 3 / 4)
@@ -65,6 +68,7 @@ func Decode(data []byte) (Timings, error) {
 	}
 	var file stored
 	err := json.Unmarshal(data, &file)
+	file.Version = max(file.Version, file.FormatVersion)
 	switch {
 	case file.Version > FormatVersion:
 		return Timings{}, VersionError{file.Version}
@@ -73,16 +77,33 @@ func Decode(data []byte) (Timings, error) {
 	case file.Version != FormatVersion:
 		return Timings{}, fmt.Errorf("not a history: it has no format version %d", FormatVersion)
 	}
-	timings, now := make(Timings, len(file.Tests)), time.Now().UnixMilli()
+	if file.Tests == nil {
+		return Timings{}, nil
+	}
+	latest := time.Now().Add(time.Minute).UnixMilli()
 	for name, timing := range file.Tests {
 		if timing.Seconds < 0 || timing.Seconds > maxSeconds {
-			return Timings{}, fmt.Errorf("history is damaged: %q took %g seconds", name, timing.Seconds)
+			return Timings{}, fmt.Errorf("history is damaged: %.200q took %g seconds", name, timing.Seconds)
 		}
-		// A date from a fast clock would otherwise beat every real measurement until it came.
-		if timing.Measured > now+time.Minute.Milliseconds() {
-			timing.Measured = 0
-		}
-		timings[name] = timing
+		file.Tests[name] = timing.checked(latest)
 	}
-	return timings, nil
+	return file.Tests, nil
+}
+
+// checked returns a stored entry without what no run can have written.
+func (t Timing) checked(latest int64) Timing {
+	// A date from a fast clock would otherwise beat every real measurement until it came.
+	if t.Measured > latest {
+		t.Measured = 0
+	}
+	if t.Runs > maxRuns || min(t.Failures, t.Flaky) < 0 || max(t.Failures, t.Flaky) > t.Runs || len(t.Recent) > recentRuns {
+		t.Outcomes = Outcomes{}
+	}
+	t.Uses = slices.DeleteFunc(t.Uses[:min(len(t.Uses), maxClasses)], func(u Use) bool {
+		return max(u.Measured, u.OnGPU, u.OffGPU, u.Widened) > latest || u.GPUs < 0
+	})
+	if len(t.Uses) == 0 {
+		t.Uses = nil
+	}
+	return t
 }

@@ -17,20 +17,23 @@ import (
 	"gpushard/internal/result"
 )
 
-func TestFromTestsKeepsOnlyWhatRanToAnEnd(t *testing.T) {
+func TestAfterKeepsOnlyWhatRanToAnEnd(t *testing.T) {
 	start := time.UnixMilli(1000)
 	took := func(group string, seconds time.Duration) result.Attempt {
 		return result.Attempt{Group: group, Start: start, End: start.Add(seconds * time.Second)}
 	}
 	one := []result.Attempt{took("", 1)}
-	got := history.FromTests([]result.Test{
+	got := history.Timings{}.After([]result.Test{
 		{Name: "retried", Status: result.Flaky, Attempts: []result.Attempt{took("", 9), took("", 2)}},
 		{Name: "split", Status: result.Failed, Attempts: []result.Attempt{took("a", 3), took("b", 4)}},
 		{Name: "cached", Status: result.Passed, Cached: true, Attempts: one},
 		{Name: "cut short", Status: result.NotRun, Attempts: one},
 		{Name: "no GPU", Status: result.Infrastructure, Attempts: one},
-	})
-	want := history.Timings{"retried": {Seconds: 2, Measured: 3000}, "split": {Seconds: 7, Measured: 5000, Partial: true}}
+	}, "")
+	want := history.Timings{
+		"retried": {Seconds: 2, Measured: 3000, Outcomes: history.Outcomes{Runs: 1, Flaky: 1, Recent: "r"}},
+		"split":   {Seconds: 7, Measured: 5000, Partial: true, Outcomes: history.Outcomes{Runs: 1, Failures: 1, Recent: "f"}},
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/cache/records"
+	"gpushard/internal/result"
 )
 
 // Store is what earlier runs of one tool measured, in a file and in the cache. No verdict depends
@@ -15,7 +16,9 @@ import (
 type Store struct {
 	Tool string
 	// Path is empty when there is nowhere to keep a file, and Cache nil without a cache.
-	Path    string
+	Path string
+	// Project marks this project's entries in a file that holds others' too.
+	Project string
 	Cache   *records.Client
 	Scope   func() records.Scope
 	Console *console.Console
@@ -33,6 +36,7 @@ func (s *Store) Known(ctx context.Context) Timings {
 		if s.warned = err != nil && !errors.Is(err, fs.ErrNotExist); s.warned {
 			s.Console.Warnf("ignoring the history: %v", err)
 		}
+		s.known.seenFrom(s.Project)
 		if s.Cache == nil {
 			return
 		}
@@ -45,14 +49,14 @@ func (s *Store) Known(ctx context.Context) Timings {
 	return s.known
 }
 
-// Save adds a run's measurements to the file and the cache.
-func (s *Store) Save(ctx context.Context, measured Timings) {
+// Save adds what a run measured on a class of hardware to the file and the cache.
+func (s *Store) Save(ctx context.Context, tests []result.Test, class string) {
+	measured := s.Known(ctx).After(tests, class)
 	if len(measured) == 0 {
 		return
 	}
-	s.Known(ctx)
 	if s.Path != "" {
-		if _, err := Save(s.Path, measured); err != nil && !s.warned {
+		if _, err := Save(s.Path, measured.markedAs(s.Project)); err != nil && !s.warned {
 			s.Console.Warnf("cannot save the history: %v", err)
 		}
 	}

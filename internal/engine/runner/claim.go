@@ -23,6 +23,8 @@ type claim struct {
 	locks string
 	// whole says that the request is for all of the candidates, however many those are.
 	whole bool
+	// stated is the request that the settings alone make, if the history has changed it.
+	stated *lease.Request
 }
 
 // claimFor turns needs into a claim, or says why they can never be met.
@@ -33,13 +35,13 @@ func (r *Runner) claimFor(name string, needs config.Needs) (claim, error) {
 	}
 	devices := r.pool.Devices
 	if request.Count == 0 {
-		return claim{request: request}, nil
+		return claim{request: request}.learned(needs.Learned), nil
 	}
 	if request.Count == config.CountAll {
 		request.Count = max(len(devices), 1)
 	}
 	if needs.Exclusive || needs.Count != 1 && !r.outer.shared {
-		request.Slots = 1
+		request.Slots, request.Alone = 1, true
 	}
 	where, widen := "the pool", "widen the pool (--gpus, *_VISIBLE_DEVICES, TF_GPU_COUNT)"
 	if r.outer.id != "" {
@@ -69,7 +71,7 @@ func (r *Runner) claimFor(name string, needs config.Needs) (claim, error) {
 		return claim{}, fmt.Errorf("%s needs %s with %s of memory, but %s has %d that large (the largest has %s); lower its memory or use larger GPUs",
 			name, console.Count(request.Count, "GPU"), console.Size(needs.Memory), where, len(c.candidates), console.Size(largest))
 	}
-	return c, nil
+	return c.learned(needs.Learned), nil
 }
 
 // Gets says what a test with these needs would be given, or why it could not run.
@@ -96,7 +98,8 @@ func (c claim) shared() bool { return c.request.Count > 0 && c.request.Slots > 1
 
 // alone returns the claim for whole GPUs.
 func (c claim) alone() claim {
-	c.request.Slots = 1
+	c = c.unlearned()
+	c.request.Slots, c.request.Alone, c.stated = 1, true, nil
 	return c
 }
 
@@ -111,7 +114,7 @@ func (r *Runner) avoiding(c claim, devices []gpu.Device) (claim, bool) {
 			return slices.ContainsFunc(devices, func(avoided gpu.Device) bool { return same(device, avoided) })
 		})
 		if len(others) >= c.request.Count {
-			return claim{request: c.request, candidates: others}, true
+			return claim{request: c.request, candidates: others, stated: c.stated}, true
 		}
 	}
 	return c, false

@@ -61,9 +61,10 @@ func (r *Runner) testEnv(env environ.Env, c claim, held *lease.Lease, devices []
 	if simulated := r.pool.Host.Simulated; simulated != "" {
 		env = env.With("GPUSHARD_SIMULATE", simulated)
 	}
-	if held == nil {
+	if held == nil || len(devices) == 0 {
 		return env
 	}
+	c = c.asTold(r.leasable(devices[0]).VRAM)
 	memory := r.outer.memory
 	if c.shared() {
 		if memory = c.request.Memory; memory == 0 {

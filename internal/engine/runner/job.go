@@ -11,6 +11,7 @@ import (
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/usage"
 	"gpushard/internal/result"
 )
 
@@ -72,6 +73,8 @@ type Attempt struct {
 	Retry int
 	// BeforeStop is for proc.Command. At a timeout it records what the test's processes were doing.
 	BeforeStop func(root int)
+	// Follow measures the processes below root. Command calls it.
+	Follow func(root int, tree usage.Tree)
 }
 
 // Place says where the attempt runs, as in "on GPU 3".
@@ -87,5 +90,10 @@ func (a Attempt) Command() proc.Command {
 	return proc.Command{
 		Args: a.Args, Env: a.Env, Hold: a.Lease, CPUs: a.CPUs, Stdout: a.Output, Stderr: a.Output,
 		Supervised: true, BeforeStop: a.BeforeStop,
+		Started: func(root int) {
+			if a.Follow != nil { // a tenant starts outside any attempt
+				a.Follow(root, usage.Command)
+			}
+		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 // Describe adds the pool, its quarantine and the use of each workaround to a record that has its tests.
 func (r *Runner) Describe(run *result.Run) {
 	run.HostID, run.Simulated, run.JobsPerGPU, run.Pool = hostID(), r.pool.Host.Simulated, max(run.JobsPerGPU, r.JobsPerGPU()), nil
+	run.GPUMemory = r.GPUMemory()
 	for _, device := range r.pool.Devices {
 		run.Pool = append(run.Pool, device.Record())
 	}

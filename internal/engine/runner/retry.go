@@ -25,7 +25,9 @@ func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaroun
 	}
 	var suspect []gpu.Device
 	for {
-		attempt, devices := r.attempt(ctx, job, r.awayFromTimeout(job, c), group, earlier+len(attempts))
+		attempt, devices := r.measuredAttempt(job, r.awayFromTimeout(job, c), func(job Job, c claim) (result.Attempt, []gpu.Device) {
+			return r.attempt(ctx, job, c, group, earlier+len(attempts))
+		})
 		if len(attempts) > 0 && (attempt.Status == result.Infrastructure || attempt.Status == result.NotRun) {
 			r.say(job, "the failure stands, since its retry did not run: "+attempt.Message)
 			return attempts
@@ -39,6 +41,9 @@ func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaroun
 			return attempts
 		}
 
+		if attempt.Spare && !attempt.OffGPU() {
+			c = c.unlearned()
+		}
 		next, how := r.nextClaim(c, attempt.Cause, devices, &budget)
 		failure := attempt.Describe()
 		if where := attempt.Where(); where != "" {

@@ -18,6 +18,7 @@ import (
 	"gpushard/internal/host/health"
 	"gpushard/internal/host/lease"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/usage"
 )
 
 const maxDefaultJobsPerGPU = 8
@@ -35,6 +36,8 @@ type Options struct {
 	RunID string
 	// LeaseToken, if set, is the front end's lease.Dir.Token.
 	LeaseToken string
+	// MeasureOne measures the one test of a process that ends with it.
+	MeasureOne bool
 }
 
 // Runner runs tests on one pool. It is safe for concurrent use.
@@ -48,8 +51,10 @@ type Runner struct {
 	leases   lease.Dir
 	monitor  health.Monitor
 	patterns health.Patterns
-	runID    string
-	outer    outerLease
+	// meter is nil in a run that measures nothing.
+	meter *usage.Meter
+	runID string
+	outer outerLease
 	// leasesAbove gives the leases that this process's ancestors were started in.
 	leasesAbove func() []string
 }
@@ -80,6 +85,10 @@ func Open(options Options) (*Runner, error) {
 		if err := r.leases.CheckToken(options.LeaseToken); err != nil {
 			return nil, err
 		}
+	}
+	if options.MeasureOne {
+		r.meter = usage.NewMeter(r.pool.Host)
+		r.meter.OneTest = true
 	}
 	r.monitor = health.Monitor{
 		Host: r.pool.Host, Leases: r.leases, Console: r.console,

@@ -20,7 +20,7 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 	if job.StopStarting.Err() != nil || ctx.Err() != nil {
 		return nil, errors.Join(context.Cause(job.StopStarting), context.Cause(ctx))
 	}
-	if c.request.Count == 0 {
+	if c.request.Count == 0 && c.request.HostMemory == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -33,7 +33,7 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 		defer time.AfterFunc(time.Until(job.Deadline), func() { cancel(ErrOutOfTime) }).Stop()
 	}
 	if job.Timed {
-		c.request.NodeHold = lease.NodeShared
+		c.request.NodeHold, c.request.Alone = lease.NodeShared, c.request.Slots == 1
 	}
 
 	began, obstacle := time.Now(), "the lease directory was locked"
@@ -89,6 +89,12 @@ func (r *Runner) hiddenNesting(wait lease.Wait) error {
 }
 
 func (c claim) describe() string {
+	if c.request.Spare {
+		return "a spare core, with a GPU in view"
+	}
+	if c.request.Count == 0 {
+		return console.Size(c.request.HostMemory) + " of host memory"
+	}
 	if c.locks != "" {
 		return "the lock " + strings.ReplaceAll(c.locks, ",", " and the lock ")
 	}
@@ -111,6 +117,8 @@ func (r *Runner) describeWait(c claim, wait lease.Wait) string {
 		return fmt.Sprintf("a live ticket in %s is damaged, or from a newer gpushard: %s", r.leases.Path, strings.Join(wait.Unreadable, ", "))
 	case lease.RunCapped:
 		reason = fmt.Sprintf("the run is at its --max-jobs of %d", c.request.MaxJobs)
+	case lease.HostFull:
+		reason = "the run's other tests have the host's memory"
 	case lease.NodeBusy:
 		reason = "the NUMA node is in use"
 	case lease.Queued:

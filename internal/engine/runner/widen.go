@@ -60,7 +60,8 @@ func uncovered(narrow result.Attempt, reason string) result.Attempt {
 
 // wholePool returns the claim for every GPU that could serve c, each to itself.
 func (c claim) wholePool() claim {
-	c.whole, c.request.Count, c.request.Slots, c.request.Memory = true, len(c.candidates), 1, 0
+	c = c.alone()
+	c.whole, c.request.Count, c.request.Memory = true, len(c.candidates), 0
 	return c
 }
 

@@ -58,7 +58,7 @@ func (s *Session) WarnOfCache(err error) {
 
 // openRecords returns nil if there is no cache.
 func (s *Session) openRecords() (*records.Client, error) {
-	endpoint, err := s.CacheEndpoint()
+	endpoint, err := s.anyCacheEndpoint()
 	if endpoint == nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,17 +17,21 @@ const dryRunFormat = 1
 type listed struct {
 	Name string `json:"name"`
 	// Count is a number of GPUs, with "all" worked out for this pool.
-	Count     int      `json:"count"`
-	Memory    uint64   `json:"memory_bytes,omitempty"`
-	Exclusive bool     `json:"exclusive"`
-	Arch      string   `json:"arch,omitempty"`
-	Gets      string   `json:"gets"`
-	Why       []string `json:"why"`
+	Count     int    `json:"count"`
+	Memory    uint64 `json:"memory_bytes,omitempty"`
+	Exclusive bool   `json:"exclusive"`
+	Arch      string `json:"arch,omitempty"`
+	// Spare marks a test that runs outside the slots, since it has used no GPU.
+	Spare      bool     `json:"spare,omitempty"`
+	HostMemory uint64   `json:"host_memory_bytes,omitempty"`
+	Gets       string   `json:"gets"`
+	Why        []string `json:"why"`
 }
 
 // List adds a test to a dry run's list, which is printed when the session ends.
 func (s *Session) List(name string, needs config.Needs, why []config.Declaration) {
 	entry := listed{Name: name, Count: needs.Count, Memory: needs.Memory, Exclusive: needs.Exclusive, Arch: needs.Arch, Gets: s.Runner.Gets(needs)}
+	entry.Memory, entry.Spare, entry.HostMemory = cmp.Or(needs.Memory, needs.Learned.Memory), needs.Learned.Spare, needs.Learned.HostMemory
 	if needs.Count == config.CountAll {
 		entry.Count = len(s.Runner.Pool().Devices)
 	}

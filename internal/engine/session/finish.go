@@ -57,6 +57,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 	}
 	run := s.completeRecord()
 	tests, hasTests := run.Tests, len(run.Tests) > 0
+	s.markFailures(tests)
 	if hasTests && s.Outer == nil && s.Record.ranEverything() && s.Rerun == nil && !run.Interrupted {
 		s.warnOfUnusedSettings(run)
 	}
@@ -72,8 +73,8 @@ func (s *Session) finish(code int, err error) (int, error) {
 			s.Console.Warnf("%v", handErr) // the script's report says so too
 		}
 	}
-	if s.History != nil && !s.Record.unmeasured {
-		s.History.Save(context.WithoutCancel(s.Context), history.FromTests(tests))
+	if s.planner != nil && hasTests && !s.Record.unmeasured {
+		s.History.Save(context.WithoutCancel(s.Context), tests, history.ClassOf(s.Runner.Pool()))
 	}
 	// A pager may take its time, unless the run has to end.
 	if !s.OwnSignals && !s.Record.timedOut.Load() {

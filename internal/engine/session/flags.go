@@ -35,7 +35,7 @@ func AddFlags(set *pflag.FlagSet, groups config.Group, spelling config.Spelling)
 // WithSuite adds the flags of a front end that hands its tests to a suite.
 func (f *Flags) WithSuite() *Flags {
 	name, cache := f.Spelling.Flag, f.Spelling.Respell("--cache")
-	f.set.StringVar(&f.HistoryFile, name("history"), "", "the `FILE` of test timings (default one in the user's cache)")
+	f.set.StringVar(&f.HistoryFile, name("history"), "", "the `FILE` of what tests took (default one in the user's cache)")
 	f.set.StringVar(&f.PlanFile, name("plan"), "", "balance --num-shards by this `FILE`, the same copy of a history for every shard")
 	f.set.BoolVar(&f.CacheReadOnly, name("cache-read-only"), false, "read from "+cache+", and upload nothing")
 	f.set.StringArrayVar(&f.CacheFlags, name("cache-flag"), nil, "a Bazel `FLAG` for reaching "+cache+", such as --credential_helper=PATH; repeatable")

@@ -16,6 +16,8 @@ type ruleUse struct {
 	tags map[string]bool
 	// names holds those tests' own names, which the report may have changed.
 	names []string
+	// byCommand holds the lines of the rules whose run has selected a test.
+	byCommand map[int]bool
 }
 
 func (u *ruleUse) note(name string, tags []string) {
@@ -56,7 +58,7 @@ rules:
 			}
 		}
 		switch {
-		case rule.Selects("", tags):
+		case rule.Selects("", tags), s.rules.byCommand[rule.Line]:
 		case len(rule.Tags) > 0 && len(rule.Match) == 0 && len(tags) == 0:
 			s.Console.Warnf("%s:%d: this [[test]] rule matched nothing: it selects by tags, and no %s test of this run has any; select with match",
 				s.Settings.File, rule.Line, s.Tool)

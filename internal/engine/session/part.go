@@ -59,6 +59,7 @@ func (s *Session) narrowPool(env environ.Env) error {
 	if openErr != nil {
 		return openErr
 	}
+	narrow.Measure(s.meter)
 	s.Runner, narrow.AdjustEnv = narrow, whole.AdjustEnv
 	return err
 }

@@ -20,10 +20,12 @@ import (
 	"gpushard/internal/cache/jit"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/history"
+	"gpushard/internal/engine/learn"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/usage"
 	"gpushard/internal/result"
 )
 
@@ -94,9 +96,12 @@ type Session struct {
 type shared struct {
 	Progress Progress
 
-	start   time.Time
-	rules   ruleUse
-	dryRun  []listed
+	start  time.Time
+	rules  ruleUse
+	dryRun []listed
+	// meter and planner are nil in a run that does not learn.
+	meter   *usage.Meter
+	planner func() *learn.Planner
 	closers []func()
 
 	cacheWarning sync.Once
@@ -226,6 +231,7 @@ func (s *Session) OpenPool() error {
 		if s.Outer != nil && s.Outer.HasPool && errors.Is(s.NoPool, gpu.ErrMasked) {
 			s.Settings.Count = 0 // the script has hidden the GPUs from this runner
 		}
+		s.startLearning()
 		return s.ShareJITCaches()
 	case <-s.Context.Done():
 		return context.Cause(s.Context)

@@ -60,6 +60,9 @@ type Crew struct {
 // NewCrew returns a crew with no worker. Call Run or Dismiss.
 func NewCrew(ctx context.Context, s *session.Session, options CrewOptions) *Crew {
 	c := &Crew{CrewOptions: options, session: s, families: map[string]*family{}}
+	if fit := s.Planner().Workers(); fit > 0 {
+		c.Workers = cmp.Or(c.Workers, fit)
+	}
 	c.ctx, c.stop = context.WithCancelCause(ctx)
 	return c
 }

@@ -53,7 +53,7 @@ func (g *Guided) Run(ctx context.Context, test *Test, job runner.Job) result.Tes
 
 	g.room.L.Lock()
 	defer g.room.L.Unlock()
-	if repeated {
+	if test.usedGPU = ran.UsedGPU(); repeated {
 		g.queue.count(test, -1)
 	} else {
 		g.queue.finish(test)

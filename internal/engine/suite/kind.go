@@ -42,7 +42,7 @@ type kind struct {
 func (c *Crew) kindFor(needs config.Needs, group workaround.Group) *kind {
 	devices := c.session.Runner.Pool().Devices
 	slots, shares := cmp.Or(needs.JobsPerGPU, c.session.Runner.WorkersPerGPU()), 1
-	needs.JobsPerGPU = slots
+	needs.JobsPerGPU, needs.Learned = slots, config.Learned{} // a worker's lease outlasts any one test
 	if len(devices) > 0 && devices[0].VRAM > 0 && needs.Memory > 0 {
 		const usable = 0.8 // of its share, a framework is told to take this much
 		exact := float64(needs.Memory) * float64(slots) / float64(devices[0].VRAM)
@@ -73,6 +73,7 @@ func (c *Crew) kindFor(needs config.Needs, group workaround.Group) *kind {
 // leaseFor returns a test's needs with the lease that its kind's workers hold.
 func (k *kind) leaseFor(needs config.Needs) config.Needs {
 	needs.Count, needs.Memory, needs.Exclusive, needs.JobsPerGPU = k.needs.Count, k.needs.Memory, k.needs.Exclusive, k.needs.JobsPerGPU
+	needs.Learned = k.needs.Learned
 	return needs
 }
 

@@ -11,9 +11,13 @@ type limits struct {
 
 // lane holds the tests that wait for the same things, in order.
 type lane struct {
-	needsGPU bool
-	group    string
-	tests    []*Test
+	laneKey
+	tests []*Test
+}
+
+type laneKey struct {
+	needsGPU, spare, unproven bool
+	group                     string
 }
 
 // queue decides which test starts next: the first in order that has room. A test that waits for its
@@ -24,24 +28,28 @@ type queue struct {
 
 	inGroup      map[string]int
 	onGPU, onCPU int // under way
+	spares       int // those of onCPU that would take a slot, if it were not for the history
+	guesser      guesser
 	gpuTestsLeft int // under way or not started
 	// blocked counts tests under way that are waiting for a lease, and so use no core.
 	blocked int
 }
 
 func newQueue(tests []*Test, l limits) *queue {
-	q := &queue{limits: l, inGroup: map[string]int{}}
+	q := &queue{limits: l, inGroup: map[string]int{}, guesser: guesser{folders: map[string]*evidence{}}}
 	for rank, t := range tests {
 		t.rank = rank
 		if t.Group == "" && t.Needs.Locks != "" { // or they would fill the slots while they wait for each other
 			t.Group, t.GroupLimit = "locks "+t.Needs.Locks, 1
 		}
-		i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.needsGPU == t.needsGPU() && l.group == t.Group })
+		q.guesser.note(t)
+		key := laneKey{t.needsGPU(), t.Needs.Learned.Spare, t.Needs.Learned.Unproven, t.Group}
+		i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.laneKey == key })
 		if i < 0 {
-			i, q.lanes = len(q.lanes), append(q.lanes, &lane{needsGPU: t.needsGPU(), group: t.Group})
+			i, q.lanes = len(q.lanes), append(q.lanes, &lane{laneKey: key})
 		}
 		q.lanes[i].tests = append(q.lanes[i].tests, t)
-		if t.needsGPU() {
+		if t.takesSlot() {
 			q.gpuTestsLeft++
 		}
 	}
@@ -53,6 +61,11 @@ func (q *queue) width() int {
 	width := min(q.slots, q.gpuTestsLeft)
 	if slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.needsGPU }) {
 		width = max(q.cores, width+1)
+	}
+	if slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.spare }) {
+		width = max(q.cores, q.slots, width+1)
+	} else if slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.unproven }) {
+		width = max(q.cores, width)
 	}
 	if q.workers > 0 {
 		width = min(width, q.workers)
@@ -83,8 +96,10 @@ func (q *queue) hasRoom(t *Test) bool {
 		return false
 	case t.Group != "" && q.inGroup[t.Group] >= max(t.GroupLimit, 1):
 		return false
-	case t.needsGPU():
-		return q.onGPU < q.slots
+	case t.takesSlot():
+		return q.onGPU < q.slots || t.Needs.Learned.Unproven && q.underWay()-q.blocked < q.cores && q.guesser.allows(t, q.slots)
+	case t.needsGPU() && q.onGPU+q.spares < q.slots: // it would have had a slot by now
+		return true
 	}
 	// One always runs, or a long one would be left until the GPUs had nothing to do.
 	spare := q.cores - (min(q.slots, q.gpuTestsLeft) - q.blocked)
@@ -93,17 +108,30 @@ func (q *queue) hasRoom(t *Test) bool {
 
 func (q *queue) finish(t *Test) {
 	q.count(t, -1)
-	if t.needsGPU() {
+	if t.Needs.Learned.Unproven {
+		q.guesser.note(t)
+	}
+	if t.takesSlot() {
 		q.gpuTestsLeft--
 	}
 }
 
 func (q *queue) count(t *Test, change int) {
 	q.inGroup[t.Group] += change
-	if t.needsGPU() {
+	learned := &t.Needs.Learned
+	if change > 0 && learned.Unproven && !learned.Spare && q.onGPU >= q.slots { // only a guess can have let it start
+		learned.Spare = true
+		q.gpuTestsLeft--
+	}
+	if t.takesSlot() {
 		q.onGPU += change
-	} else {
-		q.onCPU += change
+		return
+	}
+	if q.onCPU += change; learned.Spare {
+		q.spares += change
+	}
+	if learned.Spare && learned.Unproven {
+		q.guesser.folderOf(t).guessed += change
 	}
 }
 

@@ -50,9 +50,13 @@ type Test struct {
 	inPlace bool
 	rank    int // in the order of starting
 	usual   time.Duration
+	// usedGPU is from the history, and from this run once the test has ended. nil is unknown.
+	usedGPU *bool
 }
 
 func (t *Test) needsGPU() bool { return t.Needs.Count != 0 }
+
+func (t *Test) takesSlot() bool { return t.needsGPU() && !t.Needs.Learned.Spare }
 
 // Options say how a list is run.
 type Options struct {
@@ -86,14 +90,11 @@ type Suite struct {
 // New puts the tests in order. It fails if one of them needs a GPU and the host has none to give.
 // In a dry run it lists them, and the suite is empty.
 func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
-	var known history.Timings
-	if s.History != nil {
-		known = s.History.Known(s.Context)
-	}
+	planner := s.Planner()
+	known := planner.Known
 	for _, t := range tests {
-		if known[t.Name].NeedsWholePool() && t.Needs.Count == 1 && !t.Needs.NoWiden && !slices.ContainsFunc(t.Why, setsCount) {
-			t.Needs.Count, t.Why = config.CountAll, append(t.Why, config.Declaration{Source: "history: it skipped with part of the pool"})
-		}
+		t.Needs, t.Why = planner.Apply(t.Name, t.Needs, t.Why)
+		t.usedGPU = known[t.Name].On(planner.Class).UsedGPU()
 	}
 	if s.Flags.DryRun {
 		for _, t := range tests {
@@ -107,7 +108,7 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 			return nil, s.NoPool
 		}
 		// A rule may let some tests take a smaller share than the default.
-		room.slots = max(room.slots, t.Needs.JobsPerGPU*len(s.Runner.Pool().Devices))
+		room.slots = max(room.slots, max(t.Needs.JobsPerGPU, t.Needs.Learned.JobsPerGPU)*len(s.Runner.Pool().Devices))
 		if timing := known[t.Name]; !timing.Partial {
 			t.usual = time.Duration(timing.Seconds * float64(time.Second))
 		}
@@ -118,8 +119,6 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 	}
 	return &Suite{session: s, options: options, tests: tests, queue: newQueue(tests, room)}, nil
 }
-
-func setsCount(d config.Declaration) bool { return d.Set["count"] != "" }
 
 // longestFirst orders tests by the first source that knows each, and then by the tool's estimate.
 // A test that nobody has timed goes first, since it could be the longest.
@@ -155,7 +154,7 @@ func (s *Suite) Run(ctx context.Context, perform Perform) error {
 				break
 			}
 			t := &turn{Suite: s, test: test, updates: updates, stop: stop, letNextAsk: func() {}}
-			if test.needsGPU() {
+			if test.takesSlot() {
 				inLine := make(chan struct{})
 				t.mayAsk, t.letNextAsk, lastInLine = lastInLine, sync.OnceFunc(func() { close(inLine) }), inLine
 			}

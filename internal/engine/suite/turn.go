@@ -46,7 +46,7 @@ func (t *turn) run(ctx context.Context, job runner.Job) result.Test {
 	}
 	test := t.session.Runner.Run(ctx, job)
 	t.setWaiting(false)
-	test.Name = name
+	test.Name, t.test.usedGPU = name, test.UsedGPU()
 	test = t.record(ctx, t.stop, test)
 	progress.Done(name, test.Status.IsFailure())
 	return test

@@ -40,6 +40,9 @@ func (h *Handoff) Admit(label string, env environ.Env, flags *config.Flags, out 
 	if needs.Count > 0 && !needs.NoWiden && h.Local != nil && slices.Contains(h.Local.WholePool, shardName(label, env)) {
 		needs.Count = config.CountAll
 	}
+	if h.Local != nil {
+		needs.Learned, options.MeasureOne = h.Local.Learned[shardName(plainLabel(label), env)], h.Local.Measure
+	}
 	if limit := h.realTimeout(env); limit > 0 {
 		needs.Timeout = min(cmp.Or(needs.Timeout, limit), limit)
 	}
@@ -51,7 +54,11 @@ func (h *Handoff) Admit(label string, env environ.Env, flags *config.Flags, out 
 		}
 	}
 	if h.Local != nil && h.Local.CPUTests > 0 {
-		if err := (gate{filepath.Join(h.localDir, gateFolder), h.Local.CPUTests}).enter(needs.Count); err != nil {
+		count := needs.Count
+		if needs.Learned.Spare && count == 1 {
+			count = 0
+		}
+		if err := (gate{filepath.Join(h.localDir, gateFolder), h.Local.CPUTests}).enter(count); err != nil {
 			out.Warnf("starting out of turn: %v", err)
 		}
 	}

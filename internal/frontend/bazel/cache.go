@@ -7,8 +7,6 @@ import (
 	"gpushard/internal/base/console"
 	"gpushard/internal/cache/doctor"
 	"gpushard/internal/cache/explain"
-	"gpushard/internal/cache/records"
-	"gpushard/internal/engine/history"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
@@ -73,15 +71,13 @@ func (c *Command) warnOfUnusedCache() {
 }
 
 // Finish explains the command's misses and remembers the build. It returns nil if nothing was built.
-func (c *CacheRecording) Finish(outcome Outcome, tests []result.Test, reportDir string) *result.CacheUse {
+func (c *CacheRecording) Finish(outcome Outcome, reportDir string) *result.CacheUse {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	if outcome.Interrupted {
 		cancel() // whoever stopped the build should not wait for the cache
 	}
-	explanation, ok := c.recording.Finish(ctx, outcome.Build, func(ctx context.Context, client *records.Client, scope records.Scope) {
-		history.FromTests(tests).Share(ctx, client, scope, "bazel")
-	}, reportDir)
+	explanation, ok := c.recording.Finish(ctx, outcome.Build, reportDir)
 	if !ok {
 		return nil
 	}

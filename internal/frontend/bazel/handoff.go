@@ -80,6 +80,9 @@ type Local struct {
 	Tags map[string][]string `json:"tags,omitempty"`
 	// WholePool names the tests that have needed the whole pool before.
 	WholePool []string `json:"whole_pool,omitempty"`
+	// Measure asks each wrapper to measure its test, and Learned holds, by name, what earlier runs measured.
+	Measure bool                      `json:"measure,omitempty"`
+	Learned map[string]config.Learned `json:"learned,omitempty"`
 	// CPUTests is set when the wrappers queue at a gate, and is how many tests with no GPU it lets run.
 	CPUTests int `json:"cpu_tests,omitempty"`
 }

@@ -38,12 +38,9 @@ func (c *Command) schedule(s *session.Session, tests []plannedTest, chained bool
 	}
 	flags = append(flags, poolDefines(c.Version, devices, usual)...)
 
-	widened := map[string]bool{}
-	for _, name := range c.handoff.Local.WholePool {
-		widened[labelIn(name)] = true
-	}
+	repacked, hasSpares := c.handoff.Local.repacked(s.Runner.GPUMemory())
 	mixed := room.share > 0 && slices.ContainsFunc(tests, func(t plannedTest) bool {
-		return t.needs.Count == 0 || widened[t.label] || newCapacity(devices, t.needsWith(usual), 0).share != room.share && !t.queuedByBazel(c)
+		return t.needs.Count == 0 || repacked[t.label] || newCapacity(devices, t.needsWith(usual), 0).share != room.share && !t.queuedByBazel(c)
 	})
 	// A wrapper of the user's may have slots of its own, as many as their --local_test_jobs.
 	if !mixed || c.testsAreRemote() || chained && settings.MaxJobs > 0 {
@@ -51,6 +48,9 @@ func (c *Command) schedule(s *session.Session, tests []plannedTest, chained bool
 	}
 	// Bazel gives every untagged test the same resources, so here the wrappers do the queueing.
 	cpuTests := c.plainTestJobs(room.cpus)
+	if hasSpares { // they had the slots before
+		cpuTests = max(cpuTests, room.slots())
+	}
 	c.handoff.Local.CPUTests = cpuTests
 	window := room.slots() + cpuTests + lookahead
 	flags = append(flags, "--local_test_jobs="+strconv.Itoa(window))

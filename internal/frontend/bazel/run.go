@@ -11,7 +11,6 @@ import (
 
 	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/jit"
-	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
@@ -59,26 +58,13 @@ func Test(r Request) (int, error) {
 	})
 }
 
-// list makes a dry run's list.
-func list(s *session.Session, tests []plannedTest) {
-	for _, test := range tests {
-		if test.needs.Count > 0 && !test.needs.NoWiden && s.History.Known(s.Context)[test.label].NeedsWholePool() {
-			test.needs.Count = config.CountAll
-			test.why = append(test.why, config.Declaration{Source: "history: its cases skipped with part of the pool"})
-		}
-		if !test.filtered {
-			s.List(test.label, test.needs, test.why)
-		}
-	}
-}
-
 func (c *Command) test(s *session.Session, tests []plannedTest, cache *CacheRecording, prefix []string) (int, error) {
 	c.Flags = append(c.Flags, recordFlags(c.Version, c.Options)...)
 	outcome, err := c.run(c.Line)
 	if err != nil {
 		return refusal(err)
 	}
-	use := cache.Finish(outcome, outcome.Tests, s.ReportDir)
+	use := cache.Finish(outcome, s.ReportDir)
 	if outcome.ExitCode != 0 { // the command that reruns the failures is then the last line
 		cache.PrintLine()
 	}
@@ -127,7 +113,7 @@ func Build(r Request) (int, error) {
 		if err != nil {
 			return refusal(err)
 		}
-		cache.Finish(outcome, nil, dir)
+		cache.Finish(outcome, dir)
 		cache.PrintLine()
 		return outcome.ExitCode, nil
 	})

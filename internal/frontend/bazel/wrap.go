@@ -95,14 +95,7 @@ func (c *Command) handoffFor(s *session.Session, tests []plannedTest) (handoff H
 			local.Tags[test.label] = tags
 		}
 	}
-	if s.History != nil {
-		for name, timing := range s.History.Known(s.Context) {
-			if timing.NeedsWholePool() {
-				local.WholePool = append(local.WholePool, name)
-			}
-		}
-		slices.Sort(local.WholePool)
-	}
+	local.learn(s, tests)
 	if handoff.Keyed.Remote = c.testsAreRemote(); !c.testsSeeThisHost() {
 		handoff.Rules.Tags = local.Tags
 	}

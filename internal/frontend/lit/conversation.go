@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/config"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
@@ -145,11 +147,13 @@ func (c *conversation) setUp(m worker.Message) error {
 		c.Session, c.endPart = c.Part("lit", append([]string{"lit"}, hello.Args...), hello.Dir, hello.Environment)
 	}
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
+	byDirective := slices.ContainsFunc(c.Settings.Tests, func(rule config.TestRule) bool { return len(rule.Tags)+len(rule.Run) > 0 })
 	return c.channel.Send("setup", struct {
 		worker.Changes
-		Pass  []string `json:"pass"`
-		Rerun bool     `json:"rerun"`
-	}{worker.ChangesBetween(hello.Environment, env), passedNames(env), c.Rerun != nil})
+		Pass       []string `json:"pass"`
+		Rerun      bool     `json:"rerun"`
+		Directives bool     `json:"directives"`
+	}{worker.ChangesBetween(hello.Environment, env), passedNames(env), c.Rerun != nil, byDirective})
 }
 
 // call sends lit a message, and waits until lit has acted on it.

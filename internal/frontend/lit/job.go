@@ -13,6 +13,7 @@ import (
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/usage"
 	"gpushard/internal/result"
 )
 
@@ -53,6 +54,7 @@ func (c *conversation) perform(ctx context.Context, listed *suite.Test, run func
 // execute runs one attempt in the worker. None of its processes is left when it returns.
 func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 	j.showPending(true)
+	attempt.Follow(j.worker.Root(), usage.Launcher)
 	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, worker.ChangesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
 	kept := string(ran.output)
 	if outcome == (proc.Outcome{}) {

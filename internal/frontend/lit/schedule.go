@@ -73,7 +73,7 @@ func (c *conversation) findNeeds(m worker.Message) (err error) {
 	for _, t := range c.tests {
 		own := c.selection.Tests[t.Index]
 		t.Group, t.GroupLimit, t.Seconds = own.Group, own.GroupLimit, own.Seconds
-		if t.Needs, t.Why, err = c.Needs(config.Subject{Name: own.Name, Env: c.selection.Environments[own.Environment]}); err != nil {
+		if t.Needs, t.Why, err = c.Needs(config.Subject{Name: own.Name, Tags: own.Features, Commands: own.Commands, Env: c.selection.Environments[own.Environment]}); err != nil {
 			return err
 		}
 		if c.selection.NoExecute {

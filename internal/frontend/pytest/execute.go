@@ -14,6 +14,7 @@ import (
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
 	"gpushard/internal/host/proc"
+	"gpushard/internal/host/usage"
 	"gpushard/internal/result"
 )
 
@@ -57,6 +58,7 @@ type execution struct {
 func (r *resident) execute(ctx context.Context, turn *suite.Turn, attempt runner.Attempt) runner.Verdict {
 	e, before := r.startFailure, r.history
 	if r.process != nil {
+		attempt.Follow(r.process.Root(), usage.Worker)
 		e = r.runItem(ctx, turn)
 	}
 	output := slices.Concat(e.text, e.out, e.errOut)

@@ -87,9 +87,9 @@ func (e *examination) tryDevice(ctx context.Context, meter *usage.Meter, device 
 	defer held.Abandon()
 
 	test.Before = health.Read(e.Host, devices)[0]
-	watch := meter.Begin(devices)
+	watch := meter.Begin(devices, true)
 	trial, err := e.startTrial(ctx, device, held.File(), func(pid int) {
-		watch.Follow(pid)
+		watch.Follow(pid, usage.Command)
 		test.Usage = watch.End()
 		test.During, test.Library = health.Read(e.Host, devices)[0], health.ReadLibraries(e.Host, devices)[0]
 	})

@@ -7,7 +7,9 @@ const slack = 1e-9
 
 // load is what the holders of one GPU have taken.
 type load struct {
-	holders int
+	// holders leaves out the spares.
+	holders, spares int
+	alone           bool
 	// slots is the sum of their shares.
 	slots float64
 	// Those that declared memory count in declared and declarers; the others take their share of it.
@@ -17,6 +19,10 @@ type load struct {
 }
 
 func (l load) plus(request Request) load {
+	if l.alone = l.alone || request.Alone; request.Spare {
+		l.spares++
+		return l
+	}
 	share := 1 / float64(request.Slots)
 	l.holders++
 	l.slots += share
@@ -31,6 +37,12 @@ func (l load) plus(request Request) load {
 
 // admits reports whether the GPU has room for one more request.
 func (l load) admits(request Request, gpu GPU) bool {
+	if request.Spare {
+		return !l.alone
+	}
+	if request.Alone && l.spares > 0 {
+		return false
+	}
 	if l.holders == 0 {
 		return gpu.VRAM == 0 || request.Memory <= gpu.VRAM
 	}

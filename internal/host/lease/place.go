@@ -16,6 +16,7 @@ const (
 	RunCapped           // its run has MaxJobs leases
 	NodeBusy            // its NUMA node is held or awaited
 	Unreadable          // a live ticket cannot be read, and might hold any GPU
+	HostFull            // its run has booked all the host memory that it may
 )
 
 // Decision is what placement says of one waiting ticket: a grant or an obstacle.
@@ -99,21 +100,27 @@ func healthy(pool []GPU, quarantined map[string]bool) []GPU {
 
 // scope is the bookkeeping for tickets that compete: those of the host, or those inside one lease.
 type scope struct {
-	loads   map[string]load
-	runJobs map[string]int
-	awaited map[string]bool
+	loads     map[string]load
+	runJobs   map[string]int
+	runMemory map[string]uint64
+	// awaitedAlone holds the awaited GPUs that even a spare request must keep off.
+	awaited, awaitedAlone map[string]bool
 	// These count nodes that an earlier ticket awaits as well as those that are held.
 	sharedNodes, aloneNodes map[int]bool
 }
 
 func newScope() *scope {
-	return &scope{map[string]load{}, map[string]int{}, map[string]bool{}, map[int]bool{}, map[int]bool{}}
+	return &scope{
+		loads: map[string]load{}, runJobs: map[string]int{}, runMemory: map[string]uint64{},
+		awaited: map[string]bool{}, awaitedAlone: map[string]bool{}, sharedNodes: map[int]bool{}, aloneNodes: map[int]bool{},
+	}
 }
 
 func (s *scope) book(request Request, grant *Grant) {
 	for _, id := range grant.GPUs {
 		s.loads[id] = s.loads[id].plus(request)
 	}
+	s.runMemory[request.Run] += request.HostMemory
 	if request.Count > 0 {
 		s.runJobs[request.Run]++
 	}
@@ -140,6 +147,9 @@ func (s *scope) decide(request Request, pool []GPU, rotation Rotation) (*Grant, 
 	if request.MaxJobs > 0 && s.runJobs[request.Run] >= request.MaxJobs {
 		return nil, RunCapped // it could not use a GPU yet, so it keeps nobody from one
 	}
+	if booked := s.runMemory[request.Run]; booked > 0 && request.HostMemory > 0 && booked+request.HostMemory > request.HostLimit {
+		return nil, HostFull
+	}
 
 	var free []GPU
 	obstacle, withRoom := Queued, 0
@@ -150,7 +160,7 @@ func (s *scope) decide(request Request, pool []GPU, rotation Rotation) (*Grant, 
 		withRoom++
 		if request.NodeHold == NodeShared && s.aloneNodes[gpu.Node] {
 			obstacle = NodeBusy
-		} else if !s.awaited[gpu.ID] {
+		} else if !s.awaited[gpu.ID] || request.Spare && !s.awaitedAlone[gpu.ID] {
 			free = append(free, gpu)
 		}
 	}
@@ -161,7 +171,7 @@ func (s *scope) decide(request Request, pool []GPU, rotation Rotation) (*Grant, 
 		obstacle = GPUsFull
 	}
 	for _, gpu := range pool {
-		s.awaited[gpu.ID] = true
+		s.awaited[gpu.ID], s.awaitedAlone[gpu.ID] = true, s.awaitedAlone[gpu.ID] || request.Alone
 		if request.NodeHold == NodeShared {
 			s.sharedNodes[gpu.Node] = true
 		}

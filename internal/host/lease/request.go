@@ -33,6 +33,12 @@ type Request struct {
 	Slots int `json:"slots"`
 	// Memory is in bytes on each GPU. 0 means 1/Slots of it.
 	Memory uint64 `json:"memory,omitempty"`
+	// Spare is for a test that should use no GPU. It takes no room, and only an Alone request keeps it off one.
+	Spare bool `json:"spare,omitempty"`
+	Alone bool `json:"alone,omitempty"`
+	// HostLimit caps the HostMemory of all requests with the same Run, though one is always granted.
+	HostMemory uint64 `json:"host_memory,omitempty"`
+	HostLimit  uint64 `json:"host_limit,omitempty"`
 	// MaxJobs caps the leases of all requests with the same Run. 0 is no cap.
 	Run     string `json:"run,omitempty"`
 	MaxJobs int    `json:"max_jobs,omitempty"`

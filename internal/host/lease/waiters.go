@@ -32,7 +32,7 @@ func (l *Lease) Waiters(ctx context.Context) (waiters []*Ticket) {
 	for _, ticket := range q.tickets {
 		obstacle := q.obstacles[ticket.ID]
 		wanted := slices.ContainsFunc(ticket.Pool, func(gpu GPU) bool { return slices.Contains(l.GPUs(), gpu.ID) })
-		if ticket.Grant == nil && wanted && ticket.Outer == l.ticket.Outer && (obstacle != RunCapped || ticket.Run == l.ticket.Run) {
+		if ticket.Grant == nil && wanted && obstacle != HostFull && ticket.Outer == l.ticket.Outer && (obstacle != RunCapped || ticket.Run == l.ticket.Run) {
 			waiters = append(waiters, ticket)
 		}
 	}

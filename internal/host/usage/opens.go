@@ -18,7 +18,7 @@ type openLog struct {
 	// that of the latest open which a close has followed.
 	events, lastOpen, lastClosedOpen uint64
 	// broken means that a node was replaced, so that its events no longer come.
-	broken bool
+	broken, closed bool
 }
 
 // watchOpens returns nil if any node cannot be watched, as when the user has used up their inotify instances.
@@ -94,6 +94,9 @@ func (l *openLog) close() {
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.broken = true
+	if l.closed {
+		return
+	}
+	l.broken, l.closed = true, true
 	go unix.Close(l.fd) //nolint:errcheck // the kernel takes milliseconds over it, and nothing depends on the result
 }

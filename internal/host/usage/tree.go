@@ -56,7 +56,7 @@ func namesIn(folder string) ([]string, error) {
 }
 
 // residentMemory counts mapped files once, since a tree's processes mostly map the same libraries.
-func residentMemory(pids []int, root int) uint64 {
+func residentMemory(pids []int, root int, ownPeaks bool) uint64 {
 	var private, files, highWater uint64
 	for _, pid := range pids {
 		status, _ := os.ReadFile(procFolder(pid) + "/status")
@@ -64,7 +64,7 @@ func residentMemory(pids []int, root int) uint64 {
 		resident, _ := sizeField(string(status), "VmRSS")
 		private, files = private+resident-min(mapped, resident), max(files, mapped)
 		// The kernel's own peak catches what samples miss, but a worker's may be an earlier test's.
-		if peak, _ := sizeField(string(status), "VmHWM"); pid != root {
+		if peak, _ := sizeField(string(status), "VmHWM"); pid != root && ownPeaks {
 			highWater = max(highWater, peak)
 		}
 	}

@@ -6,23 +6,28 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpushard/internal/host/gpu"
+	"gpushard/internal/result"
 )
 
-// Usage is what one tree used. What could not be measured is nil. The peaks are the highest of the
-// samples, so they can miss a spike of under a tenth of a second.
-type Usage struct {
-	// UsedGPU is false only when no GPU can have been opened, even between two samples.
-	UsedGPU *bool `json:"used_gpu"`
-	// GPUs counts the devices on which the tree had memory.
-	GPUs *int `json:"gpus"`
-	// PeakGPUMemory is in bytes on the fullest device, the runtime's own context included.
-	PeakGPUMemory *uint64 `json:"peak_gpu_memory_bytes"`
-	// PeakHostMemory is the resident bytes of the whole tree.
-	PeakHostMemory *uint64 `json:"peak_host_memory_bytes"`
-}
+// Usage is what one tree used.
+type Usage = result.Usage
+
+// Tree says what is below the process that a watch follows.
+type Tree int
+
+// The kinds of tree.
+const (
+	// Command is a test and nothing else.
+	Command Tree = iota
+	// Launcher is a process that starts one test after another, and whose own memory is no test's.
+	Launcher
+	// Worker is a process that runs one test after another itself. A test too short for a sample stays unknown.
+	Worker
+)
 
 const (
 	// Samples start close together, for short tests, and spread out to longestPause.
@@ -43,8 +48,15 @@ type Meter struct {
 	// blind means that /proc does not show this process's own PID namespace.
 	blind  bool
 	nodes  []string
-	opens  *openLog
 	nvidia *nvmlProcesses
+	// opens is made when a test first needs it.
+	opens     atomic.Pointer[openLog]
+	makeOpens sync.Once
+	// OneTest says that the process ends after one test. Its exit would wait for the kernel to drop
+	// the log of opens, so that is dropped while the test runs, once the test is seen to use a GPU.
+	OneTest bool
+	// held maps the root of each Worker to the GPU memory that it had at its last sample.
+	held sync.Map
 }
 
 // NewMeter returns a meter for a host's GPUs. With simulated ones it measures host memory only.
@@ -55,7 +67,6 @@ func newMeter(sys, dev string, host gpu.Host) *Meter {
 	m := &Meter{sys: sys, dev: dev, host: host, blind: self != strconv.Itoa(os.Getpid()), nvidia: &nvmlProcesses{path: host.Libraries.NVML}}
 	if m.measuresGPUs() {
 		m.nodes = deviceNodes(dev, host.Devices)
-		m.opens = watchOpens(m.nodes)
 	}
 	return m
 }
@@ -65,7 +76,7 @@ func (m *Meter) measuresGPUs() bool { return m.host.Simulated == "" && len(m.hos
 // Close frees the meter, after every Watch has ended. A process that exits straight after waits some
 // milliseconds for the kernel to drop its inotify watches.
 func (m *Meter) Close() {
-	m.opens.close()
+	m.opens.Load().close()
 	m.nvidia.close()
 }
 
@@ -73,11 +84,14 @@ func (m *Meter) Close() {
 type Watch struct {
 	meter   *Meter
 	devices []gpu.Device
+	opens   *openLog
 	ending  chan struct{}
 	ended   chan struct{}
 
 	mutex     sync.Mutex
 	following bool
+	tree      Tree
+	inherited uint64
 	// sampledAt holds where the log of opens stood at the last two samples. The older one counts,
 	// since a process that is exiting loses its descriptors a moment before their files are closed.
 	sampledAt [2]uint64
@@ -87,33 +101,47 @@ type Watch struct {
 	gpuPeaks         map[string]uint64
 }
 
-// Begin is called before the tree starts, with the devices that it is pinned to.
-func (m *Meter) Begin(devices []gpu.Device) *Watch {
-	position := m.opens.position()
+// Begin is called before the tree starts, with the devices that it is pinned to. Without prove,
+// a tree that was not seen to use a GPU stays unknown, which is cheaper.
+func (m *Meter) Begin(devices []gpu.Device, prove bool) *Watch {
+	var opens *openLog
+	if prove && len(devices) > 0 && m.measuresGPUs() {
+		m.makeOpens.Do(func() { m.opens.Store(watchOpens(m.nodes)) })
+		opens = m.opens.Load()
+	}
+	position := opens.position()
 	return &Watch{
-		meter: m, devices: devices, ending: make(chan struct{}), ended: make(chan struct{}),
+		meter: m, devices: devices, opens: opens, ending: make(chan struct{}), ended: make(chan struct{}),
 		sampledAt: [2]uint64{position, position}, gpuPeaks: map[string]uint64{},
 	}
 }
 
 // Follow starts sampling root and all that is below it. root must adopt the tree's orphans, as a
-// supervisor does. It may be the caller, whose own use is then left out, or a long-lived worker,
-// which is charged with all that it still holds from earlier tests. Only the first call counts.
-func (w *Watch) Follow(root int) {
+// supervisor does. It may be the caller, whose own use is then left out. Only the first call counts.
+func (w *Watch) Follow(root int, tree Tree) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.following || w.meter.blind {
+	if w.following || w.meter.blind || root == 0 {
 		return
 	}
-	w.following = true
+	w.following, w.tree = true, tree
+	pause := firstPause
+	if tree == Worker {
+		held, _ := w.meter.held.Load(root)
+		w.inherited, _ = held.(uint64)
+		pause = longestPause
+	}
 	go func() {
 		defer close(w.ended)
-		pause := firstPause
-		for last := false; !last; {
+		for sampled, last := false, false; !last; sampled = true {
 			select {
 			case <-w.ending:
 				last = true
 			case <-time.After(pause):
+			}
+			if last && (tree == Launcher || tree == Worker && !sampled) { // nothing of the test is left to see
+				w.add(reading{position: w.opens.position(), readable: true})
+				return
 			}
 			cost := w.sample(root)
 			pause = max(min(pause*3/2, longestPause), min(pauseFactor*cost, time.Second))
@@ -149,6 +177,9 @@ func (w *Watch) End() Usage {
 	case complete && !w.unsure:
 		usage.UsedGPU, usage.GPUs, usage.PeakGPUMemory = new(false), new(0), new(uint64(0))
 	}
+	if w.tree == Worker && usage != (Usage{}) {
+		usage.Worker, usage.Inherited = true, w.inherited
+	}
 	return usage
 }
 
@@ -170,30 +201,4 @@ func (w *Watch) gpuUse() (count *int, peak *uint64) {
 		peak = &fullest
 	}
 	return count, peak
-}
-
-// sample returns how long it took to read /proc.
-func (w *Watch) sample(root int) time.Duration {
-	m, began := w.meter, time.Now()
-	position := m.opens.position()
-	pids := tree(root)
-	hostMemory := residentMemory(pids, root)
-	var holders []holder
-	readable := false
-	if m.measuresGPUs() {
-		holders, readable = m.holders(pids)
-	}
-	cost := time.Since(began)
-	gpuMemory := m.gpuMemory(holders, w.devices)
-
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.hostPeak = max(w.hostPeak, hostMemory)
-	w.seenOpen = w.seenOpen || len(holders) > 0
-	w.unsure = w.unsure || !readable || m.opens.openedAndClosedSince(w.sampledAt[0])
-	w.sampledAt = [2]uint64{w.sampledAt[1], position}
-	for id, bytes := range gpuMemory {
-		w.gpuPeaks[id] = max(w.gpuPeaks[id], bytes)
-	}
-	return cost
 }

@@ -62,11 +62,11 @@ func TestWhetherAGPUWasUsed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := startMeter(t, test.simulated)
-			watch := m.Begin([]gpu.Device{device})
+			watch := m.Begin([]gpu.Device{device}, true)
 			if test.neighbour != "" {
 				start(t, m, test.neighbour)
 			}
-			watch.Follow(start(t, m, test.script))
+			watch.Follow(start(t, m, test.script), Command)
 			got := watch.End()
 			if got.PeakHostMemory == nil {
 				t.Error("the host's memory is unknown")
@@ -80,7 +80,7 @@ func TestWhetherAGPUWasUsed(t *testing.T) {
 }
 
 func TestATreeThatWasNeverFollowedIsUnknown(t *testing.T) {
-	if got := startMeter(t, "").Begin(nil).End(); got != (Usage{}) {
+	if got := startMeter(t, "").Begin(nil, true).End(); got != (Usage{}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -88,10 +88,10 @@ func TestATreeThatWasNeverFollowedIsUnknown(t *testing.T) {
 func TestHostMemoryAddsUp(t *testing.T) {
 	const each = 24 << 20
 	m := startMeter(t, "")
-	watch := m.Begin(nil)
+	watch := m.Begin(nil, true)
 	// Each dd fills its buffer, and then blocks on a pipe from which one byte is read.
 	fill := fmt.Sprintf("dd if=/dev/zero bs=%d count=1 2>/dev/null | { head -c1 >/dev/null;", each)
-	watch.Follow(start(t, m, fmt.Sprintf("exec 4<&0; %s %[1]s echo; read line <&4; } }", fill)))
+	watch.Follow(start(t, m, fmt.Sprintf("exec 4<&0; %s %[1]s echo; read line <&4; } }", fill)), Command)
 	if got := watch.End().PeakHostMemory; got == nil || *got < 2*each || *got > 3*each {
 		t.Errorf("got %v, want two times %d and a little", got, each)
 	}
@@ -99,13 +99,13 @@ func TestHostMemoryAddsUp(t *testing.T) {
 
 func TestKFDsCountOnTheHost(t *testing.T) {
 	m := startMeter(t, "")
-	watch := m.Begin([]gpu.Device{device, {ID: "idle", Vendor: gpu.AMD, KFDID: 8}})
+	watch := m.Begin([]gpu.Device{device, {ID: "idle", Vendor: gpu.AMD, KFDID: 8}}, true)
 	pid := start(t, m, `exec 3<"$0"; echo; read line`)
 	folder := fmt.Sprint(m.sys, "/class/kfd/kfd/proc/", pid)
 	must(t, os.MkdirAll(folder, 0o755))
 	must(t, os.WriteFile(folder+"/vram_7", []byte("1073741824\n"), 0o600))
 	must(t, os.WriteFile(folder+"/vram_8", []byte("2097152\n"), 0o600))
-	watch.Follow(pid)
+	watch.Follow(pid, Command)
 	got, want := watch.End(), Usage{UsedGPU: new(true)}
 	if got.PeakHostMemory = nil; inHostNamespace() {
 		want.GPUs, want.PeakGPUMemory = new(1), new(uint64(1<<30))

@@ -19,6 +19,7 @@ const percent = (part, whole) => `${whole > 0 ? Math.round((100 * part) / whole)
 const gpuName = (gpu) => (gpu.host ? `${gpu.host}:${gpu.index}` : `GPU ${gpu.index}`);
 const where = (attempt) => attempt.lanes.map((lane) => gpuName(run.gpus[lane])).join(', ');
 const utc = (time) => `${new Date(time).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+const size = (bytes) => (bytes >= 2 ** 30 ? `${(bytes / 2 ** 30).toFixed(1)} GiB` : `${Math.ceil(bytes / 2 ** 20)} MiB`);
 const isKnown = (time) => !time.startsWith('0001-');
 
 function duration(seconds) {
@@ -39,6 +40,9 @@ function describeAttempt(attempt) {
   const parts = [words(attempt.status) + (attempt.lanes.length ? ` on ${where(attempt)}` : '')];
   parts.push(`ran ${duration(attempt.time)}`);
   if (attempt.wait >= 0.005) parts.push(`waited ${duration(attempt.wait)}`);
+  if (attempt.spare) parts.push('outside the slots');
+  if (attempt.memory !== undefined) parts.push(attempt.memory ? `GPU memory ${size(attempt.memory)}` : 'used no GPU');
+  if (attempt.host_memory) parts.push(`host memory ${size(attempt.host_memory)}`);
   if (attempt.cause) parts.push(`cause: ${attempt.cause}`);
   if (attempt.group) parts.push(`group: ${attempt.group}`);
   if (attempt.workarounds) parts.push(`workaround: ${attempt.workarounds.join(', ')}`);

@@ -27,8 +27,8 @@ class Timeline {
     const changes = this.attempts.filter((a) => a.wait >= 0.05).flatMap((a) => [[a.start - a.wait, 1], [a.start, -1]]);
     changes.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
     let waiting = 0;
-    this.waits = changes.map(([time, change]) => ({ time, waiting: (waiting += change) }));
-    this.mostWaiting = this.waits.reduce((most, step) => Math.max(most, step.waiting), 0);
+    this.waits = changes.map(([time, change]) => ({ time, value: (waiting += change) }));
+    this.mostWaiting = highest(this.waits);
   }
 
   // makeLanes puts each bar in the first row of its lane that is free.
@@ -37,7 +37,7 @@ class Timeline {
     const lanes = run.gpus.map((gpu) => ({ name: gpuName(gpu), sick: sick.has(gpuName(gpu)), ends: [], bars: [] }));
     const none = { name: 'No GPU', ends: [], bars: [] };
     for (const attempt of this.attempts) {
-      for (const lane of attempt.lanes.length ? attempt.lanes.map((i) => lanes[i]) : [none]) {
+      for (const lane of attempt.lanes.length && !attempt.spare ? attempt.lanes.map((i) => lanes[i]) : [none]) {
         let row = attempt.whole ? 0 : lane.ends.findIndex((end) => end <= attempt.start + 0.002); // times are rounded
         if (row < 0) row = lane.ends.length;
         lane.ends[row] = attempt.start + attempt.time;
@@ -53,7 +53,9 @@ class Timeline {
     for (const lane of this.lanes) {
       lane.top = this.height;
       lane.rowHeight = this.laneHeight / Math.max(rows, lane.ends.length);
-      this.height += this.laneHeight + LANE_GAP;
+      lane.memory = lane === none ? [] : memorySteps(lane);
+      lane.memoryTop = lane.top + this.laneHeight + 1;
+      this.height += this.laneHeight + (lane.memory.length ? MEMORY_HEIGHT + 1 : 0) + LANE_GAP;
     }
   }
 
@@ -93,7 +95,11 @@ class Timeline {
     context.beginPath();
     context.rect(this.left, 0, this.width, this.height);
     context.clip();
-    this.drawWaits();
+    if (this.mostWaiting) this.drawSteps(this.waits, this.mostWaiting, AXIS_HEIGHT, WAIT_HEIGHT, `at most ${count(this.mostWaiting, 'test')}`);
+    for (const { memory, memoryTop } of this.lanes.filter((lane) => lane.memory.length)) {
+      const most = highest(memory);
+      this.drawSteps(memory, Math.max(most, run.gpu_memory_bytes ?? 0), memoryTop, MEMORY_HEIGHT, `at most ${ofCapacity(most)}`);
+    }
     this.drawBars();
     this.drawLinks();
     byId('unzoom').hidden = this.view === this.whole;
@@ -110,6 +116,7 @@ class Timeline {
     };
     if (this.mostWaiting) band('Waiting', 'quiet', AXIS_HEIGHT, WAIT_HEIGHT);
     for (const lane of this.lanes) band(lane.name, lane.sick ? 'failed' : 'text', lane.top, this.laneHeight);
+    for (const lane of this.lanes) if (lane.memory.length) band('memory', 'quiet', lane.memoryTop, MEMORY_HEIGHT);
     const wanted = ((this.view[1] - this.view[0]) * 90) / Math.max(90, this.width - this.left);
     const steps = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800];
     const step = steps.find((size) => size >= wanted) ?? Math.ceil(wanted / 3600) * 3600;
@@ -123,21 +130,21 @@ class Timeline {
     }
   }
 
-  drawWaits() {
-    if (!this.mostWaiting) return;
+  // drawSteps fills a band with a quantity over time, in which full reaches the top.
+  drawSteps(steps, full, top, bandHeight, label) {
     const { context } = this;
     const peaks = new Float32Array(Math.ceil(this.width));
-    this.waits.forEach((step, i) => {
-      const end = Math.min(peaks.length, this.x(this.waits[i + 1]?.time ?? step.time));
-      for (let x = Math.max(0, Math.floor(this.x(step.time))); x < end; x++) peaks[x] = Math.max(peaks[x], step.waiting);
+    steps.forEach((step, i) => {
+      const end = Math.min(peaks.length, this.x(steps[i + 1]?.time ?? step.time));
+      for (let x = Math.max(0, Math.floor(this.x(step.time))); x < end; x++) peaks[x] = Math.max(peaks[x], step.value);
     });
     context.fillStyle = this.colour.wait;
-    peaks.forEach((waiting, x) => {
-      const height = Math.ceil((waiting / this.mostWaiting) * WAIT_HEIGHT);
-      context.fillRect(x, AXIS_HEIGHT + WAIT_HEIGHT - height, 1, height);
+    peaks.forEach((value, x) => {
+      const height = Math.min(bandHeight, Math.ceil((value / full) * bandHeight));
+      context.fillRect(x, top + bandHeight - height, 1, height);
     });
     context.fillStyle = this.colour.text;
-    context.fillText(`at most ${count(this.mostWaiting, 'test')}`, this.left + 4, AXIS_HEIGHT + 9);
+    context.fillText(label, this.left + 4, top + 9);
   }
 
   drawBars() {
@@ -213,12 +220,15 @@ class Timeline {
     const [tip, x, y] = [byId('tip'), event.offsetX, event.offsetY];
     const attempt = this.attemptAt(x, y);
     const overWaits = this.mostWaiting && x >= this.left && y >= AXIS_HEIGHT && y < AXIS_HEIGHT + WAIT_HEIGHT;
-    tip.hidden = !attempt && !overWaits;
+    const overMemory = x >= this.left && this.lanes.find(({ memory, memoryTop }) => memory.length && y >= memoryTop && y < memoryTop + MEMORY_HEIGHT);
+    tip.hidden = !attempt && !overWaits && !overMemory;
     if (attempt) {
       tip.replaceChildren(element('div', 'name', attempt.test.name), describeAttempt(attempt));
+    } else if (overMemory) {
+      tip.replaceChildren(`The measured peaks of the tests on ${overMemory.name} add up to ${ofCapacity(valueAt(overMemory.memory, this.timeAt(x)))}`);
     } else if (overWaits) {
       const time = this.timeAt(x);
-      const waiting = this.waits.findLast((step) => step.time <= time)?.waiting ?? 0;
+      const waiting = valueAt(this.waits, time);
       tip.replaceChildren(`${count(waiting, 'test')} waiting for a GPU (at most ${number(this.mostWaiting)})`);
     }
     tip.style.left = '0';

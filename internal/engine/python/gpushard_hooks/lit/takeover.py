@@ -13,7 +13,7 @@ from typing import Any, Iterator, NoReturn
 import lit
 
 from ..channel import Channel, HungUpError, apply_changes
-from . import plan, pool, worker
+from . import directives, plan, pool, worker
 
 EXIT_OWN_FAILURE = 125
 
@@ -220,7 +220,12 @@ class Takeover:
             self._keep_failed(tests)
             if not tests:
                 return None
-        question = self._ask("plan", plan.describe(tests, len(self._discovered), lit_config, opts))
+        selection = plan.describe(tests, len(self._discovered), lit_config, opts)
+        if self._setup["directives"]:
+            for test, entry in zip(tests, selection["tests"]):
+                if "googletest" not in entry:
+                    entry.update(directives.describe(test))
+        question = self._ask("plan", selection)
         reply = self._ask("unsupported", plan.unsupported(tests, question))
         opts.workers = reply["workers"]
         if reply["progress"]:

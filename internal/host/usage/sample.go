@@ -1,0 +1,54 @@
+package usage
+
+import "time"
+
+// reading is one look at a tree.
+type reading struct {
+	// position is where the log of opens stood just before.
+	position       uint64
+	open, readable bool
+	hostMemory     uint64
+	gpuMemory      map[string]uint64
+}
+
+// sample returns how long it took to read /proc.
+func (w *Watch) sample(root int) time.Duration {
+	m, began := w.meter, time.Now()
+	r := reading{position: w.opens.position()}
+	pids := tree(root)
+	if w.tree == Launcher {
+		r.hostMemory = residentMemory(pids[min(2, len(pids)):], root, true) // root's first child is the launcher
+	} else {
+		r.hostMemory = residentMemory(pids, root, w.tree == Command)
+	}
+	var holders []holder
+	if m.measuresGPUs() && len(w.devices) > 0 {
+		holders, r.readable = m.holders(pids)
+	}
+	cost := time.Since(began)
+	r.open, r.gpuMemory = len(holders) > 0, m.gpuMemory(holders, w.devices)
+	w.add(r)
+	if r.open && m.OneTest {
+		w.opens.close()
+	}
+	if w.tree == Worker {
+		var fullest uint64
+		for _, bytes := range r.gpuMemory {
+			fullest = max(fullest, bytes)
+		}
+		m.held.Store(root, fullest)
+	}
+	return cost
+}
+
+func (w *Watch) add(r reading) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.hostPeak = max(w.hostPeak, r.hostMemory)
+	w.seenOpen = w.seenOpen || r.open
+	w.unsure = w.unsure || !r.readable || w.opens.openedAndClosedSince(w.sampledAt[0])
+	w.sampledAt = [2]uint64{w.sampledAt[1], r.position}
+	for id, bytes := range r.gpuMemory {
+		w.gpuPeaks[id] = max(w.gpuPeaks[id], bytes)
+	}
+}
