@@ -17,7 +17,7 @@ type ruleUse struct {
 	// names holds those tests' own names, which the report may have changed.
 	names []string
 	// byCommand holds the lines of the rules whose run has selected a test.
-	byCommand map[int]bool
+	byCommand sync.Map
 }
 
 func (u *ruleUse) note(name string, tags []string) {
@@ -35,6 +35,11 @@ func (u *ruleUse) note(name string, tags []string) {
 // Needs returns a test's needs and what set them. It is safe for concurrent use.
 func (s *Session) Needs(test config.Subject) (config.Needs, []config.Declaration, error) {
 	s.rules.note(test.Name, test.Tags)
+	for _, rule := range s.Settings.Tests {
+		if rule.SelectsCommand(test.Commands) {
+			s.rules.byCommand.Store(rule.Line, true)
+		}
+	}
 	needs, why, err := s.Settings.Explain(test)
 	if err != nil {
 		err = fmt.Errorf("%.200s: %w", console.Printable(test.Name), err)
@@ -57,8 +62,8 @@ rules:
 				continue rules
 			}
 		}
-		switch {
-		case rule.Selects("", tags), s.rules.byCommand[rule.Line]:
+		switch _, byCommand := s.rules.byCommand.Load(rule.Line); {
+		case rule.Selects("", tags), byCommand:
 		case len(rule.Tags) > 0 && len(rule.Match) == 0 && len(tags) == 0:
 			s.Console.Warnf("%s:%d: this [[test]] rule matched nothing: it selects by tags, and no %s test of this run has any; select with match",
 				s.Settings.File, rule.Line, s.Tool)

@@ -111,7 +111,10 @@ function caseLines({ cases, log }) {
 
 function testEntry(test, open) {
   const last = test.attempts.at(-1);
-  const facts = [test.command && `command ${test.command}`, test.cached ? 'cached' : last && where(last), test.wait >= 0.05 && `waited ${duration(test.wait)}`, last && duration(test.time)];
+  const facts = [
+    test.novelty && `${test.novelty} failure`, test.command && `command ${test.command}`, test.cached ? 'cached' : last && where(last),
+    test.wait >= 0.05 && `waited ${duration(test.wait)}`, last && duration(test.time),
+  ];
   const entry = element('details', '', element('summary', '',
     element('span', `key ${toneOf(test.status)}`, words(test.status)),
     element('span', 'name', test.name),
