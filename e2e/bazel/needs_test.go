@@ -2,6 +2,8 @@ package bazel_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +54,14 @@ script_test(name = "t", tags = ["multi_gpu"], script = '[[ $GPUSHARD_LEASED_GPUS
 }
 
 func (w *workspace) cpuTests(t *testing.T) {
-	w.gpushard(t, "--jobs-per-gpu 1 test //waits:all --local_resources=cpu=3 --jobs=20").Want(t, 0)
+	// Three must meet, which --local_test_jobs allows whatever the number of CPUs.
+	w.gpushard(t, "test //waits:all --test_tag_filters=no_gpu --local_resources=cpu=1 --jobs=3 --local_test_jobs=3 -t-").Want(t, 0)
+	for _, name := range []string{"cpus", "cpus_met"} {
+		if err := os.RemoveAll(filepath.Join(w.meet, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.gpushard(t, "--jobs-per-gpu 1 test //waits:all --local_resources=cpu=3 --jobs=20 -t-").Want(t, 0)
 	var cpus []result.Attempt
 	for i := range 5 {
 		cpus = append(cpus, w.record(t, fmt.Sprint("//waits:cpu", i)).Last())

@@ -62,9 +62,9 @@ func queuesByTag(version bazelrc.Version) bool { return version.AtLeast(7, 1) }
 // None of them is in a cache key.
 func (c capacity) flags(version bazelrc.Version, options bazelrc.Options) (flags, warnings []string) {
 	slots := c.slots()
-	if jobs, given := numberOption(options, "jobs", c.cpus); given && jobs > 0 && jobs < slots {
+	if jobs, given := numberOption(options, "jobs", c.cpus); c.share > 0 && given && jobs > 0 && jobs < slots {
 		warnings = append(warnings, fmt.Sprintf("--jobs=%d leaves %d of the %d slots idle; raise it or leave it out", jobs, slots-jobs, slots))
-	} else if (!given || options.Value("jobs") == "auto") && slots > 0 {
+	} else if (!given || options.Value("jobs") == "auto") && c.share > 0 {
 		// Compiles stay limited by the CPUs that they reserve.
 		flags = append(flags, "--jobs="+strconv.Itoa(min(slots+c.cpus, maxBazelJobs)))
 	}
@@ -81,9 +81,10 @@ func (c capacity) flags(version bazelrc.Version, options bazelrc.Options) (flags
 	}
 	if c.share > 0 {
 		flags = append(flags, "--default_test_resources=gpu="+shareText(c.share))
-		if !slices.ContainsFunc(options.Values("default_test_resources"), func(v string) bool { return strings.HasPrefix(v, "cpu=") }) {
-			flags = append(flags, "--default_test_resources=cpu=0")
-		}
+	}
+	// The slots or the cap take the place of the CPUs, as --local_test_jobs does under plain Bazel.
+	if slots > 0 && !slices.ContainsFunc(options.Values("default_test_resources"), func(v string) bool { return strings.HasPrefix(v, "cpu=") }) {
+		flags = append(flags, "--default_test_resources=cpu=0")
 	}
 	if c.maxJobs > 0 {
 		flags = append(flags, "--local_resources=gpushard_jobs="+strconv.Itoa(c.maxJobs), "--default_test_resources=gpushard_jobs=1")

@@ -30,6 +30,10 @@ func TestSchedulingFlags(t *testing.T) {
 		"all":       {version: "9", needs: config.Needs{Count: config.CountAll}, want: "--jobs=3" + tags + "4" + noCPU},
 		"memory":    {version: "9", needs: config.Needs{Count: 1, JobsPerGPU: 4, Memory: 30 << 30}, want: "--jobs=10" + tags + "0.5" + noCPU},
 		"no GPU":    {version: "9", want: "--local_test_jobs=0 --local_resources=gpu=4"},
+		"no GPU, capped": {
+			version: "9", maxJobs: 32,
+			want: "--local_test_jobs=0 --local_resources=gpu=4" + noCPU + " --local_resources=gpushard_jobs=32 --default_test_resources=gpushard_jobs=1",
+		},
 		"cap": {
 			version: "9", needs: shared, maxJobs: 3,
 			want: "--jobs=5" + tags + "0.25" + noCPU + " --local_resources=gpushard_jobs=3 --default_test_resources=gpushard_jobs=1",
