@@ -61,9 +61,19 @@ func TestXMLOverTheLimitIsNoPass(t *testing.T) {
 	}
 }
 
-func TestTornXMLIsSaidAloud(t *testing.T) {
-	f := newFolder(t, map[string]string{"torn.xml": `<testsuite name="s"><testcase name="a"/><testca`})
-	f.run("gpushard", "run", "--junit", "j.xml", "--report-dir", "r", "--", "cp", "torn.xml", "j.xml").Want(t, 0, "JUnit XML is damaged")
+func TestXMLThatCannotBeReadToItsEndIsNoPass(t *testing.T) {
+	for _, xml := range []string{`<testsuite name="s"><testcase name="a"/><testca`, `<testsuites><testsuite name="s">`, `<html/>`, "Aborted"} {
+		f := newFolder(t, map[string]string{"torn.xml": xml})
+		f.run("gpushard", "run", "--junit", "j.xml", "--report-dir", "r", "--", "cp", "torn.xml", "j.xml").Want(t, 125, "cannot count as a pass")
+		f.holds("r/summary.json", `"failures": 1`)
+		f.holds("j.xml", `<error type="infrastructure"`)
+		f.holds("j.xml.unread", xml)
+	}
+}
+
+func TestMalformedXMLThatIsWholeIsSaidAloud(t *testing.T) {
+	f := newFolder(t, map[string]string{"lax.xml": `<testsuite name="s"><testcase name="a&b"/></testsuite>`})
+	f.run("gpushard", "run", "--junit", "j.xml", "--report-dir", "r", "--", "cp", "lax.xml", "j.xml").Want(t, 0, "JUnit XML is damaged")
 	f.holds("r/summary.json", "failing_xml")
 	f.holds("j.xml", `<error type="damaged_xml"`)
 }

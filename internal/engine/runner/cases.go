@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"gpushard/internal/base/console"
 	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
 )
@@ -17,7 +18,16 @@ func attachCases(job Job, verdict Verdict, record *result.Attempt) error {
 		return nil
 	}
 	err := junit.Attach(record, job.JUnit)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// A test that crashed or was stopped is expected to leave half a file.
+	if err == nil && verdict.ExitCode == 0 && !verdict.Stopped {
+		if err = junit.Incomplete(*record); err != nil {
+			err = fmt.Errorf("%s is cut short or is not JUnit XML: %w", job.JUnit, err)
+		}
+	}
+	if err == nil {
 		return nil
 	}
 	if kept := job.JUnit + ".unread"; os.Rename(job.JUnit, kept) == nil {
@@ -34,5 +44,5 @@ func (r *Runner) failUnread(job Job, record *result.Attempt, err error) {
 		return
 	}
 	record.Status, record.Cause, record.ExitCode = result.Infrastructure, result.CauseSetup, result.ExitOwnFailure
-	record.Message = message + "; it exited 0, but cannot count as a pass. Split the test, or have it write less"
+	record.Message = message + "; it exited 0, but cannot count as a pass. Have it write whole JUnit XML, of at most " + console.Size(junit.MaxFileSize)
 }

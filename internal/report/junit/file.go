@@ -2,6 +2,7 @@ package junit
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -66,6 +67,14 @@ func Attach(attempt *result.Attempt, path string) error {
 	document, damage := parse(content, secretsOf(*attempt))
 	document.packSuites() // blocks never change, so every reader of the attempt can share them
 	attempt.FrameworkParsed = &parsed{document, damage}
+	return nil
+}
+
+// Incomplete says why an attempt's framework XML cannot be read to its end, or is nil.
+func Incomplete(attempt result.Attempt) error {
+	if _, err := readAttempt(attempt); errors.As(err, &incompleteError{}) {
+		return err
+	}
 	return nil
 }
 

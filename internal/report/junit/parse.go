@@ -33,10 +33,16 @@ func parse(file *io.SectionReader, secrets secret.Values) (Document, error) {
 	document, err := parseAs(file, secrets, true)
 	if err != nil && !errors.Is(err, errBlank) {
 		// A lax reading gets past a bare "&", but also past lost end tags, so it is still damage.
-		document, _ = parseAs(file, secrets, false)
+		var laxErr error
+		if document, laxErr = parseAs(file, secrets, false); laxErr != nil {
+			err = incompleteError{err}
+		}
 	}
 	return document, err
 }
+
+// incompleteError is damage that not even a lax reading gets past, so that cases may be missing.
+type incompleteError struct{ error }
 
 func parseAs(file *io.SectionReader, secrets secret.Values, strict bool) (Document, error) {
 	p := parser{decoder: xml.NewDecoder(newInput(file)), secrets: secrets}
