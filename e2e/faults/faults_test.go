@@ -78,6 +78,12 @@ var faults = map[string]func(*scene){
 		}
 		s.wantNoPass(s.start(`echo '<testsuite><testcase name="a"/>' >` + s.junit + "; truncate -s 513M " + s.junit).wantRed())
 	},
+	"torn XML": func(s *scene) {
+		if s.junit == "" {
+			s.Skip("it reads no XML of the test's")
+		}
+		s.wantNoPass(s.start(`echo '<testsuite><testcase name="a"/><testca' >` + s.junit).wantRed())
+	},
 	"exit 0 on a signal": func(s *scene) {
 		s.wantNoPass(s.start("trap 'exit 0' INT TERM; hang").signal(syscall.SIGTERM).wantRed())
 		s.wantNothingLeft()
@@ -134,6 +140,13 @@ var faults = map[string]func(*scene){
 		thaw := s.startUnkillable()
 		s.signal(syscall.SIGTERM).wantRed()
 		s.wantGPUKeptUntil(thaw)
+	},
+	"hung health check and a timeout": func(s *scene) {
+		s.env = s.env.With("GPUSHARD_HEALTH_CHECK", "sleep 600").With("GPUSHARD_COUNT", "2")
+		s.withTimeout().start("hang").wantRed()
+		quarantine := s.status().Quarantine
+		s.want(len(quarantine) == 2 && !strings.Contains(quarantine[0].Evidence, "in 1m"), "the quarantine is %+v", quarantine)
+		s.wantNothingLeft()
 	},
 	"stalled reader and a timeout": func(s *scene) {
 		run := s.withTimeout().startUnread().wantRed()

@@ -128,7 +128,8 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		examining, cancel := untilStopped(ctx, job)
 		defer cancel()
 		// A probe would run short of memory in the same crowd as the test did.
-		if evidence := r.monitor.Examine(examining, given.Devices, r.testEnv(job.Env, c, held, given.Devices), cause != result.CauseCrowding); evidence != "" {
+		env, probe := r.testEnv(job.Env, c, held, given.Devices), cause != result.CauseCrowding
+		if evidence := r.monitor.Examine(examining, given.Devices, env, probe, examineBy(job, record)); evidence != "" {
 			cause, line = result.CauseDevice, evidence
 		}
 		if record.Cause = cause; line != "" && (verdict.Message == "" || !strings.Contains(line, verdict.Message)) {

@@ -21,6 +21,8 @@ const (
 	hangFactor = 5
 	// evidencePatience bounds the wait to record a timeout, since Bazel soon kills a test that has had one.
 	evidencePatience = 2 * time.Second
+	// examineWithin leaves a run that has had a timeout the rest of its 30 s to stop a health check and report.
+	examineWithin = 24 * time.Second
 )
 
 // unusualTimeout says why an attempt's timeout earns a retry on another GPU, and is empty if it does not.
@@ -37,6 +39,14 @@ func (r *Runner) unusualTimeout(job Job, c claim, record result.Attempt, given A
 // timeGiven is how long an attempt ran before it timed out, without the time that stopping it took.
 func timeGiven(job Job, attempt result.Attempt) time.Duration {
 	return min(attempt.Duration(), cmp.Or(job.Needs.Timeout, attempt.Duration()))
+}
+
+// examineBy returns when the look at the GPUs of an attempt that timed out must end, and otherwise zero.
+func examineBy(job Job, attempt result.Attempt) time.Time {
+	if attempt.Status != result.TimedOut {
+		return time.Time{}
+	}
+	return attempt.Start.Add(timeGiven(job, attempt) + examineWithin)
 }
 
 // awayFromTimeout keeps a test off the GPU where it last timed out, in this process or another, so

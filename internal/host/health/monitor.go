@@ -1,11 +1,13 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gpushard/internal/base/console"
@@ -27,6 +29,8 @@ const (
 	// evidenceLife is how long a strike, or a rise that no failure came with, counts against a GPU.
 	evidenceLife = time.Hour
 	checkTimeout = time.Minute
+	// minExamineTime keeps a host that was slow to stop a test from condemning a GPU unheard.
+	minExamineTime = 10 * time.Second
 )
 
 // strikeRecord maps a GPU to the tests that faulted on it and passed elsewhere, and when.
@@ -75,29 +79,40 @@ func (m Monitor) saveBaselines(ctx context.Context, devices []gpu.Device, readin
 
 // Examine is called after a test failed, while its lease is still held. It quarantines the devices
 // against which it finds evidence, and returns the first piece, or "". env is the test's, unpinned;
-// with probe set, the user's check runs in it.
-func (m Monitor) Examine(ctx context.Context, devices []gpu.Device, env environ.Env, probe bool) (first string) {
-	known, _ := baselineRecord.Read(m.Leases)
-	readings := Read(m.Host, devices)
+// with probe set, the user's check runs in it. It is over soon after by, unless that is zero.
+func (m Monitor) Examine(ctx context.Context, devices []gpu.Device, env environ.Env, probe bool, by time.Time) string {
+	libraryTime, checkTime := libraryPatience, checkTimeout
+	if !by.IsZero() {
+		left := max(time.Until(by), minExamineTime).Round(time.Second)
+		libraryTime, checkTime = min(libraryTime, left), min(checkTime, left)
+	}
+	// The checks and the reading all run at once, since each may hang on a sick GPU.
+	evidence := make([]string, len(devices))
+	var checks sync.WaitGroup
 	for i, device := range devices {
-		evidence, condemned := "", m.onSameCard(device)
-		switch rise := known[device.Card].rise(readings[i]); {
-		case readings[i].Lost:
-			evidence = "the device is lost: its driver no longer answers for it"
-		case rise != "":
-			evidence = rise
-			m.saveBaselines(ctx, devices[i:i+1], readings[i:i+1])
-		case probe && m.Check != "":
-			evidence, condemned = m.probe(ctx, device, env), devices[i:i+1]
-		}
-		if evidence != "" {
-			m.Condemn(ctx, condemned, evidence)
-			if first == "" {
-				first = evidence
-			}
+		if probe && m.Check != "" {
+			checks.Go(func() { evidence[i] = m.probe(ctx, device, env, checkTime) })
 		}
 	}
-	return first
+	known, _ := baselineRecord.Read(m.Leases)
+	readings := read("/sys", m.Host, devices, libraryTime)
+	checks.Wait()
+	for i, device := range devices {
+		condemned := m.onSameCard(device)
+		switch rise := known[device.Card].rise(readings[i]); {
+		case readings[i].Lost:
+			evidence[i] = "the device is lost: its driver no longer answers for it"
+		case rise != "":
+			evidence[i] = rise
+			m.saveBaselines(ctx, devices[i:i+1], readings[i:i+1])
+		default:
+			condemned = devices[i : i+1]
+		}
+		if evidence[i] != "" {
+			m.Condemn(ctx, condemned, evidence[i])
+		}
+	}
+	return cmp.Or(evidence...)
 }
 
 // onSameCard returns a device and its fellow partitions, which share its memory and its link.
@@ -107,13 +122,13 @@ func (m Monitor) onSameCard(device gpu.Device) []gpu.Device {
 	})
 }
 
-func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env) (evidence string) {
-	limited, cancel := context.WithTimeout(ctx, checkTimeout)
+func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env, limit time.Duration) (evidence string) {
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	output := result.NewCapture(maxQuote)
 	outcome := proc.Run(limited, proc.Command{
 		Args: []string{"/bin/sh", "-c", m.Check}, Env: m.Host.Pin(env, []gpu.Device{device}),
-		Stdout: output, Stderr: output, Grace: time.Second, Supervised: true,
+		Stdout: output, Stderr: output, Grace: time.Second, KillWait: 2 * time.Second, Supervised: true,
 	})
 	// Every user of the host can read the evidence.
 	said := strings.TrimSpace(console.Printable(secret.Text(output.String())))
@@ -121,10 +136,10 @@ func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env) 
 	case ctx.Err() != nil || outcome.ExitCode == 0 && !outcome.Stopped:
 		return ""
 	case outcome.Stopped:
-		return fmt.Sprintf("the health check did not finish in %s", checkTimeout)
+		return fmt.Sprintf("the health check did not finish in %s", limit)
 	case outcome.Err != nil || outcome.ExitCode == result.ExitNotFound || outcome.ExitCode == result.ExitCannotExecute:
 		// A mistyped command would otherwise condemn every GPU in turn.
-		m.Console.Warnf("the health check could not run (exit code %d), which says nothing of the GPU; correct --health-check: %s", outcome.ExitCode, said)
+		m.Console.Warnf("the health check could not run (exit code %d), which says nothing of the GPU; correct the health-check setting: %s", outcome.ExitCode, said)
 		return ""
 	}
 	return strings.TrimSuffix(fmt.Sprintf("the health check exited with code %d: %s", outcome.ExitCode, said), ": ")
