@@ -50,7 +50,7 @@ func TestAScriptOfPytestCalls(t *testing.T) {
 
 // Two Bazel calls, of which the first must not end the script, as JAX's script has.
 func TestAScriptOfBazelCalls(t *testing.T) {
-	const flags = `--action_env=PYTHONPATH --action_env=PYTHONHASHSEED --action_env=MAKEFILES --action_env=GPUSHARD_GPUS --action_env=ALSO="$PATH"`
+	const flags = `--action_env=PYTHONPATH --action_env=PYTHONHASHSEED --action_env=MAKEFILES --action_env=GPUSHARD_GPUS --action_env=GPUSHARD_EXEC_CALLER --action_env=ALSO="$PATH"`
 	p := newProject(t, 4, map[string]string{
 		"WORKSPACE":  "",
 		"script.bzl": harness.ReadFile(t, "../bazel/testdata/workspace/script.bzl"),

@@ -82,7 +82,7 @@ func (f *bazelFront) parse(command *cobra.Command, args []string) (request bazel
 		Line:    bazelrc.Split(bazels), Prefix: slices.Concat(name, ours),
 	}
 	if f.outer != nil { // nothing of gpushard exec's may enter a key
-		request.Outer, request.Program.Env = f.outer, f.outer.All.Undo(f.env)
+		request.Outer, request.Program.Env = f.outer, f.outer.Pristine(f.env)
 		request.Line = bazelrc.Split(script.WordsForBazel(bazels, f.outer.Invitation))
 	}
 	if request.Program.Dir, err = os.Getwd(); err != nil {

@@ -8,6 +8,6 @@ func (a *app) joinScript() {
 		return
 	}
 	if a.outer = session.FindOuter(a.env); a.outer != nil {
-		a.env = a.outer.Takeover.Undo(a.env)
+		a.env = a.outer.ForTests(a.env)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
@@ -75,6 +76,7 @@ func (g *Gatherer) serve(s *Session, conn net.Conn, invitation Invitation) {
 	var h handover
 	var run result.Run
 	if encoder.Encode(part.lastOutcome()) != nil || decoder.Decode(&h) != nil || json.Unmarshal(h.Run, &run) != nil {
+		proc.KillStartedWith(callerVariable + "=" + invitation.Folder + "/")
 		part.Record.Fail(errors.New(hello.Tool + " ended without handing over its results"))
 		return
 	}

@@ -27,6 +27,9 @@ import (
 //	-> handover      when its session ends
 const gatherSocket = "gpushard.socket"
 
+// callerVariable marks the processes of one such gpushard, so that they can be ended if it dies.
+const callerVariable = "GPUSHARD_EXEC_CALLER"
+
 // Invitation is what a 'gpushard exec' tells each gpushard below it.
 type Invitation struct {
 	// Takeover is what was done to the environment to reach the script's runners, and All is every change.
@@ -76,6 +79,16 @@ func FindOuter(env environ.Env) *Outer {
 		return nil
 	}
 	return outer
+}
+
+// ForTests returns the environment for what this process starts, which is not to be taken over again.
+func (o *Outer) ForTests(env environ.Env) environ.Env {
+	return o.Takeover.Undo(env).With(callerVariable, o.Folder+"/")
+}
+
+// Pristine returns env without anything of the outer run's.
+func (i Invitation) Pristine(env environ.Env) environ.Env {
+	return i.All.Undo(env).Without(callerVariable)
 }
 
 // joinOuter makes the session a part of the outer run, which prints the one summary.

@@ -53,7 +53,7 @@ func redirect(command []string, env environ.Env, outer session.Invitation) ([]st
 	case isBazel(name) && bazelBuilds(args):
 		return through("bazel"), env
 	case isBazel(name):
-		return append([]string{program}, WordsForBazel(args, outer)...), outer.All.Undo(env)
+		return append([]string{program}, WordsForBazel(args, outer)...), outer.Pristine(env)
 	case name == "pytest":
 		hook := python.Hook{Dir: private}
 		return command, hook.In(hook.Without(env))
