@@ -72,9 +72,6 @@ func (p *Progress) Place(name, place string) {
 // Leave says that nothing is being done for a test for now.
 func (p *Progress) Leave(name string) { p.locked(func() { delete(p.underWay, name) }) }
 
-// Forget undoes Place for something that is no longer under way, and has not finished.
-func (p *Progress) Forget(name string) { p.locked(func() { delete(p.underWay, name) }) }
-
 // Done counts a test as finished.
 func (p *Progress) Done(name string, failed bool) {
 	p.locked(func() {

@@ -59,7 +59,7 @@ func (t *Turn) SetUpTook(took time.Duration) {
 func (t *Turn) Widen(test result.Test, why string, inPlace bool) {
 	m := t.member
 	t.Test.inPlace = inPlace
-	m.session.Progress.Forget(t.Test.Name)
+	m.session.Progress.Leave(t.Test.Name)
 	if t.Test.narrow = test.WithoutDetail().Attempts; len(t.Test.narrow) > 0 {
 		last := &t.Test.narrow[len(t.Test.narrow)-1]
 		last.Status, last.Cause, last.TooNarrow, last.Message = result.Skipped, "", true, "with part of the pool, "+why

@@ -76,7 +76,7 @@ func (m *member) warmUp() (proceed bool) {
 	progress := &m.session.Progress
 	job.Waiting = func() { progress.Place(m.Name, waitingPlace) }
 	err := m.session.Runner.Warm(wanted, job)
-	progress.Forget(m.Name)
+	progress.Leave(m.Name)
 	if m.warm = err == nil; m.warm || wanted.Err() != nil {
 		return m.warm
 	}
