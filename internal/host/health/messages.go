@@ -31,17 +31,17 @@ const (
 	fromROCr       = "ROCr: core/runtime/runtime.cpp"
 	fromROCrStatus = "ROCr: core/runtime/hsa.cpp"
 	fromHIP        = "HIP: hipamd/src/hip_error.cpp"
-	fromHIPFaults  = "HIP: the fault handler of ROCm 7"
+	fromHIPFaults  = "HIP: rocclr/device/rocm/rocdevice.cpp, as its logs name it"
 	fromBoth       = "HIP: hipamd/src/hip_error.cpp; CUDA: cudaGetErrorString"
 	fromCUDA       = "CUDA: cudaGetErrorString and cudaGetErrorName"
 	fromCUDADriver = "CUDA: cuGetErrorName"
 	fromNVML       = "NVML: nvmlErrorString, and nvidia-smi"
-	fromAMDGPU     = "Linux: the amdgpu driver's log"
+	fromAMDGPU     = "Linux: drivers/gpu/drm/amd/amdgpu (amdgpu_job.c, amdgpu_device.c, mes_v*.c)"
 	fromNVIDIA     = "NVIDIA: the kernel driver's log"
-	fromNCCL       = "NCCL and RCCL: src/init.cc, src/include/alloc.h, src/transport/nvls.cc"
+	fromNCCL       = "NCCL and RCCL: src/init.cc, src/include/alloc.h, src/transport/nvls.cc, src/misc/shmutils.cc"
 	fromPyTorch    = "PyTorch: c10/cuda, torch/csrc/distributed/c10d"
 	fromJAX        = "JAX: jax/_src/xla_bridge.py"
-	fromXLA        = "XLA and TensorFlow: stream_executor, tsl/framework"
+	fromXLA        = "XLA and TensorFlow: stream_executor, pjrt/gpu, tsl/framework, core/framework/op_kernel.cc"
 	fromMIOpen     = "MIOpen: miopenGetErrorString"
 	fromROCBLAS    = "rocBLAS: rocblas_status_to_string, tensile_host.cpp"
 	fromLibraries  = "cuBLAS, cuDNN, cuSOLVER, cuSPARSE and their hip twins: the names of their statuses"
@@ -78,6 +78,7 @@ var messages = [...]struct {
 	{"Generic hang recovery", signDevice, fromROCr},
 	{"HSA_STATUS_ERROR_FATAL", signDevice, fromROCrStatus},
 	{"MES failed to respond", signDevice, fromAMDGPU},
+	{") failed to respond to msg=", signDevice, fromAMDGPU}, // from gfx12 on it is MES(0) or MES(1)
 	{"GPU reset begin", signDevice, fromAMDGPU},
 	{"timeout, signaled seq=", signDevice, fromAMDGPU},
 	{"peer GPU memory over nvlink or a hardware error", signDevice, fromCUDA},
@@ -106,6 +107,7 @@ var messages = [...]struct {
 	{"illegal instruction was encountered", signTest, fromCUDA},
 	{"cudaErrorIllegalInstruction", signTest, fromCUDA},
 	{"CUDA_ERROR_ILLEGAL_INSTRUCTION", signTest, fromCUDADriver},
+	{"CUDA error: misaligned address", signTest, fromPyTorch},
 	{"cudaErrorMisalignedAddress", signTest, fromCUDA},
 	{"CUDA_ERROR_MISALIGNED_ADDRESS", signTest, fromCUDADriver},
 	{"device-side assert triggered", signTest, fromBoth},
@@ -146,6 +148,7 @@ var messages = [...]struct {
 	{"CUDA_ERROR_NO_DEVICE", signSetup, fromCUDADriver},
 	{"invalid device ordinal", signSetup, fromBoth},
 	{"invalid device function", signSetup, fromBoth},
+	{"ErrorInvalidDeviceFunction", signSetup, fromBoth},
 	{"no kernel image is available", signSetup, fromBoth},
 	{"device kernel image is invalid", signSetup, fromBoth},
 	{"hipErrorNoBinaryForGpu", signSetup, fromHIP},
@@ -153,6 +156,10 @@ var messages = [...]struct {
 	{"CUDA_ERROR_NO_BINARY_FOR_GPU", signSetup, fromCUDADriver},
 	{"HSA_STATUS_ERROR_INVALID_ISA", signSetup, fromROCrStatus},
 	{"CUDA driver version is insufficient", signSetup, fromCUDA},
+	{"ErrorInsufficientDriver", signSetup, fromBoth},
+	{"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", signSetup, fromCUDADriver},
+	{"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", signSetup, fromCUDADriver},
+	{"CUDA_ERROR_SYSTEM_NOT_READY", signSetup, fromCUDADriver},
 	{"CUDA driver is a stub library", signSetup, fromCUDA},
 	{"PTX was compiled with an unsupported toolchain", signSetup, fromCUDA},
 	{"unsupported display driver / cuda driver combination", signSetup, fromCUDA},
@@ -162,8 +169,10 @@ var messages = [...]struct {
 	{"Duplicate GPU detected", signSetup, fromNCCL},
 	{"Multiple Ranks are using the same GPU", signSetup, fromNCCL},
 	{"Failed to bind NVLink SHARP", signSetup, fromNCCL},
+	{"Error while creating shared memory segment", signSetup, fromNCCL}, // a container's /dev/shm is too small
 	{"No CUDA GPUs are available", signSetup, fromPyTorch},
-	{"No HIP GPUs are available", signSetup, fromPyTorch},
+	{"No HIP GPUs are available", signSetup, fromPyTorch}, // what PyTorch's ROCm build makes of the text above
+	{"may be due to an incorrectly set up environment", signSetup, fromPyTorch},
 	{"Found no NVIDIA driver on your system", signSetup, fromPyTorch},
 	{"NVIDIA driver on your system is too old", signSetup, fromPyTorch},
 	{"CUDA driver initialization failed", signSetup, fromPyTorch},
@@ -190,7 +199,7 @@ var messages = [...]struct {
 var notOfTheGPU = [...]string{
 	// The host's memory, which having the GPU alone does not help.
 	"LLVM ERROR: out of memory", "Out of memory: Kill", "java.lang.OutOfMemoryError", "JavaScript heap out of memory",
-	"cc1plus: out of memory", "runtime: out of memory",
+	"cc1plus: out of memory", "runtime: out of memory", " by allocator cpu", " by allocator mklcpu",
 	// The names of cases, as googletest and pytest list them.
 	"[ RUN      ] ", "[       OK ] ", "[  SKIPPED ] ", "[  FAILED  ] ", " PASSED ",
 	// What doctor says of errors that are long past.
