@@ -31,6 +31,8 @@ type Options struct {
 	Console *console.Console
 	// Pool, if set, takes the place of discovery. A pool with no device serves tests that need none.
 	Pool *gpu.Pool
+	// Discover, if set, takes the place of gpu.Discover.
+	Discover func(env environ.Env, simulate string) (gpu.Host, error)
 	// RunID names the run that --max-jobs caps. Without one, the cap is shared by all of the
 	// user's callers that ask for the same cap.
 	RunID string
@@ -76,7 +78,7 @@ func Open(options Options) (*Runner, error) {
 	}
 	if options.Pool != nil {
 		r.pool = *options.Pool
-	} else if r.pool, err = discover(settings, options.Env, options.Console); err != nil {
+	} else if r.pool, err = discover(options); err != nil {
 		return nil, err
 	}
 	r.outer, r.pool.Devices = enterOuterLease(options.Env, r.pool.Devices)
@@ -97,14 +99,18 @@ func Open(options Options) (*Runner, error) {
 	return r, nil
 }
 
-func discover(settings config.Settings, env environ.Env, messages *console.Console) (gpu.Pool, error) {
-	host, err := gpu.Discover(env, settings.Simulate)
+func discover(options Options) (gpu.Pool, error) {
+	settings, env, find := options.Settings, options.Env, options.Discover
+	if find == nil {
+		find = gpu.Discover
+	}
+	host, err := find(env, settings.Simulate)
 	if err != nil {
 		return gpu.Pool{}, err
 	}
 	pool, err := gpu.SelectPool(host, env, settings.GPUs, settings.Arch)
 	for _, note := range pool.Notes {
-		messages.Printf("%s", settings.Spelling.Respell(note))
+		options.Console.Printf("%s", settings.Spelling.Respell(note))
 	}
 	return pool, err
 }

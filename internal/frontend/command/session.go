@@ -60,7 +60,7 @@ func (t *Test) open(s *session.Session, options runner.Options) (needs config.Ne
 	if needs, why, err = s.Settings.Explain(config.Subject{Name: t.Name, Env: env}); err != nil {
 		return needs, nil, err
 	}
-	options.Settings.Arch = needs.Arch
+	options.Settings.Arch, options.Discover = needs.Arch, gpu.DiscoverDevices
 	if needs.Count == 0 && options.Pool == nil {
 		options.Pool = &gpu.Pool{} // so that it runs on a host with no GPU
 	}

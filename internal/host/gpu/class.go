@@ -34,7 +34,7 @@ func (p Pool) Class(env environ.Env) Class {
 		Simulated: p.Host.Simulated != "",
 	}
 	if p.Devices[0].Vendor == AMD {
-		class.Driver, class.ROCm = p.Host.Versions.AMDDriver, p.Host.Versions.ROCm
+		class.Driver, class.ROCm = p.Host.Versions.AMDDriver, p.Host.withROCm().Versions.ROCm
 		class.Override = strings.Join(Overrides(env), " ")
 	}
 	return class

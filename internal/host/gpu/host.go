@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"fmt"
+	"sync"
 
 	"gpushard/internal/base/environ"
 )
@@ -26,11 +27,20 @@ type Libraries struct {
 	AMDSMI string `json:"amdsmi,omitempty"`
 	// Runtimes are the installations of ROCm that tests may load.
 	Runtimes []Runtime `json:"rocm_runtimes,omitempty"`
+	// findRuntimes stands in for Runtimes in a host from DiscoverDevices.
+	findRuntimes func() []Runtime
+}
+
+func (l Libraries) runtimes() []Runtime {
+	if l.findRuntimes != nil {
+		return l.findRuntimes()
+	}
+	return l.Runtimes
 }
 
 // ROCmFolders returns the folders in which to look for one of ROCm's libraries.
 func (l Libraries) ROCmFolders() (folders []string) {
-	for _, runtime := range l.Runtimes {
+	for _, runtime := range l.runtimes() {
 		folders = append(folders, runtime.Folder)
 	}
 	return append(folders, defaultROCm+"/lib")
@@ -83,6 +93,14 @@ const (
 // Discover finds the host's GPUs, or makes up those that simulate names. It fails only on bad
 // input: what is wrong with the host is kept in Faults, for SelectPool to report if it matters.
 func Discover(env environ.Env, simulate string) (Host, error) {
+	host, err := DiscoverDevices(env, simulate)
+	return host.withROCm(), err
+}
+
+// DiscoverDevices is Discover for a process that starts once for every test. The search for ROCm
+// reads many folders, so it waits until Pool.Class or ROCmFolders needs it. Such a host has no ROCm
+// in its fields, and must not be listed or handed to another process.
+func DiscoverDevices(env environ.Env, simulate string) (Host, error) {
 	style := env.Get(cudaMaskVariable)
 	if style != "" && style != "uuid" && style != "index" {
 		return Host{}, fmt.Errorf("%s=%q is not valid; use uuid or index", cudaMaskVariable, style)
@@ -90,12 +108,21 @@ func Discover(env environ.Env, simulate string) (Host, error) {
 	if simulate != "" {
 		return simulateHost(simulate)
 	}
-	host := system("").discover(env)
+	host := system("").discoverDevices(env)
 	host.CUDAIndices = style == "index"
 	return host, nil
 }
 
-func (s system) discover(env environ.Env) Host {
+// withROCm makes the search for ROCm if it is still to be made, and keeps the result in the host's fields.
+func (h Host) withROCm() Host {
+	if h.Libraries.findRuntimes != nil {
+		h.Libraries.Runtimes, h.Libraries.findRuntimes = h.Libraries.findRuntimes(), nil
+		h.Versions.ROCm = describeRuntimes(h.Libraries.Runtimes)
+	}
+	return h
+}
+
+func (s system) discoverDevices(env environ.Env) Host {
 	host := Host{Libraries: Libraries{
 		NVML:   env.Get(nvmlVariable),
 		AMDSMI: env.Get(amdSMIVariable),
@@ -103,8 +130,7 @@ func (s system) discover(env environ.Env) Host {
 	host.Devices, host.Faults = s.amdDevices()
 	if len(host.Devices) > 0 {
 		host.Versions.AMDDriver = s.amdDriverVersion()
-		host.Libraries.Runtimes = s.rocmRuntimes(env)
-		host.Versions.ROCm = describeRuntimes(host.Libraries.Runtimes)
+		host.Libraries.findRuntimes = sync.OnceValue(func() []Runtime { return s.rocmRuntimes(env) })
 	}
 	nvidia := s.nvidiaDevices(host.Libraries.NVML)
 	host.Devices = append(host.Devices, nvidia.Devices...)

@@ -5,12 +5,27 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"gpushard/internal/base/environ"
 )
 
 func (s system) link(t *testing.T, path, target string) {
 	t.Helper()
 	wantError(t, os.MkdirAll(filepath.Dir(string(s)+path), 0o755), "")
 	wantError(t, os.Symlink(target, string(s)+path), "")
+}
+
+// discover is Discover on a made-up system.
+func (s system) discover(env environ.Env) Host { return s.discoverDevices(env).withROCm() }
+
+func TestROCmIsSoughtOnlyWhenItIsNeeded(t *testing.T) {
+	s := newSystem(t, 2)
+	pool, err := SelectPool(s.discoverDevices(nil), nil, "", "")
+	wantError(t, err, "")
+	pool.Host.Pin(nil, pool.Devices)
+	s.write(t, "/opt/rocm/core/.info/version", "10.0.0")
+	same(t, "ROCm in the class", "10.0.0", pool.Class(nil).ROCm)
+	same(t, "first folder", "/opt/rocm/core/lib", pool.Host.Libraries.ROCmFolders()[0])
 }
 
 func TestROCmVersion(t *testing.T) {
