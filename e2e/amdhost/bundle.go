@@ -14,8 +14,8 @@ import (
 	"gpushard/internal/host/checkup"
 )
 
-// Replay makes the AMD host that a file from `gpushard doctor --bundle` describes. The environment
-// has that user's masks and ROCm version, and the bundle holds what gpushard concluded there.
+// Replay makes the host that a file from `gpushard doctor --bundle` describes. The environment
+// has that user's masks, ROCm version and NVML, and the bundle holds what gpushard concluded there.
 func Replay(t testing.TB, path string) (*Host, environ.Env, checkup.Bundle) {
 	t.Helper()
 	var bundle checkup.Bundle
@@ -68,5 +68,5 @@ func Replay(t testing.TB, path string) (*Host, environ.Env, checkup.Bundle) {
 			env = env.With(name, value)
 		}
 	}
-	return host, env, bundle
+	return host, replayNVIDIA(t, host, env, bundle), bundle
 }

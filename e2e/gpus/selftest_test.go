@@ -97,8 +97,23 @@ func replay(t *testing.T, path string) {
 	listing := list(t, host, env)
 	same(t, "GPUs", bundle.Listing.GPUs, listing.GPUs)
 	same(t, "class", bundle.Listing.Class, listing.Class)
+	same(t, "faults", len(bundle.Listing.Faults), len(listing.Faults))
 	same(t, "readings", bundle.Readings, decode[checkup.Report](t, host.Run(t, "", env, "gpushard", "doctor", "--json").Stdout).Readings)
-	same(t, "what HIP sees", poolAddresses(listing), amdhost.Seen(host.Run(t, "", env, amdhost.Visible(t)).Stdout))
+	if len(bundle.Topology) > 0 {
+		same(t, "what HIP sees", poolAddresses(listing), amdhost.Seen(host.Run(t, "", env, amdhost.Visible(t)).Stdout))
+	}
+}
+
+func TestABundleFromNVIDIAReplays(t *testing.T) {
+	t.Parallel()
+	host := startNVIDIA(t, amdhost.Topology{})
+	for words, mask := range map[string]string{"hog": secondUUID, "mixed": "GPU-aaaaaaaa", "mig": "MIG-dddddddd", "lost": "0", "jetson": "0"} {
+		t.Run(words, func(t *testing.T) {
+			dir := harness.Dir(t)
+			host.Run(t, dir, host.as(t, words, "CUDA_VISIBLE_DEVICES="+mask), "gpushard", "doctor", "--bundle", "bundle.json")
+			replay(t, dir+"/bundle.json")
+		})
+	}
 }
 
 func TestABundleReplays(t *testing.T) {
