@@ -81,7 +81,8 @@ func TestAnUnusualTimeoutIsRetriedElsewhere(t *testing.T) {
 	h.equal("two attempts on two GPUs", len(attempts) == 2 && attempts[0] != attempts[1], true)
 
 	h.run("sleep 0.3", "--name=slow", "--timeout=60s").Want(t, 0)
-	for _, name := range []string{"slow", "unknown"} {
+	h.run("true", "--name=unlearned", "--timeout=60s", "--no-learn").Want(t, 0)
+	for _, name := range []string{"slow", "unknown", "unlearned"} {
 		output := h.run("sleep 600", "--name="+name, "--timeout=1s").Want(t, 124).Stderr
 		h.equal(name+" was retried", strings.Contains(output, "retrying"), false)
 	}

@@ -11,7 +11,7 @@ import (
 // lastPass returns how long the test took when it last passed, and the function that records this
 // run. That only serves to tell a hang from a slow test, so a test with no timeout pays nothing.
 func (t *Test) lastPass(needs config.Needs) (usual time.Duration, remember func(result.Test)) {
-	if needs.Timeout == 0 || t.UnderBazel {
+	if needs.Timeout == 0 || t.UnderBazel || t.noHistory {
 		return 0, func(result.Test) {}
 	}
 	entry := history.LastPassOf(t.Env, t.Name)

@@ -38,6 +38,7 @@ func (t *Test) Wrap(run session.Options, load func() (runner.Options, error)) re
 			s.List(t.Name, needs, why)
 			test.Status = result.Skipped
 		default:
+			t.noHistory = s.Settings.NoLearn
 			test = t.Run(s.Runner, needs)
 		}
 		s.Record.Add(test)

@@ -42,6 +42,8 @@ type Test struct {
 	signals *signals
 	// setAside counts the attempts whose outputs were moved out of a retry's way.
 	setAside int
+	// noHistory is --no-learn.
+	noHistory bool
 }
 
 // New returns the test for a command, with its name and JUnit file if Bazel gives them.
