@@ -33,13 +33,13 @@ func trailingCommentNote(axis Axis) []string {
 }
 
 // oddEndNotes names a first or last row that is unlike all the others, as a title, a row of units
-// or a total is. A trait is something that the others may have in common.
+// or a total is, and the first total between them. A trait is something that the others may have in common.
 func oddEndNotes(axis Axis, traits ...func(string) bool) (notes []string) {
 	last := len(axis.Rows) - 1
 	if last < 1 {
 		return nil
 	}
-	traits = append(traits, func(value string) bool { return !isTotal(value) }, func(value string) bool { return value != "" })
+	traits = append(traits, func(value string) bool { return !isSummary(value) }, func(value string) bool { return value != "" })
 	afterFirst, beforeLast := axis.Rows[1:], axis.Rows[:last]
 	if last > 2 { // both ends may be odd, and must not hide each other
 		afterFirst, beforeLast = axis.Rows[1:last], axis.Rows[1:last]
@@ -53,17 +53,37 @@ func oddEndNotes(axis Axis, traits ...func(string) bool) (notes []string) {
 				return !trait(value) && !slices.ContainsFunc(end.others, func(row Config) bool { return !trait(row.Values[i]) })
 			}
 			if slices.ContainsFunc(traits, onlyOneWithout) {
-				notes = append(notes, fmt.Sprintf("line %d: %.80q is unlike the rest of its column; if the line is not a configuration, start it with #", end.row.Line, value))
+				notes = append(notes, oddNote(end.row, value))
 				break
 			}
+		}
+	}
+	for _, row := range axis.Rows[1:last] {
+		if i := slices.IndexFunc(row.Values, isTotal); i >= 0 {
+			return append(notes, oddNote(row, row.Values[i]))
 		}
 	}
 	return notes
 }
 
+func oddNote(row Config, value string) string {
+	return fmt.Sprintf("line %d: %.80q is unlike the rest of its column; if the line is not a configuration, start it with #", row.Line, value)
+}
+
 func isTotal(value string) bool {
-	words := strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ' ' || r == '\t' || r == ':' || r == ',' })
-	return len(words) > 0 && slices.Contains([]string{"total", "totals", "subtotal", "grand", "sum", "average", "avg", "mean", "geomean"}, words[0])
+	return slices.Contains([]string{"total", "totals", "subtotal", "grand"}, firstWord(value))
+}
+
+// isSummary takes in words that may also name an operation, and so are doubted only in a first or last row.
+func isSummary(value string) bool {
+	return isTotal(value) || slices.Contains([]string{"sum", "average", "avg", "mean", "geomean"}, firstWord(value))
+}
+
+func firstWord(value string) string {
+	if end := strings.IndexAny(value, " \t:,"); end >= 0 {
+		value = value[:end]
+	}
+	return strings.ToLower(value)
 }
 
 func isNumber(value string) bool {

@@ -90,11 +90,13 @@ func TestHeadersTakeTheCommandsCase(t *testing.T) {
 
 func TestDoubtfulLinesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"m,n\nrows,cols\n1,2\n3,4\n":        `line 2: "rows" is unlike`,
-		"m,n\n1,2\n3,4\nTotal,6\n":          `line 4: "Total" is unlike`,
-		"name,m\ngemm,1\nconv,2\nTOTAL,3\n": `line 4: "TOTAL" is unlike`,
-		"name,m\ngemm,1\nconv,2\n,3\n":      `line 4: "" is unlike`,
-		"m;n\n1;0,5\n":                      `line 2: "0,5" is passed on`,
+		"m,n\nrows,cols\n1,2\n3,4\n":                     `line 2: "rows" is unlike`,
+		"m,n\n1,2\n3,4\nTotal,6\n":                       `line 4: "Total" is unlike`,
+		"name,m\ngemm,1\nconv,2\nTOTAL,3\n":              `line 4: "TOTAL" is unlike`,
+		"name,m\ngemm,1\nconv,2\n,3\n":                   `line 4: "" is unlike`,
+		"name,m\ngemm,1\nconv,2\nTotal,3\nAverage,1.5\n": `line 4: "Total" is unlike`,
+		"name,m\ngemm,1\nsum,2\nSubtotal,3\nconv,4\n":    `line 4: "Subtotal" is unlike`,
+		"m;n\n1;0,5\n":                                   `line 2: "0,5" is passed on`,
 	} {
 		if _, notes, err := space.ReadTable(strings.NewReader(text), nil); err != nil || len(notes) != 1 || !strings.Contains(notes[0], want) {
 			t.Errorf("%q: %q, %v; want %q", text, notes, err, want)
