@@ -30,6 +30,7 @@ func TestUnitsAreConvertedOrRefused(t *testing.T) {
 	run("1 GiB/s", "1074MB/s").Want(t, 0, "pass: +0.0%")
 	run("9 GB/s", "9 TFLOPS").Want(t, 2, "cannot be compared")
 	run("9", "9q").Want(t, 2, "not a known unit")
+	run("1.8 TMACs", "926 GMACs").Want(t, 2, "cannot be compared")
 }
 
 func TestEachMetricIsGated(t *testing.T) {
@@ -61,6 +62,12 @@ func TestANameGroupMakesASuite(t *testing.T) {
 	run("<a> 10 us\nb 10 us\n", "--update").Want(t, 0, `no longer reports, such as "c"`)
 	run("<a> 10 us\nb 10 us\nd 1 us\n").Want(t, 0)
 	run("nothing\n").Want(t, 2, "no line")
+}
+
+func TestAnUnreadableReferenceIsNoNewBenchmark(t *testing.T) {
+	p := newProject(t)
+	p.bench("--metric=", `--metric=^(?P<name>\S+) (\S+)`, "--against=echo a 1us; echo b 3q; echo c FAILED", "printf", `a 1us\nb 30us\nc 1us\n`).Want(t, 1, "not a known unit")
+	p.wantVerdicts("a pass", "b error", "c new")
 }
 
 func TestGoogleBenchmark(t *testing.T) {

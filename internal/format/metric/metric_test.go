@@ -59,6 +59,10 @@ func TestReadsNumberAndUnit(t *testing.T) {
 		{`(\w+): (\S+)`, "GFLOPS: 12", "12 GFLOP/s"},
 		{`size (.*)`, "size 3 KiB", "3 KiB"},
 		{`took (.*)`, "took 3 fortnights", "3 fortnights"},
+		{`took (\S+)`, "took 50 min", "50 min"},
+		{`mean (\S+)`, "mean 5 min 3 max: 9", "5"},
+		{`rate (\S+)`, "rate 1.8 TMACs", "1.8 TMACs"},
+		{`rate (\S+)`, "rate 1.8 PASSED", "1.8"},
 		{`speedup (\S+)x`, "speedup 2.5x", "2.5"},
 		{`(?P<name>\S+) +(\S+ us)`, "k 12 us", "12 us"},
 		{`(?P<name>\S+) .* us`, "BM_gemm/128 12 us", "12 us"},
@@ -93,7 +97,7 @@ func TestRefusesWhatIsNotOneFiniteNumber(t *testing.T) {
 			t.Errorf("%q = %v, %v; want an error with %q", output, got, err, want)
 		}
 	}
-	for _, output := range []string{"t 1,5 ms", "t -1 ms"} {
+	for _, output := range []string{"t 1,5 ms", "t -1 ms", "real 1m30 ms"} {
 		if got, err := scan(t, `(\d+) ms`, output); err == nil {
 			t.Errorf("%q = %v from its last digits alone", output, got)
 		}
@@ -142,6 +146,7 @@ func TestLinesOfDifferentNamesAreNoticed(t *testing.T) {
 		"BM_gemm 12 us\nBM_attn 3 us":                  true,
 		"BM_gemm/128 12 us\nBM_gemm/256 3 us":          true,
 		"[10:01] run 1: 12 us\n[10:02] run 2: 1300 us": false,
+		"12 us gemm\n3 us attn":                        true,
 		"BM_gemm 12 us cpu 11 us":                      false,
 	} {
 		scanner := pattern.NewScanner()

@@ -2,6 +2,7 @@
 package metric
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -23,9 +24,10 @@ var (
 	digitsWithComma = lazyRegexp(`^[-+]?[\d.]+(?:,[\d.]+)+`)
 
 	// The parts of a number that a group may leave out before it.
-	digitsBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
-	commasBefore = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
-	signBefore   = lazyRegexp(`(?:^|[\s=:(])(-)$`)
+	digitsBefore  = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
+	commasBefore  = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
+	signBefore    = lazyRegexp(`(?:^|[\s=:(])(-)$`)
+	minutesBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+[hm])+)$`)
 	// In "128,0.5" the comma can only part two fields.
 	ownFraction = lazyRegexp(`^(?:\d{1,2}|\d{4,})\.`)
 )
@@ -75,7 +77,7 @@ func (p *Pattern) String() string { return p.expression.String() }
 
 // Match is one place where a pattern matched.
 type Match struct {
-	// Label is the text of the labelling group. Without one it is the words before the number.
+	// Label is the text of the labelling group. Without one it is the words before the number, or else after it.
 	Label string
 	// Text is what stood in the number's place. Err says why it gave no Value.
 	Text  string
@@ -89,7 +91,7 @@ func (p *Pattern) interpret(line string, match []int) Match {
 	start = numberStart(line, start, start == match[0])
 	found := Match{Text: strings.TrimSpace(line[start:end])}
 	if !p.Labelled() {
-		found.Label = nameIn(line[:start])
+		found.Label = cmp.Or(nameIn(line[:start]), nameIn(line[end:]))
 	} else if from := match[2*p.label]; from >= 0 {
 		found.Label = strings.Clone(strings.TrimSpace(line[from:match[2*p.label+1]]))
 	}
@@ -151,7 +153,7 @@ func (p *Pattern) read(line string, match []int, start int, captured string) (Va
 }
 
 // numberStart moves start back to where its number begins, since (\d+) ms finds 5 in "12.5 ms".
-// A comma or a sign is taken in only if open, which says that the expression did not claim it.
+// A comma, minutes or a sign are taken in only if open, which says that the expression did not claim it.
 func numberStart(line string, start int, open bool) int {
 	if start == len(line) || !strings.Contains("0123456789.", line[start:start+1]) {
 		return start
@@ -167,6 +169,7 @@ func numberStart(line string, start int, open bool) int {
 		if !ownFraction().MatchString(line[start:]) {
 			takeIn(commasBefore())
 		}
+		takeIn(minutesBefore()) // so that 1m30s is refused, and not read as 30s
 		takeIn(signBefore())
 	}
 	return start

@@ -15,6 +15,10 @@ var (
 		"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40, "Pi": 1 << 50,
 	}
 	otherPrefixSpellings = map[string]string{"K": "k", "ki": "Ki"}
+	// Words that give a number its scale, such as "min", "TMACs" or "GUPS", and that are not converted.
+	unconverted = lazyRegexp(`^(?:min|mins|minutes?|h|hours?|[kKMGTPE]i?[A-Z][A-Za-z]+[sS])$`)
+	// What follows such a word when it names the next number, as in "mean 5 min 3".
+	labelsNext = lazyRegexp(`^:?\s*\d[\d.]*(?:[\s,;]|$)`)
 )
 
 // unit is a prefix and a base, such as "G" and "B/s". Either may be empty.
@@ -104,7 +108,7 @@ func baseNamed(word string) (string, bool) {
 }
 
 // unitAfter returns the unit in the text that follows a number. stuck is a word that touches the
-// number and is no unit. After a space such a word is just the rest of the line.
+// number and is no unit. After a space such a word is just the rest of the line, unless it looks like a unit.
 func unitAfter(text string) (name, stuck string) {
 	apart := strings.TrimLeft(strings.TrimLeftFunc(text, unicode.IsSpace), "([")
 	word, rest := leadingWord(apart)
@@ -112,7 +116,11 @@ func unitAfter(text string) (name, stuck string) {
 	switch touches := len(apart) == len(text); {
 	case !known && touches:
 		return "", word
-	case !known || !touches && strings.HasPrefix(rest, "="): // the next field's name, as in "time=5 s=2"
+	case !touches && strings.HasPrefix(rest, "="): // the next field's name, as in "time=5 s=2"
+		return "", ""
+	case !known && unconverted().MatchString(word) && !labelsNext().MatchString(rest):
+		return word, ""
+	case !known:
 		return "", ""
 	case !touches && (word == "b" || word == "B"): // likelier a label than bits or bytes
 		return "", ""

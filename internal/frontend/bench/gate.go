@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gpushard/internal/format/metric"
 	"gpushard/internal/result"
@@ -21,8 +22,7 @@ type ID struct {
 // reading is one number of one run, or why a suite could not give it.
 type reading struct {
 	ID
-	value metric.Value
-	err   error
+	metric.Match
 }
 
 // sampler runs a command once.
@@ -150,17 +150,17 @@ func (g *gate) take(sample sampler, isReference bool) error {
 	}
 	readings, err := sample()
 	for _, r := range readings {
-		if r.err != nil && isReference {
-			continue // mending a broken benchmark is no regression
+		if r.Err != nil && isReference && !strings.ContainsAny(r.Text, "0123456789") {
+			continue // mending a broken benchmark is no regression, but a number that cannot be read may hide one
 		}
 		switch b := g.benchmark(r.ID); {
 		case !b.undecided():
-		case r.err != nil:
-			b.fail(result.ExitFindings, r.err)
+		case r.Err != nil:
+			b.fail(result.ExitFindings, r.Err)
 		case isReference:
-			b.add(&b.reference, r.value)
+			b.add(&b.reference, r.Value)
 		default:
-			b.add(&b.candidate, r.value)
+			b.add(&b.candidate, r.Value)
 		}
 	}
 	return err

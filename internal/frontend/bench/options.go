@@ -94,9 +94,5 @@ func (o Options) commandLines() (against, command []string) {
 	if o.Against == "" || o.metrics()[0] != "" {
 		return against, o.Command
 	}
-	words := make([]string, len(o.Command))
-	for i, word := range o.Command {
-		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return against, []string{"/bin/sh", "-c", strings.Join(words, " ")}
+	return against, append([]string{"/bin/sh", "-c", `"$@"`, "sh"}, o.Command...)
 }

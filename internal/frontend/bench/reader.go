@@ -42,7 +42,7 @@ func newReader(o Options, warn func(string)) (read reader, isSuite bool, err err
 func readWallTime(*proc.Command) (func() ([]reading, error), error) {
 	start := time.Now()
 	return func() ([]reading, error) {
-		return []reading{{value: metric.Value{Number: time.Since(start).Seconds(), Unit: metric.Seconds}}}, nil
+		return []reading{{Match: metric.Match{Value: metric.Value{Number: time.Since(start).Seconds(), Unit: metric.Seconds}}}}, nil
 	}, nil
 }
 
@@ -56,7 +56,7 @@ func readText(patterns []*metric.Pattern, warn func(string)) reader {
 				if !pattern.Labelled() || len(readings) > maxBenchmarks {
 					return
 				}
-				found := reading{ID{pattern.String(), match.Label}, match.Value, match.Err}
+				found := reading{ID{pattern.String(), match.Label}, match}
 				if place, repeated := places[found.ID]; repeated {
 					readings[place] = found
 					warn(fmt.Sprintf("--metric '%s' gives several lines of a run one name, and only the last of them counts", pattern))
@@ -78,7 +78,7 @@ func readText(patterns []*metric.Pattern, warn func(string)) reader {
 				case scanners[i].Ambiguity() != "":
 					warn(scanners[i].Ambiguity() + "; to gate each, put the name in a group (?P<name>...)")
 				}
-				readings = append(readings, reading{ID: ID{Metric: pattern.String()}, value: value})
+				readings = append(readings, reading{ID{Metric: pattern.String()}, metric.Match{Value: value}})
 			}
 			return readings, nil
 		}, nil
@@ -129,7 +129,7 @@ func googleReadings(output []byte, fields []string) (readings []reading, err err
 			return nil, fmt.Errorf("no benchmark reported %q; with --format %s, --metric names a field such as cpu_time", field, FormatGoogle)
 		}
 		for _, match := range matches {
-			readings = append(readings, reading{ID{field, match.Label}, match.Value, match.Err})
+			readings = append(readings, reading{ID{field, match.Label}, match})
 		}
 	}
 	return readings, nil
