@@ -94,6 +94,8 @@ func TestADriverMustPrintUsableResults(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	w.sweep("--grid", "says=nothing,a\t12q,a\tnan,a\tN/A", "--run", "echo {says}", "--results", resultLines, "--best", "min").
 		Want(t, 1, "no line of the output matches --results", "not a known unit", "not a finite number", "no winner for 4 problems")
+	w.sweep("--grid", "says=FAILED", "--run", `printf 'a\t1\nb\t%s\n' {says}`, "--results", resultLines, "--best", "min", "--out", "words.tsv").
+		Want(t, 1, `"FAILED"`)
 }
 
 func TestConfirmFallsBackToTheNextBest(t *testing.T) {
@@ -157,6 +159,24 @@ func TestCloseWinnersAreTimedAgain(t *testing.T) {
 	}
 }
 
+func TestNoiseDoesNotPickUnnoticedWithoutConfirm(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", map[string]string{"lucky": lucky})
+	tune := func(args ...string) harness.Result {
+		w.write("results.tsv", "")
+		_ = os.Remove(filepath.Join(w.dir, "seen"))
+		return w.sweep(append(args, "--grid", "p=1", "--best", "min", "--best-format", "won: {candidate}")...)
+	}
+	tune("--candidates", "printf '%s\n' lucky best", "--run", "./lucky {candidate}", "--metric", `\t(\d+)`).Want(t, 0, "won: best")
+	tune("--run", "./lucky lucky best", "--results", resultLines).Want(t, 0, "won: lucky", "noise may have picked 1 winner")
+}
+
+func TestOneHeatTimesAllOfADriversCloseCandidates(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	w.sweep("--grid", "p=1", "--run", `echo {p} >>log; for c in $(seq 12); do printf '%s\t%s\n' $c $((100 + $(wc -l <log))); done`,
+		"--results", resultLines, "--best", "min", "--retime", "1").Want(t, 0)
+	w.want(w.lines("log"), "1", "1")
+}
+
 func TestAContenderThatFailsWhenTimedAgainCannotWin(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	tuned := w.sweep("--grid", "t=100,101,102", "--run", "test {t} != 100 -o ! -e seen && touch seen && echo t={t}", "--metric", `t=(\d+)`,
@@ -193,7 +213,8 @@ func TestRocMLIRExample(t *testing.T) {
 	if err := os.CopyFS(w.dir, os.DirFS(filepath.Join(harness.Root(t), "examples", "sweep", "rocmlir"))); err != nil {
 		t.Fatal(err)
 	}
-	harness.Run(t, w.dir, w.env, "./tune.sh").Want(t, 1, "v3:256")
+	harness.Run(t, w.dir, w.env, "./tune.sh", "--out", "sound.tsv").Want(t, 0)
+	harness.Run(t, w.dir, w.env, "env", "MISCOMPILED_TILE=256", "./tune.sh").Want(t, 1, "v3:256")
 	// rocMLIR's reader splits at tabs, and knows this layout by the number in its third field.
 	var tiles []string
 	for _, line := range w.lines("tuning.db")[1:] {

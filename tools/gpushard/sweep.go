@@ -54,9 +54,7 @@ Commands are shell lines. In them {} is a line of the configuration file, {name}
 		if command.Flags().Changed("sample") && options.Sample == 0 {
 			return refuse(errors.New("--sample must be at least 1"))
 		}
-		if options.Confirm != "" && !command.Flags().Changed("retime") {
-			options.Retime = sweep.DefaultRetime
-		}
+		options.RetimeGiven = command.Flags().Changed("retime")
 		if err := options.Validate(); err != nil {
 			return refuse(err)
 		}
@@ -106,7 +104,7 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 	duration(&o.VerifyTimeout, "verify-timeout", "`DURATION` allowed for each verify; 0 is no limit (default 10m)")
 	set.Func("metric", "`REGEX` that reads a number from the run, which then has its GPU to itself", func(expression string) error {
 		if o.Metric != "" && expression != "" && expression != o.Metric {
-			return errors.New("a sweep's row holds one number; give one --metric")
+			return errors.New("a sweep's row holds one number; give one --metric, or gate several with 'gpushard bench'")
 		}
 		o.Metric = expression
 		return nil
@@ -114,7 +112,7 @@ func addSweepFlags(set *pflag.FlagSet) *sweep.Options {
 	set.StringVar(&o.Candidates, "candidates", "", "`CMD` that prints a problem's candidates, one a line, each of which runs as {candidate}")
 	set.StringVar(&o.Results, "results", "", "`REGEX` with the groups candidate and value, which reads many results from one run")
 	set.StringVar(&o.Confirm, "confirm", "", "`CMD` that checks each winner on a GPU; if it fails, the next best is tried")
-	set.IntVar(&o.Retime, "retime", 0, "time close candidates `N` more times before choosing (default 5 with --confirm, else 0)")
+	set.IntVar(&o.Retime, "retime", 0, "time close candidates `N` more times before choosing (default 5 with --confirm or {candidate}, else 0)")
 	set.StringVar(&o.BestFormat, "best-format", "", "print each winner as this `TEMPLATE`, unquoted; it may use {metric}, {unit} and \\t")
 	set.IntSliceVar(&o.NotApplicable, "not-applicable", nil, "exit `CODES` that mean a configuration does not apply")
 	set.StringVar(&o.Best, "best", "", "print the row with the `min|max` metric")

@@ -1,5 +1,6 @@
 #!/bin/sh
-# A stand-in for rocMLIR's tools. It uses no GPU, and its times and its miscompile are made up.
+# A stand-in for rocMLIR's tools. It uses no GPU, and its times are made up.
+# Set MISCOMPILED_TILE=256 to see a winner rejected.
 # Usage: toolchain.sh time|check PERF-CONFIG PROBLEM...
 set -eu
 action=$1 chosen=$2
@@ -20,7 +21,7 @@ time) # as rocmlir-tuning-driver: a line for each perf config, or for the chosen
     ;;
 check) # as a kernel that is compared with its reference
     case $chosen in
-    v3:256,*) echo '[0 1 1]' ;;
+    v3:"${MISCOMPILED_TILE-}",*) echo '[0 1 1]' ;;
     *) echo '[1 1 1]' ;;
     esac
     ;;

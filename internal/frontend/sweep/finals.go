@@ -28,22 +28,28 @@ func (c contender) settled() bool {
 	return c.row.Stage == ledger.Retime || c.row.Stage == ledger.Confirm
 }
 
+// near returns the leader and those close to it.
+func (c *contest) near() []contender {
+	return slices.DeleteFunc(slices.Clone(c.contenders), func(other contender) bool {
+		return math.Abs(other.score-c.contenders[0].score) > closeShare*math.Abs(c.contenders[0].score)
+	})
+}
+
 // judge returns the contenders that must be timed again, or else the leader, if there is one. It looks
 // at nothing but rows, so a sweep that is killed at any point goes on from there.
 func (s *Sweep) judge(c *contest) (heat []contender, leader *contender) {
 	if c.unfinished || len(c.contenders) == 0 {
 		return nil, nil
 	}
-	first := c.contenders[0]
-	near := slices.DeleteFunc(slices.Clone(c.contenders), func(other contender) bool {
-		return math.Abs(other.score-first.score) > closeShare*math.Abs(first.score)
-	})
+	first, near := c.contenders[0], c.near()
 	settled := slices.DeleteFunc(slices.Clone(near), func(other contender) bool { return !other.settled() })
 	switch {
 	case first.settled() || len(near) == 1 || s.Retime == 0 || c.incomplete && s.retimesByDriver():
 		return nil, &first
 	case len(settled) >= 2*heatSize:
 		return nil, &settled[0]
+	case s.retimesByDriver(): // one run times them all
+		return near, nil
 	}
 	return near[:min(len(near), heatSize)], nil
 }
@@ -135,6 +141,18 @@ func (s *Sweep) heatJobs(heat []contender) (jobs []*job) {
 // is left out, since it may be luck that brought the contender here.
 func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, timeout time.Duration) runner.Verdict {
 	samples := make([][]metric.Value, len(j.contenders))
+	type source struct {
+		launch int
+		label  string
+	}
+	owners := map[source]int{}
+	for i, c := range j.contenders {
+		from := source{launch: min(i, len(j.launches)-1)}
+		if s.Results != "" {
+			from.label = s.input.candidate(c.row.Values)
+		}
+		owners[from] = i
+	}
 	for round := range s.Retime {
 		for turn := range j.launches {
 			if j.current = turn; round%2 == 1 { // so that drift favours nobody
@@ -145,10 +163,9 @@ func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, time
 			if cancel(); !passed(verdict) {
 				return verdict
 			}
-			for i, c := range j.contenders {
-				at := slices.IndexFunc(matches, func(m metric.Match) bool { return s.Results == "" || m.Label == s.input.candidate(c.row.Values) })
-				if at >= 0 && matches[at].Err == nil && (i == j.current || s.retimesByDriver()) {
-					samples[i] = append(samples[i], matches[at].Value)
+			for _, match := range matches {
+				if i, competes := owners[source{j.current, match.Label}]; competes && match.Err == nil {
+					samples[i] = append(samples[i], match.Value)
 				}
 			}
 		}

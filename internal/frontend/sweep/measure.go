@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -99,18 +98,17 @@ func (s *Sweep) runDriver(ctx context.Context, j *job, attempt runner.Attempt) (
 	return verdict, slices.Clone(matches)
 }
 
-// rowOf takes a word in the place of a number, such as N/A, to mean that the candidate does not apply.
+// rowOf takes N/A to mean that the candidate does not apply. Any other word may report a failure.
 func (s *Sweep) rowOf(j *job, match metric.Match) ledger.Row {
 	row := ledger.Row{Values: j.values, Status: result.Passed}
 	if s.Results != "" {
 		row.Values = s.input.withCandidate(j.values, match.Label)
 	}
-	_, notNumeric := strconv.ParseFloat(strings.TrimLeft(match.Text, "+-"), 64)
 	switch {
 	case match.Err == nil:
 		row.Metric = &match.Value
-	case notNumeric != nil && !strings.ContainsAny(match.Text, "0123456789"):
-		row.Status, row.Message = result.Skipped, fmt.Sprintf("the driver printed %.80q", s.secrets.Hide(match.Text))
+	case strings.EqualFold(match.Text, "N/A"):
+		row.Status, row.Message = result.Skipped, "the driver printed N/A"
 	default:
 		row.Status, row.Message = result.Failed, s.secrets.Hide(match.Err.Error())
 	}

@@ -49,8 +49,9 @@ type Options struct {
 	Best       string
 	By         []string
 	BestFormat string
-	// Retime is how often each close contender is timed again.
-	Retime int
+	// Retime is how often each close contender is timed again. Without RetimeGiven the commands decide.
+	Retime      int
+	RetimeGiven bool
 
 	Out, IfChanged        string
 	RetryFailed, FailFast bool
@@ -59,10 +60,7 @@ type Options struct {
 // candidateColumn is the column that --candidates and --results add, after all others.
 const candidateColumn = "candidate"
 
-// DefaultRetime is Options.Retime for a sweep with a Confirm.
-const DefaultRetime = 5
-
-const maxRetime = 1000
+const defaultRetime, maxRetime = 5, 1000
 
 func (o Options) tunes() bool { return o.Candidates != "" || o.Results != "" }
 

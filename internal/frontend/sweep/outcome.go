@@ -85,11 +85,15 @@ func (s *Sweep) pickWinners(o *Outcome, contests []*contest) error {
 		text.WriteString(table.Header())
 		format = func(row ledger.Row) (string, error) { return table.Line(row), nil }
 	}
+	doubtful := 0
 	for _, c := range contests {
 		won := s.winner(c)
 		if won == nil {
 			s.noteNoWinner(o, c)
 			continue
+		}
+		if !won.settled() && len(c.near()) > 1 {
+			doubtful++
 		}
 		line, err := format(won.row)
 		if err != nil {
@@ -103,6 +107,9 @@ func (s *Sweep) pickWinners(o *Outcome, contests []*contest) error {
 		o.Best = append(o.Best, winner)
 	}
 	o.BestText = text.String()
+	if doubtful > 0 && s.Retime == 0 && !s.RetimeGiven {
+		s.console.Printf("noise may have picked %s, with a rival within %.0f%%; add --retime %d to time them again", console.Count(doubtful, "winner"), 100*closeShare, defaultRetime)
+	}
 	if s.NumShards > 1 && s.Candidates == "" && (s.Results == "" || len(s.ranking.by.Names) < len(s.input.problem.Names)) {
 		s.console.Printf("these winners are the best of this shard only; join the shards' results and sweep them once more")
 	} else if len(o.NoWinner) > 0 {

@@ -52,6 +52,10 @@ func (s *Sweep) prepare(stdin io.Reader) (err error) {
 	if s.Confirm != "" && !s.input.reaches(s.commands.confirm) && !s.input.uses(s.commands.confirm, "dir") {
 		s.console.Warnf("--confirm has no placeholder, so it cannot tell which winner to check")
 	}
+	// Unasked, it would multiply the work of a driver that cannot time one candidate.
+	if !s.RetimeGiven && s.Best != "" && (s.Confirm != "" || s.tunes() && !s.retimesByDriver()) {
+		s.Retime = defaultRetime
+	}
 	if s.BestFormat != "" {
 		if s.bestFormat, err = parseBestFormat(s.BestFormat, s.input); err != nil {
 			return err
