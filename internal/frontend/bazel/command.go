@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
@@ -165,7 +166,10 @@ func (c *Command) run(line bazelrc.CommandLine) (Outcome, error) {
 	var running map[string][]result.Attempt
 	program := c.program
 	if local := c.handoff.Local; local != nil {
-		program.stopping = func() { running = local.running() }
+		program.stopping = func() time.Duration {
+			running = local.running()
+			return local.patience()
+		}
 		watching, stop := context.WithCancel(context.Background())
 		defer stop()
 		go local.stopWhenStuck(watching, c.console)

@@ -31,8 +31,8 @@ type Program struct {
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 
-	// stopping, if set, is called before the first signal to stop is passed on.
-	stopping func()
+	// stopping, if set, is called before the first signal to stop is passed on. It returns how long Bazel then has to end.
+	stopping func() time.Duration
 }
 
 // FindProgram returns the named Bazel, or else GPUSHARD_BAZEL, or else bazel or bazelisk on PATH.
@@ -126,9 +126,8 @@ func (p Program) run(args []string) (code int, err error) {
 		case received := <-signals:
 			if received != syscall.SIGQUIT { // which asks Bazel for a thread dump
 				if err == nil && p.stopping != nil {
-					p.stopping()
-				}
-				if err == nil {
+					overdue = time.After(p.stopping())
+				} else if err == nil {
 					overdue = time.After(stopPatience)
 				}
 				err = ErrInterrupted

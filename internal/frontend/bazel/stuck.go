@@ -17,8 +17,13 @@ import (
 	"gpushard/internal/host/proc"
 )
 
-// stuckSeconds is how long a run must have had no test left but unkillable ones to be stopped.
-const stuckSeconds = 10
+// A test is known to be unkillable 17 s after its timeout. These two share what is left of the 30 s.
+const (
+	// stuckSeconds is how long a run must have had no test left but unkillable ones to be stopped.
+	stuckSeconds = 6
+	// stuckPatience lets such a Bazel write out its events. It will not end by itself.
+	stuckPatience = 2 * time.Second
+)
 
 // tickets returns the run's holders and waiters, or none if the lease directory cannot be read in time.
 func (l *Local) tickets() []*lease.Ticket {
@@ -46,6 +51,14 @@ func (l *Local) stopWhenStuck(ctx context.Context, messages *console.Console) {
 	}
 	messages.Printf("stopping Bazel, which waits for a test that SIGKILL did not end; see 'gpushard quarantine list'")
 	_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+}
+
+// patience returns how long a Bazel that is told to stop now is worth waiting for.
+func (l *Local) patience() time.Duration {
+	if l.onlyUnkillableLeft() {
+		return stuckPatience
+	}
+	return stopPatience
 }
 
 func (l *Local) onlyUnkillableLeft() bool {
