@@ -25,18 +25,17 @@ func TestFaults(t *testing.T) {
 	// t.Parallel would run only as many as there are cores, and these mostly wait.
 	var all sync.WaitGroup
 	for _, f := range frontEnds(t) {
-		var turn sync.Mutex
-		for name, fault := range faults {
-			if f.only != nil && !slices.Contains(f.only, name) {
-				continue
+		try := func(names ...string) {
+			for _, name := range names {
+				t.Run(f.name+"/"+name, func(t *testing.T) { faults[name](newScene(t, f)) })
 			}
-			all.Go(func() {
-				if f.only != nil {
-					turn.Lock()
-					defer turn.Unlock()
-				}
-				t.Run(f.name+"/"+name, func(t *testing.T) { fault(newScene(t, f)) })
-			})
+		}
+		if f.only != nil {
+			all.Go(func() { try(f.only...) })
+			continue
+		}
+		for name := range faults {
+			all.Go(func() { try(name) })
 		}
 	}
 	all.Wait()

@@ -23,13 +23,20 @@ type frontEnd struct {
 	unsupervised bool
 	// killsWrapper means that the tool kills what holds the lease for its test, and does not wait for it to end.
 	killsWrapper bool
-	// only, if set, names the faults that it can afford. They are tried one at a time.
+	// only, if set, names the faults that it can afford. They are tried one at a time, in this order.
 	only []string
 }
 
 // frontEnds gives each its own server or other shared state, which ends with t.
 func frontEnds(t *testing.T) []frontEnd {
-	return []frontEnd{runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, execFrontEnd, sweepFrontEnd, benchFrontEnd, bazelFrontEnd(t)}
+	return []frontEnd{
+		runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, execFrontEnd, sweepFrontEnd, benchFrontEnd,
+		// A server runs one command at a time, so two share Bazel's faults. The long waits come first,
+		// while the other front ends have the CPU.
+		bazelFrontEnd(t, "unkillable test and a timeout", "failure after a pass", "XML past the limit", "torn XML", "printed secret", "named lock"),
+		bazelFrontEnd(t, "unkillable test and a signal", "stalled reader and a signal", "exit 0 on a signal", "closed pipe",
+			"refused start", "folder in use", "torn quarantine file"),
+	}
 }
 
 var runFrontEnd = frontEnd{
@@ -107,9 +114,9 @@ var benchFrontEnd = frontEnd{
 	},
 }
 
-// bazelFrontEnd has one workspace and server for all faults. It uses no sandbox, so that the
+// bazelFrontEnd has one workspace and server for the faults named. It uses no sandbox, so that the
 // table can see the test's processes.
-func bazelFrontEnd(t *testing.T) frontEnd {
+func bazelFrontEnd(t *testing.T, faults ...string) frontEnd {
 	root, shutDown := harness.Dir(t), sync.Once{}
 	command := func(s *scene, targets ...string) []string {
 		bazel := harness.Bazel(s, harness.Bazel7)
@@ -131,10 +138,6 @@ func bazelFrontEnd(t *testing.T) frontEnd {
 		thenFail:     func(s *scene) []string { return command(s, ":a", ":broken") },
 		junit:        "$XML_OUTPUT_FILE",
 		killsWrapper: true,
-		only: []string{
-			"refused start", "failure after a pass", "folder in use", "XML past the limit", "printed secret", "torn quarantine file",
-			"named lock", "exit 0 on a signal", "closed pipe", "stalled reader and a signal", "unkillable test and a signal",
-			"unkillable test and a timeout",
-		},
+		only:         faults,
 	}
 }

@@ -102,8 +102,10 @@ func (s *scene) start(test string) *scene {
 }
 
 func (s *scene) startUntil(test string, line func(*scene) []string, started func() bool) {
-	starting <- struct{}{}
-	defer func() { <-starting }()
+	if s.only == nil { // the others are few, and their turns add up to the table's whole time
+		starting <- struct{}{}
+		defer func() { <-starting }()
+	}
 	s.write("test.sh", prelude+test+"\n")
 	argv := line(s)
 	process, ended := harness.Command(s, s.workDir, s.env, argv...), make(chan struct{})
