@@ -115,7 +115,7 @@ func (r *Runner) nodeCPUs(devices []gpu.Device) (cpus []int) {
 	for _, device := range devices {
 		near, err := gpu.NodeCPUs(device.NUMANode)
 		if err != nil {
-			r.console.Warnf("--numa leaves the test unbound, since the CPUs of GPU %d are unknown: %v", device.Index, err)
+			r.console.Warnf("--%s leaves the test unbound, since the CPUs of GPU %d are unknown: %v", r.settings.Spelling.Flag("numa"), device.Index, err)
 			return nil
 		}
 		cpus = append(cpus, near...)

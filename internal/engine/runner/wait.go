@@ -116,7 +116,7 @@ func (r *Runner) describeWait(c claim, wait lease.Wait) string {
 	case lease.Unreadable:
 		return fmt.Sprintf("a live ticket in %s is damaged, or from a newer gpushard: %s", r.leases.Path, strings.Join(wait.Unreadable, ", "))
 	case lease.RunCapped:
-		reason = fmt.Sprintf("the run is at its --max-jobs of %d", c.request.MaxJobs)
+		reason = fmt.Sprintf("the run is at its --%s of %d", r.settings.Spelling.Flag("max-jobs"), c.request.MaxJobs)
 	case lease.HostFull:
 		reason = "the run's other tests have the host's memory"
 	case lease.NodeBusy:

@@ -212,7 +212,7 @@ class Takeover:
             original(tests_by_name, number, of, lit_config)  # for its note
         else:
             size = f"size {len(members)}/{len(tests)}"
-            lit_config.note(f"Selecting shard {number}/{of} = {size} = balanced by --gpu-plan")
+            lit_config.note(f"Selecting shard {number}/{of} = {size} = balanced by the plan")
         return [test for test in tests if test in members]
 
     def run_tests(self, original: Any, tests: Any, lit_config: Any, opts: Any, *args: Any) -> Any:
