@@ -116,7 +116,7 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 	s.Context, s.Stop = context.WithCancelCause(context.Background())
 	defer s.close()
 	if !s.OwnSignals {
-		s.catchSignals()
+		s.CatchSignals()
 		go s.stopWhenStalled()
 	}
 	s.joinOuter()
@@ -179,8 +179,9 @@ func (s *Session) loadSettings() (err error) {
 	return err
 }
 
-// catchSignals keeps them caught after the run, so that a second Ctrl-C cannot change its exit code.
-func (s *Session) catchSignals() {
+// CatchSignals has the stop signals end Context. Run calls it unless OwnSignals is set. They stay
+// caught after the run, so that a second Ctrl-C cannot change its exit code.
+func (s *Session) CatchSignals() {
 	received, passed := make(chan os.Signal, 4), make(chan os.Signal, 4)
 	signal.Notify(received, proc.StopSignals()...)
 	// Ctrl-C also ends the tee that reads our output, and the report is still to be written.

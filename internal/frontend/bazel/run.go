@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/jit"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
-	"gpushard/internal/host/proc"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
@@ -171,10 +167,7 @@ func (r Request) inSession(fragment []string, body func(*Command, *session.Sessi
 	r.Tool, r.Dir, r.Env, r.OwnSignals = "bazel", c.Workspace, env, true // the exit code is Bazel's, after a signal too
 	r.BazelOptions = c.Options
 	return session.Run(r.Options, func(s *session.Session) (int, error) {
-		received := make(chan os.Signal, 1)
-		signal.Notify(received, proc.StopSignals()...)
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the report is written even if nobody reads us
-		go func() { s.Stop(runner.SignalError{Signal: (<-received).(syscall.Signal)}) }()
+		s.CatchSignals()
 		return body(c, s)
 	})
 }

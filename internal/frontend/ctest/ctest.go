@@ -69,12 +69,6 @@ func Run(run session.Options, o Options) (int, error) {
 	})
 }
 
-// RunIn runs ctest in a session whose history and pool are open, and returns its exit code. Any
-// number may run at once. The program must call RelayIfAsked.
-func RunIn(ctx context.Context, s *session.Session, o Options) (int, error) {
-	return newCall(s, o).run(ctx)
-}
-
 func newCall(s *session.Session, o Options) *call {
 	if o.Dir = cmp.Or(o.Dir, s.Dir); o.Env == nil {
 		o.Env = s.Env
