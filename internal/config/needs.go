@@ -29,7 +29,7 @@ func (r TestRule) SelectsCommand(commands []string) bool {
 // Subject is what decides a test's needs.
 type Subject struct {
 	Name string
-	// Tags are what a rule's tags select by: Bazel's tags, pytest's markers, CTest's labels or lit's features.
+	// Tags are what a rule's tags select by: Bazel's tags, pytest's markers or CTest's labels.
 	Tags []string
 	// Commands are a lit test's RUN lines, as they are written.
 	Commands []string

@@ -10,7 +10,7 @@ import (
 type Selector struct {
 	// Match holds Bazel target patterns and globs over test names.
 	Match []string `json:"match,omitempty"`
-	// Tags are Bazel's tags, pytest's markers, CTest's labels or lit's features.
+	// Tags are Bazel's tags, pytest's markers or CTest's labels.
 	Tags []string `json:"tags,omitempty"`
 	// Line is where a rule starts in the settings file.
 	Line int `json:"line,omitempty"`

@@ -170,6 +170,27 @@ func TestOnlyAWholeSuiteWarnsOfUnusedRules(t *testing.T) {
 	}
 }
 
+func TestARuleThatCannotApplyGetsOneWarning(t *testing.T) {
+	for rule, want := range map[string]string{
+		"exclusive = true":                    "",
+		"exclusive = false\njobs-per-gpu = 2": "sets jobs-per-gpu, which cannot apply: it is timed",
+		"exclusive = false":                   "sets exclusive=false, which cannot apply: it is timed",
+		"tags = ['big']\ncount = 2":           "selected nothing by its tags",
+	} {
+		f := newFixture(t)
+		f.write("project/gpushard.toml", "[[test]]\nmatch = 'pair'\n"+rule)
+		_, _ = session.Run(f.options(config.Plain), func(s *session.Session) (int, error) {
+			s.CannotApply("it is timed", "jobs-per-gpu", "exclusive=false")
+			s.Record.Add(result.Test{Name: "pair", Status: result.Passed})
+			s.Record.RanWholeSuite()
+			return 0, nil
+		})
+		if said := f.out.String(); !strings.Contains(said, want) || strings.Count(said, "warning") != min(len(want), 1) {
+			t.Errorf("%s: %s", rule, said)
+		}
+	}
+}
+
 func TestADryRunListsWhatEachTestGetsAndWhy(t *testing.T) {
 	f := newFixture(t)
 	f.write("project/gpushard.toml", rules)

@@ -27,7 +27,7 @@ func (c *call) runUndivided(ctx context.Context, mode string) (int, error) {
 	if err != nil {
 		return result.ExitOwnFailure, err
 	}
-	c.Console.Warnf("with %s, ctest's tests cannot have a lease each, so ctest runs as one test", mode)
+	c.Console.Warnf("with %s, ctest's tests cannot have a lease each, so ctest runs as one test, and no rule or workaround for them applies", mode)
 	code := 0
 	_ = one.Run(ctx, func(ctx context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
 		ran := run(runner.Job{

@@ -109,6 +109,10 @@ func (s *Sweep) execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.NumShards == 0 && s.Sample == 0 {
 		s.session.Record.RanWholeSuite()
 	}
+	s.session.CannotApply("a sweep never reruns with the whole pool", "no-widen=false")
+	if s.timed() {
+		s.session.CannotApply("a timed run has its GPUs to itself", "jobs-per-gpu", "exclusive=false")
+	}
 
 	witness := startWitness(ctx)
 	defer witness.close()
