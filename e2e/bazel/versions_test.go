@@ -16,7 +16,8 @@ func TestEachVersion(t *testing.T) {
 	for _, version := range harness.BazelVersions {
 		t.Run(version, func(t *testing.T) {
 			w := newWorkspace(t, version, amdhost.Start(t, amdhost.TwoHives()))
-			w.env = w.env.Without("GPUSHARD_LEASE_DIR") // the host has a /dev/shm of its own
+			w.env = w.env.Without("GPUSHARD_LEASE_DIR")     // the host has a /dev/shm of its own
+			w.env = w.env.With("GPUSHARD_NO_LEARN", "true") // most of these tests open no GPU, and would leave the slots
 			t.Run("HIP sees exactly the lease", w.plain().hipSeesItsLease)
 			t.Run("the example", w.example)
 			t.Run("a label is chained", w.plain().chainsALabel)
@@ -26,6 +27,7 @@ func TestEachVersion(t *testing.T) {
 			t.Run("a wrapper that sets masks", w.plain().wrapperThatSetsMasks)
 			if version == harness.Bazel7 {
 				t.Run("the same verdicts as plain Bazel", w.plain().sameVerdicts)
+				t.Run("learning", w.plain().learns)
 			}
 			t.Run("every slot is used and no more", w.plain().fillsTheSlots)
 			t.Run("under /tmp", w.plain().underTmp)
