@@ -103,6 +103,8 @@ func (u Use) after(test result.Test) Use {
 	}
 	u.Memory, u.HostMemory = follow(u.Memory, memory, ranWhole), follow(u.HostMemory, hostMemory, ranWhole)
 	switch used := test.UsedGPU(); {
+	case slices.ContainsFunc(test.Attempts, crowdedOffSlots):
+		u.OnGPU = now
 	case used == nil || u.Worker:
 	case *used:
 		u.OnGPU = now
@@ -110,6 +112,11 @@ func (u Use) after(test result.Test) Use {
 		u.OffGPU = now
 	}
 	return u
+}
+
+// crowdedOffSlots catches a test that uses its GPU where no sample can see, as in a container that a daemon starts.
+func crowdedOffSlots(attempt result.Attempt) bool {
+	return attempt.Spare && attempt.Cause == result.CauseCrowding
 }
 
 // follow moves a remembered peak to a new reading: up at once, but down by at most half, since
