@@ -25,6 +25,7 @@ const (
 	ReportDirFlag                   // --report-dir
 	CacheFlag                       // --cache
 	JITFlags                        // --jit-cache, --jit-cache-size
+	CompileFlags                    // --compile-cache, --compile-cache-any-path
 	LearnFlag                       // --no-learn
 	TagFlag                         // --no-tag-conventions
 
@@ -158,6 +159,16 @@ var options = sync.OnceValue(func() []option {
 			name: "cache", group: CacheFlag,
 			help: "the `URL` or directory of the cache",
 			set:  field(func(s *Settings) *string { return &s.Cache }, parseText),
+		},
+		{
+			name: "compile-cache", group: CompileFlags,
+			help: "the `LAUNCHER` that CMake builds get: auto, ccache, sccache or off (default auto)",
+			set:  field(func(s *Settings) *string { return &s.CompileCache }, parseCompileCache),
+		},
+		{
+			name: "compile-cache-any-path", group: CompileFlags, boolean: true,
+			help: "share compiles among checkouts at different paths, which makes __FILE__ relative",
+			set:  field(func(s *Settings) *bool { return &s.CompileCacheAnyPath }, parseBool),
 		},
 		{
 			name: "jit-cache", group: JITFlags, boolean: true,

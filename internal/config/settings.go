@@ -50,6 +50,10 @@ type Settings struct {
 	JITCache     bool   `json:"-"`
 	JITCacheSize uint64 `json:"-"`
 
+	// CompileCache is "ccache", "sccache", CompileCacheOff, or empty for whichever is installed. Bazel uses neither setting.
+	CompileCache        string `json:"-"`
+	CompileCacheAnyPath bool   `json:"-"`
+
 	// NoLearn changes no result either.
 	NoLearn bool `json:"-"`
 

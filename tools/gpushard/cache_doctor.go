@@ -1,10 +1,18 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/cache/compile"
 	"gpushard/internal/cache/doctor"
+	"gpushard/internal/config"
+	"gpushard/internal/format/bazelrc"
 	"gpushard/internal/result"
 )
 
@@ -12,25 +20,25 @@ func init() { commands["cache doctor"] = newCacheDoctorCommand }
 
 func newCacheDoctorCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "doctor [flags] [WORKSPACE]",
-		Short: "Find cache faults in rc files and GitHub workflows, with no build",
-		Long: "Find cache faults in rc files and GitHub workflows. It needs no build and no Bazel.\n" +
-			"It exits 1 when it finds an error or a warning.\n\n" +
-			"To ignore a finding, put '# gpushard: ignore KIND: REASON' on its line or above it.\n" +
+		Use:   "doctor [flags] [WORKSPACE | BUILD-FOLDER]",
+		Short: "Find cache faults in rc files, GitHub workflows or a CMake build folder",
+		Long: "Find cache faults in Bazel's rc files and GitHub workflows, or in a CMake build folder.\n" +
+			"It builds nothing and needs no Bazel. It exits 1 when it finds an error or a warning.\n\n" +
+			"To ignore a Bazel finding, put '# gpushard: ignore KIND: REASON' on its line or above it.\n" +
 			"With 'ignore-all', the comment covers its whole file or, in .bazelrc, the workspace.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	request := addCacheDoctorFlags(command, a)
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		report, err := doctor.Examine(command.Context(), request(args))
+		report, isCMake, err := a.examine(command.Context(), request(args))
 		if err != nil {
 			return err
 		}
 		if !*asJSON {
 			doctor.Print(a.stdout, report.Findings)
 			a.printDoctorNotes(report.Notes)
-			a.printDoctorSummary(report)
+			a.printDoctorSummary(report, isCMake)
 		} else if err := a.printJSON(report); err != nil {
 			return err
 		}
@@ -57,7 +65,32 @@ func addCacheDoctorFlags(command *cobra.Command, a *app) func(args []string) doc
 	}
 }
 
-func (a *app) printDoctorSummary(report doctor.Report) {
+// examine looks at the CMake build folder that the request names or, outside a Bazel workspace, at those in its folder.
+func (a *app) examine(ctx context.Context, request doctor.Request) (report doctor.Report, isCMake bool, err error) {
+	dir, err := filepath.Abs(request.Dir)
+	if err != nil {
+		return report, false, err
+	}
+	folders, isOne := compile.FoldersToExamine(request.Dir)
+	if _, isBazel := bazelrc.FindWorkspace(dir); folders == nil || !isOne && (isBazel || request.Explicit()) {
+		report, err = doctor.Examine(ctx, request)
+		return report, false, err
+	}
+	if request.Explicit() {
+		return report, true, fmt.Errorf("--command, --config and --bazelrc are for Bazel, and %s is a CMake build folder", request.Dir)
+	}
+	settings, err := config.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError), config.CompileFlags, config.Plain).Load(a.env, dir)
+	if err == nil {
+		report, err = compile.Examine(ctx, folders, a.env, settings.CompileCacheAnyPath)
+	}
+	return report, true, err
+}
+
+func (a *app) printDoctorSummary(report doctor.Report, isCMake bool) {
+	if isCMake {
+		a.console.Printf("%s in %s", console.Count(report.Faults(), "fault"), console.Count(len(report.Checked), "build folder"))
+		return
+	}
 	summary := console.Count(report.Faults(), "fault") + " in " + console.Count(len(report.Checked), "Bazel command")
 	for _, ignored := range report.Ignored {
 		a.console.Printf("ignored: %s [%s]: %s", console.Printable(ignored.Where()), ignored.Kind, console.Printable(ignored.Reason))

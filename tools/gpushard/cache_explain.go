@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/cache/compile"
 	"gpushard/internal/cache/explain"
 	"gpushard/internal/config"
 	"gpushard/internal/result"
@@ -24,9 +25,10 @@ func newCacheExplainCommand(a *app) *cobra.Command {
 		Short: "Say why a build missed the cache, and what fixes it",
 		Long: `Say why a build missed the cache, and what fixes it.
 
-NEW and OLD are report folders of 'gpushard bazel', or Bazel's execution logs in
-any format. NEW defaults to this workspace's last 'gpushard bazel' run, and OLD to
-the run before NEW or, in a fresh container, the last one that the cache remembers.`,
+NEW and OLD are report folders of 'gpushard bazel' or of a 'gpushard exec' that ran
+ninja, or Bazel's execution logs in any format. NEW defaults to this checkout's last
+such run, and OLD to the run before NEW or, in a fresh container, the last one that
+the cache remembers.`,
 		Example: `  gpushard cache explain
   gpushard cache explain --against monday.log tuesday.log
   gpushard cache explain --format markdown --max-waste 20% >> "$GITHUB_STEP_SUMMARY"`,
@@ -77,7 +79,10 @@ the run before NEW or, in a fresh container, the last one that the cache remembe
 		if !a.env.Has("GOGC") {
 			debug.SetGCPercent(20) // fingerprints hold few pointers, so collecting often costs little
 		}
-		explanation, err := request.Explain(command.Context())
+		explanation, isNinja, err := compile.Explain(request)
+		if !isNinja {
+			explanation, err = request.Explain(command.Context())
+		}
 		if err == nil {
 			err = a.printExplanation(explanation, *format)
 		}

@@ -28,7 +28,7 @@ func newExecCommand(a *app) *cobra.Command {
 		DisableFlagsInUseLine: true,
 	}
 	cmd.Flags().SetInterspersed(false)
-	flags := session.AddFlags(cmd.Flags(), config.RunFlags|config.CacheFlag, config.Plain).WithSuite()
+	flags := session.AddFlags(cmd.Flags(), config.RunFlags|config.CompileFlags|config.CacheFlag, config.Plain).WithSuite()
 	refuse := func(reason error) error {
 		return exitWith(session.Refuse(a.session("exec", flags), result.ExitBadInput, reason))
 	}
@@ -46,7 +46,7 @@ func newExecCommand(a *app) *cobra.Command {
 				},
 			},
 			CtestRunsTests: ctest.RunsTests,
-			Steps:          []script.Step{},
+			Steps:          []script.Step{script.CacheCompiles},
 		}))
 	}
 	return cmd

@@ -22,7 +22,7 @@ func (e *examination) checkUploads(u use) {
 	writes := func(other use) bool {
 		return other.job != nil && (!other.complete || other.hasRemote() && other.uploads())
 	}
-	if (u.job != nil || !e.explicit()) && slices.ContainsFunc(e.uses, writes) {
+	if (u.job != nil || !e.Explicit()) && slices.ContainsFunc(e.uses, writes) {
 		return
 	}
 	off, _ := u.Options.Last(uploadFlag)

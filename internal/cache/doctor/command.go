@@ -46,5 +46,5 @@ func ExamineCommand(ctx context.Context, command Command) []Finding {
 		complete: len(invocation.Undefined) == 0,
 	}}
 	e.check()
-	return grouped(e.report.Findings)
+	return Grouped(e.report.Findings)
 }

@@ -27,7 +27,8 @@ type Request struct {
 	Env      environ.Env
 }
 
-func (r Request) explicit() bool {
+// Explicit reports whether the request names a Bazel command of its own.
+func (r Request) Explicit() bool {
 	return r.Command != "" || len(r.Configs) > 0 || len(r.Bazelrcs) > 0
 }
 
@@ -49,14 +50,14 @@ func Examine(ctx context.Context, request Request) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	e := examination{report: Report{FormatVersion: FormatVersion, Checked: []string{}, Ignored: []Ignored{}, Unchecked: []Unchecked{}, Notes: []string{}}}
+	e := examination{report: NewReport()}
 	for _, e.project = range projects {
 		if err := e.run(); err != nil {
 			return Report{}, err
 		}
 	}
 	e.noteUnchecked()
-	e.report.Findings = grouped(e.report.Findings)
+	e.report.Findings = Grouped(e.report.Findings)
 	return e.report, nil
 }
 

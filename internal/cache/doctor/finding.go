@@ -22,6 +22,11 @@ const (
 	KindCredentials       = "credentials"
 	KindNoRepositoryCache = "no-repository-cache"
 	KindSlowCheckout      = "slow-checkout"
+
+	// Only a CMake build folder has these.
+	KindAbsolutePath = "absolute-path"
+	KindEvicted      = "evicted"
+	KindUncacheable  = "uncacheable"
 )
 
 var kinds = []string{
@@ -87,8 +92,8 @@ func inOrder(findings []Finding) []Finding {
 	})
 }
 
-// grouped makes one finding of a fault that is repeated, and puts the gravest first.
-func grouped(findings []Finding) []Finding {
+// Grouped makes one finding of a fault that is repeated, and puts the gravest first.
+func Grouped(findings []Finding) []Finding {
 	groups, at := []Finding{}, map[[4]string]int{}
 	for _, f := range inOrder(findings) {
 		key, place := [4]string{f.Kind, f.Severity, f.Fix, cmp.Or(f.topic, f.Message)}, Place{f.File, f.Line}
@@ -120,6 +125,11 @@ type Report struct {
 	// Unchecked lists what could not be followed. Notes say the same in fewer lines, and what was examined only in part.
 	Unchecked []Unchecked `json:"unchecked"`
 	Notes     []string    `json:"notes"`
+}
+
+// NewReport returns a report whose lists are empty in JSON, and not null.
+func NewReport() Report {
+	return Report{FormatVersion: FormatVersion, Checked: []string{}, Ignored: []Ignored{}, Unchecked: []Unchecked{}, Notes: []string{}}
 }
 
 // Faults counts the errors and warnings.

@@ -76,7 +76,7 @@ func PlanSetup(ctx context.Context, request Request, choices Choices) (*Plan, er
 		plan.Remaining, plan.Notes = report.Findings, report.Notes
 		count := len(plan.Lines)
 		if err := plan.addFixes(p, choices); err != nil || len(plan.Lines) == count {
-			plan.Remaining = grouped(plan.Remaining)
+			plan.Remaining = Grouped(plan.Remaining)
 			return plan, err
 		}
 	}

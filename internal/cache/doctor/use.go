@@ -35,7 +35,7 @@ func (e *examination) collectUses() error {
 			e.addCall(&e.jobs[i], call)
 		}
 	}
-	requested, err := e.requested(e.explicit() || len(e.uses) == 0)
+	requested, err := e.requested(e.Explicit() || len(e.uses) == 0)
 	e.uses = append(requested, e.uses...)
 	return err
 }

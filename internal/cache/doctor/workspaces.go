@@ -34,7 +34,8 @@ func findWorkspaces(dir string) (workspaces []string, base string, err error) {
 		workspaces = []string{dir}
 	}
 	if workspaces == nil {
-		return nil, "", fmt.Errorf("%s is not in a Bazel workspace, and has none below it; name a folder that has MODULE.bazel, WORKSPACE or .bazelrc", dir)
+		return nil, "", fmt.Errorf("%s is not in a Bazel workspace, and has none below it; "+
+			"name a folder that has MODULE.bazel, WORKSPACE or .bazelrc, or a CMake build folder", dir)
 	}
 	return workspaces, dir, nil
 }

@@ -37,12 +37,17 @@ var kindOrder = []Kind{
 	Uncacheable, NotUploaded, Evicted, Source, New, Unknown,
 }
 
+// Ninja is the Tool of a ninja build.
+const Ninja = "ninja"
+
 // Explanation is why a build missed its cache.
 type Explanation struct {
 	FormatVersion int `json:"format_version"`
-	Spawns        int `json:"spawns"`
-	Hits          int `json:"hits"`
-	Misses        int `json:"misses"`
+	// Tool is Ninja, or empty for Bazel. A ninja build's spawns and actions are its compiles.
+	Tool   string `json:"tool,omitempty"`
+	Spawns int    `json:"spawns"`
+	Hits   int    `json:"hits"`
+	Misses int    `json:"misses"`
 	// UpToDate marks a build that ran nothing and asked no cache, which is no miss.
 	UpToDate bool `json:"up_to_date"`
 	// WastedMisses counts the misses that could have been hits: those with no honest or unknown cause.

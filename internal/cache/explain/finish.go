@@ -78,7 +78,7 @@ func (r *Recording) Finish(ctx context.Context, events *bep.Build, reportDir str
 // markStale keeps the last build's explanation from passing for that of a command that built nothing.
 func (r *Recording) markStale() {
 	const stale = "the last command stopped before it ran anything; this is the build before it"
-	if last, err := readExplanation(r.lastBuild); err == nil && !slices.Contains(last.Warnings, stale) {
+	if last, err := ReadExplanation(r.lastBuild); err == nil && !slices.Contains(last.Warnings, stale) {
 		last.Warnings = append(last.Warnings, stale)
 		r.write(r.lastBuild, nil, last)
 	}
@@ -114,7 +114,7 @@ func (r *Recording) readLog(events *bep.Build) *fingerprint.Build {
 	build.NoteCaller(r.command.Env)
 	if events != nil {
 		noteEvents(build, events, func(setup *fingerprint.Setup) {
-			setup.DefaultCache, setup.InCI = r.disk != nil, inCI(r.command.Env)
+			setup.DefaultCache, setup.InCI = r.disk != nil, InCI(r.command.Env)
 			if r.skipped != "" {
 				setup.Remote, setup.Error = r.skipped, r.fault
 			}
@@ -132,7 +132,8 @@ func (r *Recording) noteSurroundings(ctx context.Context, build *fingerprint.Bui
 	}
 }
 
-func inCI(env environ.Env) bool {
+// InCI reports whether a CI service runs the build.
+func InCI(env environ.Env) bool {
 	return slices.ContainsFunc([]string{"CI", "GITHUB_ACTIONS", "GITLAB_CI", "JENKINS_URL", "BUILDKITE", "TF_BUILD", "KUBERNETES_SERVICE_HOST"},
 		func(name string) bool {
 			return env.Get(name) != "" && !among(strings.ToLower(env.Get(name)), "0 false")

@@ -32,6 +32,15 @@ func userFolders(env environ.Env, workspace string) (root, lastBuild string, err
 	return root, filepath.Join(root, "last-build", filepath.Base(reports)), err
 }
 
+// LastBuildFolder returns the folder on this host that keeps a workspace's last Bazel build.
+func LastBuildFolder(env environ.Env, workspace string) (string, error) {
+	_, lastBuild, err := userFolders(env, workspace)
+	return lastBuild, err
+}
+
+// Save writes the explanation to its file in a folder.
+func (e Explanation) Save(dir string) error { return writeFolder(dir, nil, e) }
+
 // writeFolder stores a build. A nil fingerprint leaves the earlier one in place.
 func writeFolder(dir string, stored []byte, explanation Explanation) error {
 	text, err := json.MarshalIndent(explanation, "", "  ")
@@ -47,7 +56,8 @@ func writeFolder(dir string, stored []byte, explanation Explanation) error {
 	return atomicfile.WriteFile(filepath.Join(dir, ExplanationFile), append(text, '\n'), 0o666)
 }
 
-func readExplanation(dir string) (Explanation, error) {
+// ReadExplanation reads the explanation that a build left in a folder.
+func ReadExplanation(dir string) (Explanation, error) {
 	var explanation Explanation
 	path := filepath.Join(dir, ExplanationFile)
 	file, err := os.Open(path)
@@ -106,7 +116,7 @@ func readBuild(path string) (*fingerprint.Build, error) {
 type noFingerprintError string
 
 func (dir noFingerprintError) Error() string {
-	return fmt.Sprintf("%s has no %s; give a report folder of 'gpushard bazel', or an execution log", string(dir), FingerprintFile)
+	return fmt.Sprintf("%s has no %s; give a report folder of 'gpushard bazel' or 'gpushard exec', or an execution log", string(dir), FingerprintFile)
 }
 
 func (noFingerprintError) Unwrap() error { return fs.ErrNotExist }

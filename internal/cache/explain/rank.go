@@ -64,7 +64,12 @@ func (t *tracer) rank(e *Explanation, missed []causeSet) {
 			}
 		}
 	}
-	slices.SortFunc(e.Causes, func(a, b Cause) int {
+	SortCauses(e.Causes)
+}
+
+// SortCauses puts the costliest first.
+func SortCauses(causes []Cause) {
+	slices.SortFunc(causes, func(a, b Cause) int {
 		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(b.Actions, a.Actions),
 			cmp.Compare(slices.Index(kindOrder, a.Kind), slices.Index(kindOrder, b.Kind)), cmp.Compare(a.Subject, b.Subject))
 	})

@@ -77,7 +77,7 @@ func TestADeadCacheIsKeptFromBazel(t *testing.T) {
 			t.Fatal(err)
 		}
 		recording.Finish(context.Background(), &bep.Build{}, t.TempDir())
-		if last, err := readExplanation(recording.lastBuild); err != nil || len(last.Warnings) != 1 {
+		if last, err := ReadExplanation(recording.lastBuild); err != nil || len(last.Warnings) != 1 {
 			t.Errorf("want a warning that the explanation is stale, got %+v, %v", last, err)
 		}
 	}

@@ -112,7 +112,11 @@ func (e Explanation) ShownFindings() []doctor.Finding {
 
 // WriteMarkdown writes the explanation for a CI job's summary.
 func (e Explanation) WriteMarkdown(w io.Writer) {
-	fmt.Fprintf(w, "### Bazel cache: %s\n", strings.Join(e.summary(), "\n\n"))
+	cache := "Bazel cache"
+	if e.Tool == Ninja {
+		cache = "Compile cache"
+	}
+	fmt.Fprintf(w, "### %s: %s\n", cache, strings.Join(e.summary(), "\n\n"))
 	if e.Against != "" && e.Misses > 0 {
 		fmt.Fprintf(w, "Compared with %s.\n", escapeMarkdown(e.Against))
 	}

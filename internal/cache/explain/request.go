@@ -67,7 +67,7 @@ func (r Request) Explain(ctx context.Context) (Explanation, error) {
 	}
 	against := r.Old.Path
 	if earlier == nil {
-		if last, err := readExplanation(m.lastBuild); m.lastBuild != "" && err == nil && last.Build == build.ID {
+		if last, err := ReadExplanation(m.lastBuild); m.lastBuild != "" && err == nil && last.Build == build.ID {
 			return last, nil // the log of the last build
 		}
 		earlier, against = m.recall(ctx, build.ID)
@@ -81,15 +81,16 @@ func (r Request) Explain(ctx context.Context) (Explanation, error) {
 func (r Request) recorded(lastBuild string) (explanation Explanation, ok bool, err error) {
 	if r.New.Path != "" {
 		if info, err := os.Stat(r.New.Path); err == nil && info.IsDir() && r.Old.Path == "" {
-			explanation, err = readExplanation(r.New.Path)
+			explanation, err = ReadExplanation(r.New.Path)
 			return explanation, err == nil, nil
 		}
 		return explanation, false, nil
 	}
 	if lastBuild == "" {
-		return explanation, false, fmt.Errorf("%s is not in a Bazel workspace; name an execution log or a report folder", r.Dir)
+		return explanation, false, fmt.Errorf("%s is not in a Bazel workspace, and no ninja build under 'gpushard exec' is recorded for it; "+
+			"name an execution log or a report folder", r.Dir)
 	}
-	explanation, err = readExplanation(lastBuild)
+	explanation, err = ReadExplanation(lastBuild)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no build of this workspace is recorded; run 'gpushard bazel build' or 'test' first, or name an execution log")
 	}

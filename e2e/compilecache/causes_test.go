@@ -1,0 +1,195 @@
+package compilecache
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"gpushard/e2e/harness"
+	"gpushard/internal/cache/explain"
+)
+
+// planted is a fault that makes each container miss what the one before it compiled.
+type planted struct {
+	name      string
+	launchers []string
+	// vary sets up container n.
+	vary func(c *ci, n int)
+	// want has "KIND SUBJECT OBJECTS" for each cause, with TOP for the test's folder.
+	want []string
+	// fix is in the first cause's fix, and apply does as it says. vary goes on after that, unless the fix is to stop it.
+	fix        string
+	apply      func(*ci)
+	keepsGoing bool
+	honest     bool
+}
+
+func stampByDate(c *ci, n int) { c.set("STAMP", fmt.Sprintf("2026-01-%02d", n+1)) }
+func changeFlag(c *ci, n int)  { c.set("C_ONLY", fmt.Sprintf("-O%d", n+1)) }
+func moveCheckout(c *ci, n int) {
+	c.dir = filepath.Join(c.top, fmt.Sprint("job", n))
+	c.set("CFLAGS", "-g")
+}
+
+var (
+	everyLauncher = []string{oldCcache, newCcache, sccache}
+	bothCcaches   = []string{oldCcache, newCcache}
+	oneCcache     = []string{newCcache}
+)
+
+var plantedCauses = []planted{
+	{name: "flag", launchers: everyLauncher, vary: changeFlag, want: []string{"args -O2 1"}, fix: "same CMake options"},
+	{name: "dated header", launchers: everyLauncher, vary: stampByDate, want: []string{"stamp build/version.h 2"}, fix: "fixed value"},
+	{
+		name: "commit in a header", launchers: oneCcache, want: []string{"stamp build/version.h 2"},
+		vary: func(c *ci, n int) { c.set("STAMP", fmt.Sprintf("v1-%d-g4be91c%d", n, n)) },
+	},
+	{
+		name: "commit in a flag", launchers: oneCcache, want: []string{"stamp -DMARK 1"},
+		vary: func(c *ci, n int) { c.set("C_ONLY", fmt.Sprintf(`-DMARK="4be91c%d"`, n)) },
+	},
+	{
+		name: "clock", launchers: oneCcache, want: []string{"stamp b.c 1"}, keepsGoing: true,
+		// The time zone makes the time differ, however quickly one build follows another.
+		vary: func(c *ci, n int) {
+			c.files["b.c"] = "const char *b = __TIME__;\n"
+			c.set("TZ", fmt.Sprint("UTC", n))
+		},
+		fix: "SOURCE_DATE_EPOCH=0", apply: func(c *ci) { c.set("SOURCE_DATE_EPOCH", "0") },
+	},
+	{
+		name: "checkout path", launchers: bothCcaches, vary: moveCheckout, want: []string{"absolute-path TOP/job1 3"}, keepsGoing: true,
+		fix: "`compile-cache-any-path = true` in gpushard.toml", apply: func(c *ci) { c.files["gpushard.toml"] = "compile-cache-any-path = true\n" },
+	},
+	{name: "checkout path", launchers: []string{sccache}, vary: moveCheckout, want: []string{"absolute-path TOP/job1 3"}, fix: "same path"},
+	{
+		name: "new compiler", launchers: []string{oldCcache, sccache}, want: []string{"toolchain TOP/bin/cc 3"}, fix: "same compiler",
+		vary: func(c *ci, n int) { c.installCompiler(fmt.Sprint(n)) },
+	},
+	{
+		name: "reinstalled compiler", launchers: bothCcaches, want: []string{"toolchain TOP/bin/cc 3"}, keepsGoing: true,
+		vary: func(c *ci, n int) {
+			c.installCompiler("")
+			harness.Run(c.t, c.top, nil, "touch", "-d", fmt.Sprint("@", 1000*(n+1)), "bin/cc").Want(c.t, 0)
+		},
+		fix: "CCACHE_COMPILERCHECK=content", apply: func(c *ci) { c.set("CCACHE_COMPILERCHECK", "content") },
+	},
+	{
+		name: "new ccache", launchers: oneCcache, want: []string{"toolchain ccache 3"}, fix: "same release",
+		vary: func(c *ci, n int) { c.link(harness.CompileCache(c.t, bothCcaches[n])) },
+	},
+	{
+		name: "edit", launchers: []string{oldCcache, sccache}, want: []string{"source shared.h 2"}, fix: "Nothing to fix", honest: true,
+		vary: func(c *ci, n int) { c.files["shared.h"] = fmt.Sprintf("enum { answer = %d };\n", n) },
+	},
+	{
+		name: "uncacheable flag", launchers: everyLauncher, want: []string{"uncacheable -save-temps 1"},
+		vary: func(c *ci, _ int) { c.set("C_ONLY", "-save-temps") },
+		fix:  "Remove the flag", apply: func(c *ci) { c.set("C_ONLY", "") },
+	},
+	{
+		name: "two at once", launchers: everyLauncher, want: []string{"args -O2 1", "stamp build/version.h 2"},
+		vary: func(c *ci, n int) { stampByDate(c, n); changeFlag(c, n) },
+	},
+}
+
+func (c *ci) wantCauses(e explain.Explanation, want ...string) {
+	c.t.Helper()
+	var got []string
+	for _, cause := range e.Causes {
+		got = append(got, fmt.Sprint(cause.Kind, " ", strings.ReplaceAll(cause.Subject, c.top, "TOP"), " ", cause.Actions))
+	}
+	if !slices.IsSortedFunc(e.Causes, func(a, b explain.Cause) int { return int(1000 * (b.Seconds - a.Seconds)) }) {
+		c.t.Errorf("the causes are not ranked by time: %+v", e.Causes)
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff(want, got); diff != "" {
+		c.t.Fatalf("causes (-want +got):\n%s\n%+v", diff, e)
+	}
+}
+
+func TestPlantedCauseIsNamedAndItsFixWorks(t *testing.T) {
+	t.Parallel()
+	for _, p := range plantedCauses {
+		for _, launcher := range p.launchers {
+			t.Run(p.name+"/"+launcher, func(t *testing.T) {
+				t.Parallel()
+				p.check(t, newCI(t, launcher))
+			})
+		}
+	}
+}
+
+func (p planted) check(t *testing.T, c *ci) {
+	p.vary(c, 0)
+	c.freshContainer()
+	p.vary(c, 1)
+	run := c.freshContainer()
+	e := c.explain()
+	c.wantCauses(e, p.want...)
+	run.Want(t, 0, "compile cache: "+e.Line())
+	if !strings.Contains(e.Against, "the cache remembers") || !strings.Contains(e.Causes[0].Fix, p.fix) || (e.WastedMisses == 0) != p.honest {
+		t.Fatalf("wrong explanation: %+v", e)
+	}
+	if p.fix == "" {
+		return
+	}
+	if p.apply != nil {
+		p.apply(c)
+		c.freshContainer() // the fix changes the keys once
+		if e := c.explain(); e.WastedMisses > 0 && p.name != "clock" {
+			t.Errorf("the misses that the fix caused count as waste: %+v", e)
+		}
+	}
+	if p.keepsGoing {
+		p.vary(c, 2)
+	}
+	c.wantAllHits(c.freshContainer())
+}
+
+func TestCapSmallerThanTheBuild(t *testing.T) {
+	t.Parallel()
+	for launcher, variable := range map[string]string{oldCcache: "CCACHE_MAXSIZE", newCcache: "CCACHE_MAXSIZE", sccache: "SCCACHE_CACHE_SIZE"} {
+		t.Run(launcher, func(t *testing.T) {
+			t.Parallel()
+			c := newCI(t, launcher)
+			c.env = c.env.Without("GPUSHARD_CACHE").With(variable, "1K")
+			// Text that does not compress, so that no entry fits.
+			var filler strings.Builder
+			for i := range 2000 {
+				fmt.Fprintf(&filler, "%d,", uint32(i*i*i)*2654435761)
+			}
+			c.files["version.h.in"] = "#define TINY_VERSION \"" + filler.String() + "\"\n"
+			server := func(action string) {
+				if launcher == sccache {
+					harness.Run(t, c.top, c.env, harness.CompileCache(t, sccache), action).Want(t, 0)
+				}
+			}
+			server("--start-server")
+			defer server("--stop-server")
+			c.freshContainer()
+			if launcher == newCcache {
+				// It trims one part of its cache after a compile, and only if that has several entries.
+				harness.Run(t, c.top, c.env, harness.CompileCache(t, launcher), "--cleanup").Want(t, 0)
+			}
+			c.checkOut()
+			c.build()
+			e := c.explain()
+			if len(e.Causes) != 1 || e.Causes[0].Kind != explain.Evicted || e.Causes[0].Subject != "max_size" || !strings.HasPrefix(e.Causes[0].Fix, "Set "+variable+"=1G") {
+				t.Fatalf("wrong explanation: %+v", e)
+			}
+			c.gpushard("cache", "doctor", "build").Want(t, 1, "[evicted]", e.Causes[0].Fix)
+			c.set(variable, "1G")
+			server("--stop-server")
+			server("--start-server")
+			c.checkOut()
+			c.build()
+			c.checkOut()
+			c.wantAllHits(c.build())
+		})
+	}
+}

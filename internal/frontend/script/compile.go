@@ -1,0 +1,70 @@
+package script
+
+import (
+	"context"
+	"os/signal"
+	"path/filepath"
+
+	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/compile"
+	"gpushard/internal/config"
+	"gpushard/internal/engine/session"
+	"gpushard/internal/host/proc"
+	"gpushard/internal/result"
+)
+
+// CacheCompiles is the Step that puts ccache or sccache behind the command's CMake builds, and explains their misses.
+func CacheCompiles(s *session.Session, env environ.Env) (environ.Env, func(proc.Outcome), error) {
+	if s.Settings.CompileCache == config.CompileCacheOff || env.Has(compile.RunVariable) {
+		return env, nil, nil
+	}
+	endpoint, err := s.CacheEndpoint()
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := filepath.Abs(s.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	run, err := compile.Start(compile.Options{
+		Launcher: s.Settings.CompileCache, AnyPath: s.Settings.CompileCacheAnyPath, Endpoint: endpoint,
+		Command: s.Command, Dir: dir, ReportDir: s.ReportDir, Env: env, WarnOfCache: s.WarnOfCache,
+		Warn: func(err error) { s.Console.Warnf("%s", console.Printable(err.Error())) },
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return run.Env, func(proc.Outcome) { closeCompiles(s, run) }, nil
+}
+
+func closeCompiles(s *session.Session, run *compile.Run) {
+	ctx, stop := signal.NotifyContext(context.Background(), proc.StopSignals()...)
+	defer stop()
+	if s.Signal() != 0 {
+		stop() // whoever stopped the run should not wait for the cache
+	}
+	outcome := run.Close(ctx)
+	if outcome.Advice != "" {
+		s.Console.Printf("%s", outcome.Advice)
+	}
+	explanation := outcome.Explanation
+	if explanation == nil {
+		return
+	}
+	for _, warning := range explanation.Warnings {
+		s.Console.Warnf("%s", console.Printable(warning))
+	}
+	line := explanation.Line()
+	if explanation.WastedMisses > 0 {
+		line += "; see 'gpushard cache explain'"
+	}
+	s.Console.Printf("compile cache: %s", line)
+	s.Record.Update(func(record *result.Run) {
+		use := explanation.Use()
+		if bazel := record.Cache; bazel != nil {
+			use.Hits, use.Misses, use.Causes = use.Hits+bazel.Hits, use.Misses+bazel.Misses, append(use.Causes, bazel.Causes...)
+		}
+		record.Cache = use
+	})
+}
