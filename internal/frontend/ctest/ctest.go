@@ -2,7 +2,7 @@
 //
 // ctest reads its tests through a private folder that puts a relay in front of each. ctest still
 // selects, starts, judges and prints them; the relay hands each to this process, which runs it on a
-// lease and sends back its output and exit status. docs/ctest.md has the reasons.
+// lease and sends back its output and exit status. docs/design.md has the reasons.
 package ctest
 
 import (

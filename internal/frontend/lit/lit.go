@@ -1,7 +1,7 @@
 // Package lit runs the user's own lit with a GPU lease for each test.
 //
 // A hook on PYTHONPATH connects each lit to this process. lit still finds, runs and displays its
-// tests; this side hands them to a suite, which decides when each starts. docs/lit.md has the reasons.
+// tests; this side hands them to a suite, which decides when each starts. docs/design.md has the reasons.
 package lit
 
 import (

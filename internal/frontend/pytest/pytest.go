@@ -1,7 +1,7 @@
 // Package pytest runs the user's own pytest with its items spread over leased GPUs.
 //
 // A plugin connects each pytest to this process. That pytest, the controller, still collects and
-// displays. Its items run in workers, which a crew starts and feeds. docs/pytest.md has the reasons.
+// displays. Its items run in workers, which a crew starts and feeds. docs/design.md has the reasons.
 package pytest
 
 import (

@@ -1,4 +1,4 @@
-// Package script runs a command, and takes over the test runners that it starts. docs/exec.md has the reasons.
+// Package script runs a command, and takes over the test runners that it starts. docs/design.md has the reasons.
 //
 // lit and pytest call in through a hook on PYTHONPATH. ctest and Bazel are reached through
 // stand-ins, which start the gpushard command for that tool; it hands its results back.

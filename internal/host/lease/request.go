@@ -1,5 +1,5 @@
 // Package lease decides who may use a GPU. Processes agree through file locks in one directory,
-// with no daemon, so a crash frees its lease. docs/leases.md gives the protocol and its reasons.
+// with no daemon, so a crash frees its lease. docs/design.md gives the protocol and its reasons.
 package lease
 
 import "time"

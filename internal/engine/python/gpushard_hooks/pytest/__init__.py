@@ -1,4 +1,4 @@
-"""Spreads a pytest's items over leased GPUs. docs/pytest.md has the design."""
+"""Spreads a pytest's items over leased GPUs. docs/design.md has the design."""
 
 import os
 import sys
