@@ -1,9 +1,7 @@
 package suite
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -96,21 +94,7 @@ func (s *Suite) RunInStages(ctx context.Context, stages Stages) error {
 		progress.Place(t.Name, "checking")
 		finish(t, stages.Check(ctx, t.Test, t.record.Last()))
 	})
-	if cause := context.Cause(ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
-		return cause
-	}
-	return nil
-}
-
-func (s *Suite) runJob(ctx context.Context, test *Test, job runner.Job) result.Test {
-	progress, execute := &s.session.Progress, job.Execute
-	progress.Place(test.Name, waitingPlace)
-	job.Name, job.Needs, job.Usual, job.Quiet = cmp.Or(job.Name, test.Name), test.Needs, test.usual, true
-	job.Execute = func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
-		progress.Place(test.Name, attempt.Place())
-		return execute(ctx, attempt)
-	}
-	return s.session.Runner.Run(ctx, job)
+	return s.stopCause(ctx)
 }
 
 // conclude returns the test's record, given the attempt of the stage that ended it early, if one did.

@@ -170,6 +170,11 @@ func (s *Suite) Run(ctx context.Context, perform Perform) error {
 			s.record(ctx, stop, result.Test{Name: test.Name, Status: result.NotRun, Simulated: s.session.Runner.Pool().Host.Simulated})
 		}
 	}
+	return s.stopCause(ctx)
+}
+
+// stopCause returns why the list was cut short, or nil.
+func (s *Suite) stopCause(ctx context.Context) error {
 	if cause := context.Cause(ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
 		return cause
 	}

@@ -36,20 +36,30 @@ func (t *turn) run(ctx context.Context, job runner.Job) result.Test {
 		progress.Place(name, waitingPlace)
 		<-t.mayAsk
 	}
-	job.Name, job.Needs, job.Usual, job.Quiet = cmp.Or(job.Name, name), t.test.Needs, t.test.usual, true
 	job.Waiting = func() { t.setWaiting(true) }
 	job.Execute = func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 		t.setWaiting(false)
-		progress.Place(name, attempt.Place())
 		defer progress.Place(name, waitingPlace)
 		return execute(ctx, attempt)
 	}
-	test := t.session.Runner.Run(ctx, job)
+	test := t.runJob(ctx, t.test, job)
 	t.setWaiting(false)
 	test.Name, t.test.usedGPU = name, test.UsedGPU()
 	test = t.record(ctx, t.stop, test)
 	progress.Done(name, test.Status.IsFailure())
 	return test
+}
+
+// runJob gives a job its test's needs, and shows where it runs.
+func (s *Suite) runJob(ctx context.Context, test *Test, job runner.Job) result.Test {
+	progress, execute := &s.session.Progress, job.Execute
+	progress.Place(test.Name, waitingPlace)
+	job.Name, job.Needs, job.Usual, job.Quiet = cmp.Or(job.Name, test.Name), test.Needs, test.usual, true
+	job.Execute = func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
+		progress.Place(test.Name, attempt.Place())
+		return execute(ctx, attempt)
+	}
+	return s.session.Runner.Run(ctx, job)
 }
 
 // setWaiting tells the queue whether the test is waiting for a lease, and so leaves its core free.
