@@ -49,6 +49,18 @@ var plantedCauses = []planted{
 		vary: func(c *ci, n int) { c.set("STAMP", fmt.Sprintf("v1-%d-g4be91c%d", n, n)) },
 	},
 	{
+		name: "dated header among the sources", launchers: oneCcache, want: []string{"stamp version.h 2"},
+		vary: func(c *ci, n int) { c.files["version.h"] = fmt.Sprintf("#define TINY_VERSION \"Jan %d 2026\"\n", n+1) },
+	},
+	{
+		name: "path in a header", launchers: oneCcache, want: []string{"absolute-path build/version.h 2"},
+		vary: func(c *ci, n int) {
+			moveCheckout(c, n)
+			c.set("GPUSHARD_COMPILE_CACHE_ANY_PATH", "true")
+			c.set("STAMP", c.dir)
+		},
+	},
+	{
 		name: "commit in a flag", launchers: oneCcache, want: []string{"stamp -DMARK 1"},
 		vary: func(c *ci, n int) { c.set("C_ONLY", fmt.Sprintf(`-DMARK="4be91c%d"`, n)) },
 	},

@@ -105,7 +105,7 @@ func TestDoctorFindsTimesAndFlags(t *testing.T) {
 	t.Parallel()
 	c := newCI(t, oldCcache)
 	c.set("STAMP", "2026-01-01")
-	c.set("C_ONLY", "-save-temps;-DGIT_COMMIT=1")
+	c.set("C_ONLY", "-save-temps;-DGIT_COMMIT=4be91c0")
 	c.files["shared.h"] = "enum { answer = sizeof __TIME__ };\n"
 	c.files["gpushard.toml"] = "compile-cache-any-path = true\n"
 	c.freshContainer()

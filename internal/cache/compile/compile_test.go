@@ -23,7 +23,8 @@ func TestOnlyWholeFoldersAreMarked(t *testing.T) {
 
 func TestStamps(t *testing.T) {
 	for line, want := range map[string]bool{
-		`#define BUILT "Tue Dec 29 2026"`: true, `#define LLVM_REVISION R"(0a1b2c3d)"`: true, `#define V "1.2+4be91c0"`: true, `-DGIT_SHA=x`: true,
+		`#define BUILT "Tue Dec 29 2026"`: true, `#define LLVM_REVISION R"(0a1b2c3d)"`: true, `#define V "1.2+4be91c0"`: true, `-DGIT_SHA=a1b2`: true,
+		`#define HAVE_SHA1 1`: false, `#ifndef GIT_VERSION_H`: false,
 		`#define V "1.2.3"`: false, `#define LIMIT 10000000`: false, `#define HAVE_DIGIT 1`: false, `#define SHARED 1`: false, `#define MASK 0xdeadbeef`: false,
 	} {
 		if _, got := stampIn(line); got != want {

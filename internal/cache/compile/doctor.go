@@ -137,6 +137,11 @@ func (e *examination) checkWords(b *build, l launcher) {
 	}
 }
 
+// isWrittenByTheBuild leaves out the sources that FetchContent unpacks into the build folder.
+func isWrittenByTheBuild(marked string) bool {
+	return strings.HasPrefix(marked, buildMarker) && !strings.Contains(marked, "-src/")
+}
+
 // checkFiles passes over a stamp in a file that only one object reads, since that is the fix.
 func (e *examination) checkFiles(b *build) {
 	readers := make([]int, len(b.Files.All))
@@ -152,7 +157,7 @@ func (e *examination) checkFiles(b *build) {
 			severity = doctor.Info
 		}
 		switch {
-		case f.Stamps != 0 && readers[i] > 1:
+		case f.Stamps != 0 && readers[i] > 1 && isWrittenByTheBuild(f.Path):
 			e.add(doctor.KindStamp, severity, path, "this generated file holds a date or a commit, and is read for "+count, stampFix)
 		case f.Clock != "" && !e.env.Has("SOURCE_DATE_EPOCH"):
 			e.add(doctor.KindStamp, severity, path, "this file uses "+f.Clock+", and is read for "+count, clockFix)

@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -36,9 +38,14 @@ type file struct {
 	HoldsFolder bool   `json:"holds_folder,omitempty"`
 }
 
+func (f *file) differsOnlyInComments(before *file) bool {
+	return f.Steady != 0 && f.Steady == before.Steady && f.Stamps == before.Stamps && !f.HoldsFolder
+}
+
 var (
 	stampName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:\b|_|-D)(?:COMMIT|REVISION|GIT|GITHASH|SHA1?|TIMESTAMP|BUILD_?(?:DATE|TIME|ID|NUMBER|HOST))(?:\b|_)`)
+		// The value must have two digits, which a switch such as HAVE_SHA1 or an include guard does not.
+		return regexp.MustCompile(`(?:\b|_|-D)(?:COMMIT|REVISION|GIT|GITHASH|SHA1?|TIMESTAMP|BUILD_?(?:DATE|TIME|ID|NUMBER))(?:_\w*)?[ =\[].*\d.*\d`)
 	})
 	stampValue = sync.OnceValue(func() *regexp.Regexp {
 		const date, words, clock = `\b20\d\d[-/][01]\d[-/][0-3]\d`, `\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d+,? 20\d\d`, `[0-2]\d:[0-5]\d:[0-5]\d`
@@ -82,25 +89,39 @@ func (f *folder) readFile(path string) file {
 			state.Clock = macro
 		}
 	}
-	// Some projects generate their version header among the sources.
-	if generated := strings.HasPrefix(state.Path, buildMarker) || !f.since.IsZero() && !info.ModTime().Before(f.since); generated && len(content) <= maxStampedBytes {
+	if len(content) <= maxStampedBytes && mayBeGenerated(state.Path) {
 		f.findStamps(&state, string(content))
 	}
 	return state
+}
+
+// mayBeGenerated also goes by name, since some projects write their version header among the sources.
+func mayBeGenerated(marked string) bool {
+	name := strings.ToLower(filepath.Base(marked))
+	return strings.HasPrefix(marked, buildMarker) || slices.ContainsFunc([]string{"version", "revision", "commit", "git", "build", "stamp"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+func isComment(line string) bool {
+	line = strings.TrimSpace(line)
+	_, after, _ := strings.Cut(line, "*/")
+	return strings.HasPrefix(line, "//") || after == "" && (strings.HasPrefix(line, "/*") || strings.HasPrefix(line, "* "))
 }
 
 func (f *folder) findStamps(state *file, content string) {
 	var steady, stamps []byte
 	var shown []string
 	for line := range strings.Lines(content) {
+		if isComment(line) {
+			line = "\n" // a date or a path there changes no object
+		}
 		marked := f.mark(line)
 		if values, found := stampIn(marked); found {
 			stamps, shown = append(stamps, marked...), append(shown, values...)
 		} else {
 			steady = append(steady, marked...)
 		}
-		// A comment that says where the file came from changes no object.
-		state.HoldsFolder = state.HoldsFolder || marked != line && strings.Contains(line, `"`)
+		state.HoldsFolder = state.HoldsFolder || marked != line
 	}
 	if state.Steady = hashOf(steady); stamps != nil {
 		state.Stamps, state.ShownStamps = hashOf(stamps), strings.Join(shown[:min(len(shown), maxShownStamps)], " ")

@@ -171,6 +171,7 @@ func (t *tracer) compareInputs(o, old *object, newTools, newArgs bool) (found []
 		case before.number != t.visits:
 			added = now.Path
 		case now.Hash == t.Files.All[before.file].Hash || newTools && !isOurs(now.Path):
+		case now.differsOnlyInComments(&t.Files.All[before.file]):
 		default:
 			key := [3]int{index, before.file, o.Setup}
 			if _, known := t.changed[key]; !known {
