@@ -95,10 +95,10 @@ class Timeline {
     context.beginPath();
     context.rect(this.left, 0, this.width, this.height);
     context.clip();
-    if (this.mostWaiting) this.drawSteps(this.waits, this.mostWaiting, AXIS_HEIGHT, WAIT_HEIGHT, `at most ${count(this.mostWaiting, 'test')}`);
+    if (this.mostWaiting) this.drawSteps(this.waits, this.mostWaiting, AXIS_HEIGHT, WAIT_HEIGHT, 'wait', `at most ${count(this.mostWaiting, 'test')}`);
     for (const { memory, memoryTop } of this.lanes.filter((lane) => lane.memory.length)) {
       const most = highest(memory);
-      this.drawSteps(memory, Math.max(most, run.gpu_memory_bytes ?? 0), memoryTop, MEMORY_HEIGHT, `at most ${ofCapacity(most)}`);
+      this.drawSteps(memory, Math.max(most, run.gpu_memory_bytes ?? 0), memoryTop, MEMORY_HEIGHT, 'other', `at most ${ofCapacity(most)}`);
     }
     this.drawBars();
     this.drawLinks();
@@ -131,14 +131,14 @@ class Timeline {
   }
 
   // drawSteps fills a band with a quantity over time, in which full reaches the top.
-  drawSteps(steps, full, top, bandHeight, label) {
+  drawSteps(steps, full, top, bandHeight, tone, label) {
     const { context } = this;
     const peaks = new Float32Array(Math.ceil(this.width));
     steps.forEach((step, i) => {
       const end = Math.min(peaks.length, this.x(steps[i + 1]?.time ?? step.time));
       for (let x = Math.max(0, Math.floor(this.x(step.time))); x < end; x++) peaks[x] = Math.max(peaks[x], step.value);
     });
-    context.fillStyle = this.colour.wait;
+    context.fillStyle = this.colour[tone];
     peaks.forEach((value, x) => {
       const height = Math.min(bandHeight, Math.ceil((value / full) * bandHeight));
       context.fillRect(x, top + bandHeight - height, 1, height);
