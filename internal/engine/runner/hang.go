@@ -72,7 +72,7 @@ func (r *Runner) awayFromTimeout(job Job, c claim) claim {
 // weighTimeouts gives the monitor the two halves of the evidence of a silent hang: a timeout on one
 // GPU, and the same test's pass on another.
 func (r *Runner) weighTimeouts(ctx context.Context, job Job, attempt result.Attempt, devices []gpu.Device) {
-	if len(devices) != 1 {
+	if len(devices) != 1 || attempt.OffGPU() { // a test that left its GPU alone says nothing of it
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, evidencePatience)
