@@ -87,7 +87,9 @@ class Takeover:
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         environment = [f"{name}={value}" for name, value in os.environ.items()]
-        setup = self._setup = self._ask("hello", {"environment": environment, "args": sys.argv[1:], "dir": os.getcwd()})
+        setup = self._setup = self._ask(
+            "hello", {"environment": environment, "args": sys.argv[1:], "dir": os.getcwd()}
+        )
         apply_changes(os.environ, setup)
         self._passed = {name: os.environ[name] for name in setup["pass"] if name in os.environ}
         with contextlib.ExitStack() as stack:
