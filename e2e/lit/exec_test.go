@@ -84,3 +84,19 @@ func TestOtherPythonsAndInnerLitsAreLeftAlone(t *testing.T) {
 	s.wantEqual(want, s.read("other.out"))
 	s.wantStatuses(statuses{"outer": result.Passed})
 }
+
+func TestRerunReachesALitThatAFailureCutOff(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"good": "true", "mended": "test -e %top/fixed", "unreached": "false"})
+	command := []string{"--gpu-exec", "--", "sh", "-ec", `python3 $0 tests/good.t tests/mended.t; python3 $0 tests/unreached.t`, harness.Lit(t, 19)}
+	s.start(command...).wait().Want(t, 1)
+	s.write("fixed", "")
+	s.start(append([]string{"--gpu-rerun-failed"}, command...)...).wait().Want(t, 1)
+	s.wantStatuses(statuses{"mended": result.Passed, "unreached": result.Failed})
+}
+
+func TestALitThatIsRefusedFailsTheRunThatIgnoresIt(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "true"})
+	s.start("--gpu-count=99", "--gpu-exec", "--", "sh", "-c", `python3 $0 tests; true`, harness.Lit(t, 19)).wait().Want(t, 125)
+}

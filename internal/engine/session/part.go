@@ -20,8 +20,10 @@ func (s *Session) Part(tool string, args []string, dir string, env environ.Env) 
 		return s, func() {}
 	}
 	part, end = s.newPart(result.Command{Tool: tool, Args: args, Dir: dir})
-	part.Rerun = part.lastOutcome().rerun(tool)
-	if !slices.Equal(masksIn(env), masksIn(s.Env)) && s.NoPool == nil {
+	if part.Rerun = part.lastOutcome().rerun(tool); part.Rerun != nil {
+		part.Rerun.script = s.Rerun
+	}
+	if !s.OneSuite && !slices.Equal(masksIn(env), masksIn(s.Env)) && s.NoPool == nil {
 		part.NoPool = part.narrowPool(env)
 	}
 	return part, end

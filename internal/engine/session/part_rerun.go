@@ -1,7 +1,9 @@
 package session
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"gpushard/internal/result"
 )
@@ -18,7 +20,7 @@ type lastOutcome struct {
 // lastOutcome finds a part's command in the last report. Commands that differ only in their
 // environment cannot be told apart, so each is given the failures of all.
 func (s *Session) lastOutcome() (outcome lastOutcome) {
-	if s.Rerun == nil {
+	if s.Rerun == nil || s.Rerun.unexplained {
 		return outcome
 	}
 	var now []result.Command
@@ -55,4 +57,16 @@ func (o lastOutcome) rerun(tool string) *Rerun {
 	r := newRerun(result.Run{Tool: tool, Tests: o.Tests})
 	r.Incomplete = r.Incomplete && len(o.Tests) > 0
 	return r
+}
+
+// noteScriptsTests counts as found what a script's commands ran whole, or in other processes. A
+// command's own failure is no test, and cannot be found.
+func (r *Rerun) noteScriptsTests(tests []result.Test) {
+	for _, test := range tests {
+		r.Wants(test.Name)
+		r.Wants(withoutRemark(test.Name))
+	}
+	for _, command := range r.last.Commands {
+		maps.DeleteFunc(r.found, func(name string, _ bool) bool { return strings.HasPrefix(name, OwnFailureName(command.Tool)) })
+	}
 }

@@ -17,7 +17,8 @@ type Record struct {
 }
 
 type recorded struct {
-	console *console.Console
+	console  *console.Console
+	oneSuite bool
 
 	mu  sync.Mutex
 	run result.Run
@@ -66,7 +67,7 @@ func (r *Record) Withdraw(names map[string]bool) {
 	r.locked(func() {
 		for i, test := range r.run.Tests {
 			if names[test.Name] {
-				r.run.Tests[i] = result.Test{Name: test.Name, Status: result.NotRun, Extra: test.Extra, Message: "it ended as the run was stopped"}
+				r.run.Tests[i] = result.Test{Name: test.Name, Status: result.NotRun, Extra: test.Extra, Command: test.Command, Message: "it ended as the run was stopped"}
 			}
 		}
 	})
@@ -74,7 +75,7 @@ func (r *Record) Withdraw(names map[string]bool) {
 
 // Fail makes the run fail, whatever its command exits with. In a part of a script it fails that part.
 func (r *Record) Fail(problem error) {
-	if r.command > 0 {
+	if r.command > 0 && !r.oneSuite {
 		r.failPart(problem)
 		return
 	}

@@ -19,8 +19,13 @@ const rerunFlag = "rerun-failed"
 type Rerun struct {
 	// Incomplete says that the last run failed in a way that is no test's, so its report may lack tests.
 	Incomplete bool
-	finished   map[string]bool
-	last       result.Run
+	// unexplained says that it failed though no test did, as a pytest does that checks its coverage.
+	// Only running every test again can show that to be mended.
+	unexplained bool
+	finished    map[string]bool
+	last        result.Run
+	// script, in a part of a script, is the whole run's, and hears of what the part finds.
+	script *Rerun
 
 	mu sync.Mutex
 	// found has a key for each test that failed or did not run, and says whether this run has it.
@@ -60,12 +65,11 @@ func newRerun(last result.Run) *Rerun {
 	for _, test := range last.Tests {
 		switch name := test.Name; {
 		case strings.HasPrefix(name, OwnFailureName(last.Tool)):
-			r.Incomplete = true
+			r.Incomplete, r.unexplained = true, r.unexplained || test.Status == result.Failed
 		case test.Checked().Status.IsFailure() || test.Status == result.NotRun:
 			r.found[name], r.reported[name] = false, append(r.reported[name], name)
-			// Reports add a remark to tell apart a test's shards, or two tests with one name.
-			if at := strings.LastIndex(name, " ("); at > 0 && strings.HasSuffix(name, ")") {
-				r.reported[name[:at]] = append(r.reported[name[:at]], name)
+			if plain := withoutRemark(name); plain != name {
+				r.reported[plain] = append(r.reported[plain], name)
 			}
 		default:
 			r.finished[name] = true
@@ -74,17 +78,26 @@ func newRerun(last result.Run) *Rerun {
 	return r
 }
 
+// withoutRemark drops what reports add to tell apart a test's shards, or two tests with one name.
+func withoutRemark(name string) string {
+	if at := strings.LastIndex(name, " ("); at > 0 && strings.HasSuffix(name, ")") {
+		return name[:at]
+	}
+	return name
+}
+
 // Wants reports whether the test with this name should run.
 func (r *Rerun) Wants(name string) bool {
 	if r == nil {
 		return true
 	}
+	r.script.Wants(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, reported := range r.reported[name] {
 		r.found[reported] = true
 	}
-	return len(r.reported[name]) > 0 || r.Incomplete && !r.finished[name]
+	return len(r.reported[name]) > 0 || r.unexplained || r.Incomplete && !r.finished[name]
 }
 
 // Names returns what failed or did not run, as the last report named it.
@@ -101,8 +114,11 @@ func (r *Rerun) nothingToRun() bool { return r != nil && !r.Incomplete && len(r.
 
 // checkRerun keeps a run that found none of the failures from passing for their cure.
 func (s *Session) checkRerun() error {
-	if s.Script || s.Outer != nil && !s.Flags.RerunFailed {
-		return nil // a command of a script that differs from the last run's has run whole
+	if s.Rerun == nil || s.Script && s.Flags.DryRun || s.Outer != nil && !s.Flags.RerunFailed {
+		return nil // under a script, the outer run checks
+	}
+	if s.Script {
+		s.Rerun.noteScriptsTests(s.Record.run.Tests)
 	}
 	missing := slices.DeleteFunc(s.Rerun.Names(), func(name string) bool { return s.Rerun.found[name] })
 	switch {

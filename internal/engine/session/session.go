@@ -60,6 +60,8 @@ type Options struct {
 	// Script gives each runner its own Part. Outer, if set, is the script's run that this one is a part of.
 	Script bool
 	Outer  *Outer
+	// OneSuite makes the parts of a script one suite: all have the whole pool, and a failure to serve one fails the run.
+	OneSuite bool
 }
 
 // Session is a run in progress.
@@ -111,7 +113,7 @@ type shared struct {
 // the user to read. An error never comes with the code 0.
 func Run(options Options, body func(*Session) (code int, err error)) (int, error) {
 	s := &Session{Options: options, RunID: rand.Text(), shared: &shared{start: time.Now()}}
-	s.Record.recorded = &recorded{console: s.Console, wholeSuites: map[int]bool{}}
+	s.Record.recorded = &recorded{console: s.Console, oneSuite: s.OneSuite, wholeSuites: map[int]bool{}}
 	s.Progress.console = s.Console
 	s.Context, s.Stop = context.WithCancelCause(context.Background())
 	defer s.close()

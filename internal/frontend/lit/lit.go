@@ -43,7 +43,7 @@ func onlyLists(args []string) bool {
 func Run(run session.Options, o Options) (int, error) {
 	nested := underHook(run.Env)
 	run.NoReport = nested || !o.Exec && onlyLists(o.Args)
-	run.Quiet = run.NoReport
+	run.Quiet, run.Script, run.OneSuite = run.NoReport, o.Exec, o.Exec
 	return session.Run(run, func(s *session.Session) (code int, err error) {
 		var lit script
 		if !o.Exec {
