@@ -40,6 +40,28 @@ sh(later "touch late" DEPENDS default)`)
 	p.wantStatuses(map[string]result.Status{"default": result.TimedOut, "unlimited": result.Passed, "later": result.Passed})
 }
 
+func TestATimeoutSendsTheSignalThatTheTestNames(t *testing.T) {
+	p := newProject(t, "4", `sh(dumps "trap 'echo state dumped' USR1; sleep 600 & wait" TIMEOUT 3 TIMEOUT_SIGNAL_NAME SIGUSR1 TIMEOUT_SIGNAL_GRACE_PERIOD 60)
+sh(deaf "trap '' QUIT; sleep 600" TIMEOUT 3 TIMEOUT_SIGNAL_NAME SIGQUIT TIMEOUT_SIGNAL_GRACE_PERIOD 0.1)`)
+	if ran := p.run("--output-on-failure").Want(t, 8, "\nstate dumped"); strings.Contains(ran.Stdout, "goroutine") {
+		t.Errorf("the relay printed its own stack:\n%s", ran.Stdout)
+	}
+	p.wantStatuses(map[string]result.Status{"dumps": result.TimedOut, "deaf": result.TimedOut})
+}
+
+func TestTheWriterOfASpecFileSeesThePool(t *testing.T) {
+	p := newProject(t, "4", `sh(describe "python3 describe.py" FIXTURES_SETUP spec)
+set_tests_properties(describe PROPERTIES GENERATED_RESOURCE_SPEC_FILE "$ENV{SPEC}")
+sh(pair "true" FIXTURES_REQUIRED spec RESOURCE_GROUPS 2,gpus:100)`)
+	p.write("build/describe.py", `import json, os
+gpus = [{"id": str(int(n)), "slots": 100} for n in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+json.dump({"version": {"major": 1, "minor": 0}, "local": [{"gpus": gpus}]}, open(os.environ["SPEC"], "w"))
+`)
+	p.env = p.env.With("GPUSHARD_SIMULATE", "2xsm_90").With("SPEC", p.path("spec.json"))
+	p.run("--output-on-failure").Want(t, 0)
+	p.wantStatuses(map[string]result.Status{"describe": result.Passed, "pair": result.Passed})
+}
+
 func TestCtestKeepsTestsApart(t *testing.T) {
 	const alone = `"mkdir busy || exit 1; sleep 0.1; rmdir busy"`
 	p := newProject(t, harness.DebianCtest, fmt.Sprintf(`sh(lock-1 %[1]s RESOURCE_LOCK port)

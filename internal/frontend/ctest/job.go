@@ -2,6 +2,7 @@ package ctest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/engine/runner"
@@ -98,6 +101,10 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 	command := attempt.Command()
 	command.Dir, command.Stdin, command.Supervisors = j.request.Dir, j.call.options.Stdin, &j.supervisors
 	command.Env = withGroups(attempt.Env, j.test.Groups, attempt.Devices)
+	if j.test.WritesSpec != "" { // ctest would hold the whole suite to the GPUs that it sees
+		command.Env = j.PinToPool(command.Env)
+	}
+	command.StopWith, command.Grace = unix.SignalNum(j.test.TimeoutSignal), cmp.Or(seconds(j.test.TimeoutGrace), command.Grace)
 	if command.CPUs == nil {
 		command.CPUs = j.request.CPUs
 	}

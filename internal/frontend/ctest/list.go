@@ -45,7 +45,13 @@ type properties struct {
 		Regex   []string
 	} `json:"TIMEOUT_AFTER_MATCH"`
 
+	// TimeoutSignal asks a test that has timed out to stop, and TimeoutGrace is the seconds that it then has.
+	TimeoutSignal string  `json:"TIMEOUT_SIGNAL_NAME"`
+	TimeoutGrace  float64 `json:"TIMEOUT_SIGNAL_GRACE_PERIOD"`
+
 	Groups []resourceGroup `json:"RESOURCE_GROUPS"`
+	// WritesSpec is set on the test that describes the machine's GPUs to ctest.
+	WritesSpec string `json:"GENERATED_RESOURCE_SPEC_FILE"`
 }
 
 // UnmarshalJSON reads ctest's list of names and values.

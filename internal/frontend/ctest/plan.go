@@ -53,6 +53,9 @@ func (c *call) complete(p *plan) (err error) {
 		if limit := p.timeoutOf(t); limit > 0 && t.AfterMatch == nil {
 			queued.Needs.Timeout = min(limit, cmp.Or(queued.Needs.Timeout, limit))
 		}
+		if t.WritesSpec != "" {
+			queued.Needs.Count, queued.Why = 0, append(queued.Why, config.Declaration{Source: "GENERATED_RESOURCE_SPEC_FILE"})
+		}
 		if t.Disabled {
 			queued.Needs.Count, queued.Why = 0, append(queued.Why, config.Declaration{Source: "DISABLED"})
 		}

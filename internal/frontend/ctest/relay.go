@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"syscall"
 	"time"
@@ -55,7 +56,13 @@ func RelayIfAsked() {
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "gpushard: cannot run the test: %v\n", err)
 	case end.TimedOut:
-		time.Sleep(timerPatience)
+		// These are the choices for TIMEOUT_SIGNAL_NAME. The test has had its signal and its grace already.
+		told := make(chan os.Signal, 1)
+		signal.Notify(told, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
+		select {
+		case <-told:
+		case <-time.After(timerPatience):
+		}
 	case end.Signal != 0:
 		proc.Raise(end.Signal)
 	default:

@@ -42,6 +42,8 @@ type Command struct {
 	CPUs []int
 	// Signals are passed on to the tree. One of StopSignals is followed by SIGKILL after Grace.
 	Signals <-chan os.Signal
+	// StopWith is sent when the context ends, SIGTERM if zero.
+	StopWith syscall.Signal
 	// Grace is the time from a stop signal to SIGKILL, 5 s if zero.
 	Grace time.Duration
 	// KillWait is the time from SIGKILL until what still lives counts as unkillable, 10 s if zero.
@@ -70,7 +72,7 @@ type Outcome struct {
 	// ExitCode is as a shell would give it: 128 plus Signal after a fatal one, 126 or 127 if it could not start.
 	ExitCode int
 	Signal   syscall.Signal
-	// Stopped means that the context ended first, and the tree was sent SIGTERM for that.
+	// Stopped means that the context ended first, and the tree was sent StopWith for that.
 	Stopped bool
 	// Interrupted means that Ctrl-C or Ctrl-\ ended the command while it had the terminal, so the caller got no signal.
 	Interrupted bool

@@ -62,7 +62,7 @@ func (w *watch) await(root int, endings <-chan ending, send func(syscall.Signal)
 		case <-giveUp:
 			return outcome, false
 		case <-done:
-			done, outcome.Stopped, signal = nil, true, syscall.SIGTERM
+			done, outcome.Stopped, signal = nil, true, cmp.Or(w.command.StopWith, syscall.SIGTERM)
 		case received := <-w.command.Signals:
 			if signal = received.(syscall.Signal); asksToStop(signal) {
 				w.command.KillWait = cmp.Or(w.command.SignalledKillWait, w.command.KillWait)
@@ -70,13 +70,14 @@ func (w *watch) await(root int, endings <-chan ending, send func(syscall.Signal)
 		case <-kill:
 			w.command.KillWait = w.command.killWait() / 2 // it has had the grace to exit in already
 		}
-		if asksToStop(signal) && !w.stopping && w.command.BeforeStop != nil {
+		firstStop := !w.stopping && (outcome.Stopped || asksToStop(signal))
+		if firstStop && w.command.BeforeStop != nil {
 			w.command.BeforeStop(root)
 		}
 		send(signal)
 		if signal == syscall.SIGKILL && giveUp == nil {
 			w.stopping, giveUp = true, time.After(w.command.killWait())
-		} else if asksToStop(signal) && !w.stopping {
+		} else if firstStop {
 			w.stopping, kill = true, time.After(w.command.grace())
 		}
 	}
