@@ -37,6 +37,13 @@ func TestBuildTargetsThatCallCtest(t *testing.T) {
 	}
 }
 
+func TestTestsOfTheDefaultTarget(t *testing.T) {
+	p := cmakeProject(t, harness.DebianCtest)
+	p.plain(`echo 'add_custom_target(always ALL COMMAND ${CMAKE_CTEST_COMMAND})' >>src/CMakeLists.txt && cmake -S src -B build -G Ninja`).Want(t, 0)
+	p.exec("set -e; ninja -C build; cmake --build build -j 2").Want(t, 0)
+	p.wantParts("ctest a=passed", "ctest a (2)=passed")
+}
+
 func TestATreeThatIsOutOfDateIsRegenerated(t *testing.T) {
 	p := cmakeProject(t, harness.DebianCtest)
 	p.plain("cmake -S src -B build -G Ninja && touch -d '1 hour ago' build/build.ninja && echo 'add_test(NAME b COMMAND false)' >>src/CMakeLists.txt").Want(t, 0)

@@ -68,13 +68,15 @@ func TestARunnerOutOfReachIsNamed(t *testing.T) {
 	run := harness.Command(t, p.dir, p.env, "bash", "-c", `gpushard exec --report-dir=report -- bash -ec "$0" 2>log`, `
 		NAMED=test-dir `+harness.Ctest(t, harness.DebianCtest)+` --test-dir listed
 		NAMED=replaced PYTHONPATH=. python3 -m pytest test_a.py
+		NAMED=mpytest PYTHONPATH=. python3 -mpytest test_a.py
+		NAMED=cProfile PYTHONPATH=. python3 -m cProfile -o profile -m pytest test_a.py
 		NAMED=drop python3 -E -m pytest test_a.py
 		PYTHONPATH=. pytest test_a.py
 		python3 "$(command -v pytest)" test_a.py`)
 	if output, err := run.CombinedOutput(); err != nil {
 		t.Fatal(err, string(output), harness.ReadFile(t, p.path("log")))
 	}
-	p.wantParts("ctest missed", "pytest missed", "pytest missed", "pytest test_a.py::test_a=passed", "pytest test_a.py::test_a (2)=passed")
+	p.wantParts("ctest missed", "pytest missed", "pytest missed", "pytest missed", "pytest missed", "pytest test_a.py::test_a=passed", "pytest test_a.py::test_a (2)=passed")
 }
 
 func TestEveryRunnerSharesTheJITCaches(t *testing.T) {
@@ -103,6 +105,21 @@ func TestRerunReachesWhatAFailureCutOff(t *testing.T) {
 	p.exec(script, "--rerun-failed").Want(t, 1)
 	p.exec("touch fixed; "+script, "--rerun-failed").Want(t, 0)
 	p.wantParts("lit", "ctest", "pytest", "pytest test_b.py::test_bad=passed", "pytest test_a.py::test_a (2)=passed")
+}
+
+func TestRerunNeverPassesForWantOfTests(t *testing.T) {
+	p := newProject(t, 1, map[string]string{
+		"CTestTestfile.cmake": "add_test(good true)\nadd_test(bad false)\n",
+		"gate/conftest.py":    "def pytest_sessionfinish(session):\n    if session.testscollected:\n        session.exitstatus = 1\n",
+		"gate/test_a.py":      "def test_a(): pass\n",
+	})
+	p.exec("ctest").Want(t, 8)
+	p.exec("sed -i s/bad/renamed/ CTestTestfile.cmake; ctest", "--rerun-failed").Want(t, 125, "selects none of the tests that failed, such as bad")
+	// This pytest fails though its tests pass, as one does that checks its coverage.
+	p.exec("pytest gate").Want(t, 1, "1 passed")
+	p.exec("pytest gate", "--rerun-failed").Want(t, 1, "1 passed")
+	p.plain("gpushard pytest --report-dir=alone gate; gpushard pytest --report-dir=alone --rerun-failed gate >log").Want(t, 1)
+	p.plain("grep '1 passed' log").Want(t, 0)
 }
 
 func TestTheCasesOfEachCommandAreKept(t *testing.T) {

@@ -32,8 +32,8 @@ func redirectNinja(command []string, env environ.Env, outer session.Invitation) 
 	}
 	flags.BoolP("verbose", "v", false, "")
 	flags.Bool("quiet", false, "")
-	// With any other flag, such as -t or -n, it builds nothing. With no target it only builds.
-	if flags.Parse(command[1:]) != nil || flags.NArg() == 0 {
+	// With any other flag, such as -t or -n, it builds nothing.
+	if flags.Parse(command[1:]) != nil {
 		return command
 	}
 	b := ninjaBuild{ninja: command[0], dir: *dir, env: env, outer: outer}
@@ -52,7 +52,7 @@ func redirectCMakeBuild(command []string, env environ.Env, outer session.Invitat
 			_, b.ninja, _ = strings.Cut(strings.TrimSpace(entry), "=")
 		}
 	}
-	file, hasTarget := "build.ninja", false
+	file := "build.ninja"
 	for i, word := range command[3:] {
 		config, joined := strings.CutPrefix(word, "--config=")
 		if command[i+2] == "--config" || joined {
@@ -60,10 +60,9 @@ func redirectCMakeBuild(command []string, env environ.Env, outer session.Invitat
 				file = own
 			}
 		}
-		hasTarget = hasTarget || word == "--" || word == "-t" || strings.HasPrefix(word, "--target")
 	}
 	var err error
-	if b.ninja, err = findReal(b.ninja, env); err != nil || !hasTarget {
+	if b.ninja, err = findReal(b.ninja, env); err != nil {
 		return command
 	}
 	copied := b.privateManifest(file)

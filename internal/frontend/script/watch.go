@@ -64,7 +64,10 @@ func (t *takeover) classify(p proc.Running, ctestRunsTests func([]string) bool) 
 func (t *takeover) classifyPython(p proc.Running) (tool, missed string) {
 	args, flags := p.Args[1:], ""
 	for len(args) > 1 && strings.HasPrefix(args[0], "-") && args[0] != "-c" {
-		if args[0] == "-W" || args[0] == "-X" {
+		if module, joined := strings.CutPrefix(args[0], "-m"); joined && module != "" {
+			args = append([]string{module}, args[1:]...)
+			break
+		} else if args[0] == "-W" || args[0] == "-X" {
 			args = args[1:]
 		} else if len(args[0]) > 1 && !strings.ContainsAny(args[0][1:2], "WX") {
 			flags += args[0]
@@ -75,6 +78,9 @@ func (t *takeover) classifyPython(p proc.Running) (tool, missed string) {
 		return "", ""
 	}
 	tool = pythonRunners[filepath.Base(args[0])]
+	if at := slices.Index(args, "-m"); tool == "" && at > 0 && at+1 < len(args) { // as in 'coverage run -m pytest'
+		tool = pythonRunners[args[at+1]]
+	}
 	if tool == "" || slices.ContainsFunc(args, func(arg string) bool {
 		return slices.Contains([]string{"--version", "--help", "--co", "--collect-only"}, arg)
 	}) {
