@@ -85,18 +85,19 @@ func killIsPending(pid int) bool {
 }
 
 // killUntilGone kills what find lists until it lists nothing, and returns what is left when patience runs out.
+// Patience counts from the first kill, since on a busy host one search can take longer than that.
 func killUntilGone(patience time.Duration, find func() []process) []process {
+	found := find()
 	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		found := find()
-		if len(found) == 0 || time.Now().After(deadline) {
-			return found
-		}
+	for pause, overdue := time.Millisecond, false; len(found) > 0 && !overdue; pause = min(2*pause, 100*time.Millisecond) {
 		for _, p := range found {
 			_ = syscall.Kill(p.pid, syscall.SIGKILL)
 		}
 		time.Sleep(pause) // only a parent is told of a death
+		overdue = time.Now().After(deadline)
+		found = find()
 	}
+	return found
 }
 
 // holdWhileAlive is the whole life of a holder.
