@@ -21,6 +21,7 @@ func TestEachVersion(t *testing.T) {
 			t.Run("HIP sees exactly the lease", w.plain().hipSeesItsLease)
 			t.Run("the example", w.example)
 			t.Run("a label is chained", w.plain().chainsALabel)
+			t.Run("binary events say what JSON does", w.plain().bothFormsOfEvents)
 			t.Run("keys", w.plain().keys)
 			t.Run("each test has its own key", w.ownKeys)
 			t.Run("a wait is outside the timeout", w.plain().waitsOutsideItsTimeout)

@@ -1,4 +1,4 @@
-// Package bep reads the file that Bazel 6 to 9 write for --build_event_json_file.
+// Package bep reads the file that Bazel 6 to 9 write for --build_event_json_file or --build_event_binary_file.
 package bep
 
 import (

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// event holds the fields of Bazel's BuildEvent that a Build is made from.
+// event holds the fields of Bazel's BuildEvent that a Build is made from. Each is in schema.go too.
 type event struct {
 	ID       eventID
 	Children []eventID

@@ -33,23 +33,29 @@ func ReadFile(path string) (*Build, error) {
 	return build, nil
 }
 
-// Read reads events, one to a line. A torn last event is dropped and noted in Build.Torn.
+// Read reads events in JSON, one to a line, or in binary. A torn last event is dropped and noted in Build.Torn.
 func Read(input io.Reader) (*Build, error) {
 	buffered := bufio.NewReaderSize(input, 64<<10)
 	head, err := buffered.Peek(64)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if !bytes.HasPrefix(bytes.Join(bytes.Fields(head), nil), []byte(`{"id":{"`)) {
+	binary := startsAsBinary(head)
+	if !binary && !bytes.HasPrefix(bytes.Join(bytes.Fields(head), nil), []byte(`{"id":{"`)) {
 		return nil, ErrNotEvents
 	}
 	r := reader{build: &Build{TestLogs: map[string]string{}}, targets: map[string]*Target{}}
 	lines := bufio.NewScanner(buffered)
 	lines.Buffer(nil, MaxEventBytes)
+	unit, toJSON := "line", func(line []byte) ([]byte, error) { return bytes.TrimSpace(line), nil }
+	if binary {
+		lines.Split(splitBinary)
+		unit, toJSON = "record", binaryToJSON
+	}
 	var damage error
 	for number := 1; lines.Scan(); number++ {
-		line := bytes.TrimSpace(lines.Bytes())
-		if len(line) == 0 {
+		line, err := toJSON(lines.Bytes())
+		if err == nil && len(line) == 0 {
 			continue
 		}
 		if damage != nil {
@@ -59,9 +65,9 @@ func Read(input io.Reader) (*Build, error) {
 			continue // lists of output files, which are most of a large build's bytes
 		}
 		var e event
-		if json.Unmarshal(line, &e) != nil {
+		if err != nil || json.Unmarshal(line, &e) != nil {
 			// The decoder's own message may quote the line, which may hold a secret.
-			damage = fmt.Errorf("line %d is not a build event", number)
+			damage = fmt.Errorf("%s %d is not a build event", unit, number)
 			continue
 		}
 		r.add(&e)

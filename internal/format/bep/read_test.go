@@ -120,6 +120,7 @@ func TestOutputPath(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(recorded(f))
+	f.Add([]byte("\x04\x0a\x02\x1a\x00\x06\x52\x04\x28\x63\x52\x00\x09"))
 	f.Add([]byte(started + `{"id":{"testResult":{}},"testResult":{}}` + "\n{"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if build, err := bep.Read(bytes.NewReader(data)); (build == nil) == (err == nil) {

@@ -126,6 +126,9 @@ func (c *Command) refuseLateFlags(ours *session.Flags) error {
 // eventsPath returns the build event file: the user's, if they asked for one, or else ours.
 func (c *Command) eventsPath() (path string, ours bool) {
 	path = c.Options.Value("build_event_json_file")
+	if path == "" && !c.fragment && !c.Options.Has("build_event_binary_file") {
+		return filepath.Join(c.PrivateDir(), binaryEventsFile), true
+	}
 	if path == "" || strings.HasPrefix(path, filepath.Dir(c.state.dir)+"/") {
 		return filepath.Join(c.PrivateDir(), eventsFile), true
 	}
@@ -142,7 +145,11 @@ func (c *Command) allFlags() []string {
 		return c.Flags
 	}
 	// With path conversion, Bazel uploads every file that the events name, and fails if the cache is down.
-	return slices.Concat(c.Flags, []string{"--build_event_json_file=" + path, "--nobuild_event_json_file_path_conversion"})
+	option := "build_event_json_file"
+	if filepath.Base(path) == binaryEventsFile {
+		option = "build_event_binary_file"
+	}
+	return slices.Concat(c.Flags, []string{"--" + option + "=" + path, "--no" + option + "_path_conversion"})
 }
 
 // Outcome is how a command ended.

@@ -19,6 +19,8 @@ import (
 const (
 	privateFolder = "private"
 	eventsFile    = "events.json"
+	// binaryEventsFile takes its place where it can, since Bazel spends half as long on that form.
+	binaryEventsFile = "events.binpb"
 
 	runPrefix       = "run-"
 	fragmentPrefix  = "rc-"
@@ -74,6 +76,7 @@ func openState(env environ.Env, workspace string, fragment bool, key []string, w
 		return state{}, fmt.Errorf("cannot lock %s: %w", s.dir, err)
 	}
 	// Bazel writes no events when it refuses its command line, and the last run's must not pass for that one's.
+	_ = os.Remove(filepath.Join(s.privateDir(), binaryEventsFile)) // the empty file below is newer anyway
 	if err := atomicfile.WriteFile(filepath.Join(s.privateDir(), eventsFile), nil, 0o600); err != nil {
 		_ = s.lock.Close()
 		return state{}, err
@@ -114,9 +117,11 @@ func LatestEvents(env environ.Env, workspace string) (string, bool) {
 	var written time.Time
 	var size int64
 	for _, entry := range states {
-		path := filepath.Join(root, entry.Name(), privateFolder, eventsFile)
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(written) {
-			latest, written, size = path, info.ModTime(), info.Size()
+		for _, name := range []string{binaryEventsFile, eventsFile} {
+			path := filepath.Join(root, entry.Name(), privateFolder, name)
+			if info, err := os.Stat(path); err == nil && info.ModTime().After(written) {
+				latest, written, size = path, info.ModTime(), info.Size()
+			}
 		}
 	}
 	return latest, size > 0
