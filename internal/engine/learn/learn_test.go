@@ -58,7 +58,7 @@ func TestWhatIsLearned(t *testing.T) {
 		"no GPU, then unknown":    {known: after(idle, result.Usage{}), stated: one, want: learned{Spare: true}},
 		"a GPU in some runs":      {known: after(result.Usage{UsedGPU: new(true)}, idle), stated: one},
 		"grew its worker":         {known: after(inWorker(gib, 21*gib)), stated: one, memory: 22 * gib},
-		"inherited its memory":    {known: after(inWorker(21*gib, 21*gib)), stated: one},
+		"inherited its memory":    {known: after(inWorker(30*gib, 30*gib)), stated: one},
 		"reused a worker's cache": {known: after(inWorker(gib, 21*gib), inWorker(21*gib, 21*gib)), stated: one, memory: 22 * gib},
 		"host memory":             {known: after(result.Usage{PeakHostMemory: new(uint64(10 * gib))}), want: learned{HostMemory: 11 * gib, HostLimit: 100 * gib}},
 	} {
