@@ -79,7 +79,7 @@ func finishInFreshContainer(t *testing.T, cache, log string) (explanation explai
 		t.Fatal(err)
 	}
 	harness.WriteFiles(t, dir, map[string]string{"execution.log": log})
-	explanation, _ = recording.Finish(context.Background(), nil, nil, filepath.Join(dir, "report"))
+	explanation, _ = recording.Finish(context.Background(), nil, filepath.Join(dir, "report"))
 	return explanation, warnings
 }
 
