@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/e2e/manual"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/base/version"
 )
@@ -70,6 +71,11 @@ func TestRelease(t *testing.T) {
 			if found, _ := filepath.Glob(filepath.Join(dir, pattern)); len(found) == 0 {
 				t.Errorf("the archive has no %s", pattern)
 			}
+		}
+	})
+	t.Run("holds the manual, and all that it links to", func(t *testing.T) {
+		for _, link := range manual.BrokenLinks(t, dir) {
+			t.Error(link, "is not in the archive")
 		}
 	})
 	t.Run("holds completions", func(t *testing.T) {
