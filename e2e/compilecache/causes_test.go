@@ -21,7 +21,7 @@ type planted struct {
 	vary func(c *ci, n int)
 	// want has "KIND SUBJECT OBJECTS" for each cause, with TOP for the test's folder.
 	want []string
-	// fix is in the first cause's fix, and apply does as it says. vary goes on after that, unless the fix is to stop it.
+	// fix is in a cause's fix, and apply does as it says. vary goes on after that, unless the fix is to stop it.
 	fix        string
 	apply      func(*ci)
 	keepsGoing bool
@@ -47,10 +47,12 @@ var plantedCauses = []planted{
 	{
 		name: "commit in a header", launchers: oneCcache, want: []string{"stamp build/version.h 2"},
 		vary: func(c *ci, n int) { c.set("STAMP", fmt.Sprintf("v1-%d-g4be91c%d", n, n)) },
+		fix:  "fixed value",
 	},
 	{
 		name: "dated header among the sources", launchers: oneCcache, want: []string{"stamp version.h 2"},
 		vary: func(c *ci, n int) { c.files["version.h"] = fmt.Sprintf("#define TINY_VERSION \"Jan %d 2026\"\n", n+1) },
+		fix:  "fixed value",
 	},
 	{
 		name: "path in a header", launchers: oneCcache, want: []string{"absolute-path build/version.h 2"},
@@ -59,10 +61,13 @@ var plantedCauses = []planted{
 			c.set("GPUSHARD_COMPILE_CACHE_ANY_PATH", "true")
 			c.set("STAMP", c.dir)
 		},
+		fix: "Make that path relative", keepsGoing: true,
+		apply: func(c *ci) { c.files["version.h.in"] = "#define TINY_VERSION \"1.0 ..\"\n" },
 	},
 	{
 		name: "commit in a flag", launchers: oneCcache, want: []string{"stamp -DMARK 1"},
 		vary: func(c *ci, n int) { c.set("C_ONLY", fmt.Sprintf(`-DMARK="4be91c%d"`, n)) },
+		fix:  "fixed value",
 	},
 	{
 		name: "clock", launchers: oneCcache, want: []string{"stamp b.c 1"}, keepsGoing: true,
@@ -106,6 +111,16 @@ var plantedCauses = []planted{
 	{
 		name: "two at once", launchers: everyLauncher, want: []string{"args -O2 1", "stamp build/version.h 2"},
 		vary: func(c *ci, n int) { stampByDate(c, n); changeFlag(c, n) },
+		fix:  "same CMake options",
+	},
+	{
+		name: "system header in C++", launchers: []string{oldCcache, sccache}, want: []string{"toolchain TOP/include/gpu.h 1"}, fix: "pin the image",
+		vary: func(c *ci, n int) {
+			c.compileAsCXX()
+			harness.WriteFiles(c.t, c.top, map[string]string{"include/gpu.h": fmt.Sprintf("template <int N = %d> int lanes() { return N; }\n", 32<<n)})
+			c.set("CXXFLAGS", "-isystem "+filepath.Join(c.top, "include"))
+			c.files["b.c"] = "#include <gpu.h>\nint b() { return lanes<>(); }\n"
+		},
 	},
 }
 
@@ -144,11 +159,9 @@ func (p planted) check(t *testing.T, c *ci) {
 	e := c.explain()
 	c.wantCauses(e, p.want...)
 	run.Want(t, 0, "compile cache: "+e.Line())
-	if !strings.Contains(e.Against, "the cache remembers") || !strings.Contains(e.Causes[0].Fix, p.fix) || (e.WastedMisses == 0) != p.honest {
+	offered := slices.ContainsFunc(e.Causes, func(cause explain.Cause) bool { return strings.Contains(cause.Fix, p.fix) })
+	if !strings.Contains(e.Against, "the cache remembers") || !offered || (e.WastedMisses == 0) != p.honest {
 		t.Fatalf("wrong explanation: %+v", e)
-	}
-	if p.fix == "" {
-		return
 	}
 	if p.apply != nil {
 		p.apply(c)
@@ -161,6 +174,32 @@ func (p planted) check(t *testing.T, c *ci) {
 		p.vary(c, 2)
 	}
 	c.wantAllHits(c.freshContainer())
+}
+
+func TestPrecompiledHeaderIsNamedAndBothFixesWork(t *testing.T) {
+	t.Parallel()
+	for _, launcher := range bothCcaches {
+		t.Run(launcher, func(t *testing.T) {
+			t.Parallel()
+			c := newCI(t, launcher)
+			c.compileAsCXX()
+			c.files["CMakeLists.txt"] += "target_precompile_headers(tiny PRIVATE common.h)\n"
+			c.files["common.h"] = "template <class T> T twice(T x) { return x + x; }\n"
+			c.freshContainer()
+			c.wantCauses(c.explain(), "uncacheable precompiled header 4")
+			c.gpushard("cache", "explain").Want(t, 0, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "CCACHE_SLOPPINESS=pch_defines,time_macros")
+
+			plain := c.env
+			c.set("CCACHE_SLOPPINESS", "pch_defines,time_macros")
+			c.freshContainer()
+			c.freshContainer().Want(t, 0, "4 hits, 0 misses")
+
+			c.env = plain
+			c.files["CMakeLists.txt"] = "set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)\n" + c.files["CMakeLists.txt"]
+			c.freshContainer()
+			c.wantAllHits(c.freshContainer())
+		})
+	}
 }
 
 func TestCapSmallerThanTheBuild(t *testing.T) {

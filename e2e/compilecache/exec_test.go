@@ -84,9 +84,58 @@ func TestProjectThatStartsItsOwnLauncher(t *testing.T) {
 	for _, own := range []string{"ccache", "sccache"} {
 		c := newCI(t, oldCcache)
 		c.link(harness.CompileCache(t, sccache))
-		c.files["CMakeLists.txt"] = sources["CMakeLists.txt"] + "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE " + own + ")\n"
+		c.files["CMakeLists.txt"] = sources["CMakeLists.txt"] + "include(third_party/lib/cmake/tools/cache.cmake)\n"
+		c.files["third_party/lib/cmake/tools/cache.cmake"] = "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE " + own + ")\n"
 		c.freshContainer()
 		c.wantAllHits(c.freshContainer())
+	}
+}
+
+func TestSccacheStartedFromOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
+	c := newCI(t, oldCcache)
+	c.link(harness.CompileCache(t, sccache))
+	harness.WriteFiles(t, c.top, map[string]string{"cache.cmake": "set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE sccache)\n"})
+	c.files["CMakeLists.txt"] = sources["CMakeLists.txt"] + "include(../cache.cmake)\n"
+	c.checkOut()
+	c.gpushard("exec", "sh", "-c", configure+" && ninja -C build").Want(t, 1, "set CMAKE_CXX_COMPILER_LAUNCHER= (empty), and configure with --fresh")
+	c.set("CMAKE_CXX_COMPILER_LAUNCHER", "")
+	c.gpushard("exec", "sh", "-c", configure+" --fresh && ninja -C build").Want(t, 0, "3 misses")
+}
+
+func TestLauncherThatWouldFailTheBuildIsNotGiven(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []struct{ launcher, variable, value, want string }{
+		{oldCcache, "XDG_CACHE_HOME", "/dev/null/cache", "set CCACHE_DIR to a folder"},
+		{sccache, "XDG_CACHE_HOME", "/dev/null/cache", "set SCCACHE_DIR to a folder"},
+		{newCcache, "CCACHE_MAXSIZE", "plenty", "`ccache --show-config` fails"},
+	} {
+		t.Run(fault.launcher, func(t *testing.T) {
+			t.Parallel()
+			c := newCI(t, fault.launcher)
+			c.set(fault.variable, fault.value)
+			c.freshContainer().Want(t, 0, "CMake was given no compile cache", fault.want)
+		})
+	}
+}
+
+func TestPlainNinjaWorksAfterTheRun(t *testing.T) {
+	t.Parallel()
+	for _, launcher := range []string{oldCcache, sccache} {
+		t.Run(launcher, func(t *testing.T) {
+			t.Parallel()
+			c := newCI(t, launcher)
+			c.set("GPUSHARD_COMPILE_CACHE_ANY_PATH", "true")
+			c.freshContainer()
+			if launcher == sccache {
+				server := harness.CompileCache(t, sccache)
+				harness.Run(t, c.top, c.env, server, "--start-server").Want(t, 0)
+				defer harness.Run(t, c.top, c.env, server, "--stop-server")
+			}
+			harness.Run(t, c.dir, c.env, "ninja", "-C", "build").Want(t, 0, "no work to do")
+			harness.WriteFiles(t, c.dir, map[string]string{"shared.h": "enum { answer = 7 };\n"})
+			harness.Run(t, c.dir, c.env, "ninja", "-C", "build").Want(t, 0, "[2/2]")
+		})
 	}
 }
 

@@ -18,7 +18,8 @@ const (
 	oldCcache, newCcache, sccache = "ccache-4.7", "ccache-4.14", "sccache"
 	objects                       = 3
 	// Skipping CMake's trial builds halves the cost of each container.
-	configure = "cmake -G Ninja -B build -DCMAKE_C_COMPILER_FORCED=1 -DCMAKE_C_COMPILER_ID_RUN=1 -DCMAKE_C_COMPILER_ID=GNU -DCMAKE_C_COMPILER_VERSION=12"
+	configure = "cmake -G Ninja -B build -DCMAKE_C_COMPILER_FORCED=1 -DCMAKE_C_COMPILER_ID_RUN=1 -DCMAKE_C_COMPILER_ID=GNU -DCMAKE_C_COMPILER_VERSION=12" +
+		" -DCMAKE_CXX_COMPILER_FORCED=1 -DCMAKE_CXX_COMPILER_ID_RUN=1 -DCMAKE_CXX_COMPILER_ID=GNU -DCMAKE_CXX_COMPILER_VERSION=12 --no-warn-unused-cli"
 )
 
 // Two of the three objects read version.h.
@@ -83,6 +84,13 @@ func (c *ci) link(program string) {
 // installCompiler writes a gcc of the given build, with a new modification time.
 func (c *ci) installCompiler(build string) {
 	harness.WriteFiles(c.t, c.top, map[string]string{"bin/cc": "#!/bin/sh\n# " + build + "\nexec " + harness.Tool(c.t, "gcc") + " \"$@\"\n"})
+}
+
+// compileAsCXX makes the project a C++ one.
+func (c *ci) compileAsCXX() {
+	c.set("CXX", harness.Tool(c.t, "g++"))
+	c.files["CMakeLists.txt"] = strings.Replace(sources["CMakeLists.txt"], "tiny C)", "tiny CXX)", 1) +
+		"set_source_files_properties(a.c b.c c.c PROPERTIES LANGUAGE CXX)\n"
 }
 
 func (c *ci) set(name, value string) { c.env = c.env.With(name, value) }

@@ -3,11 +3,11 @@ package compile
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // sccacheSalt is a variable that sccache adds to its keys.
@@ -28,12 +28,15 @@ func (r *Run) chooseLauncher() error {
 		if r.chosen = findProgram(r.Env, name); r.chosen == "" {
 			return fmt.Errorf("--compile-cache is %s, which is not on PATH; install it, or choose auto or off", name)
 		}
-	} else if r.sccache == "" || !startsSccacheItself(r.root) {
-		r.chosen = cmp.Or(r.ccache, r.sccache)
+	} else if program := cmp.Or(r.ccache, r.sccache); program != "" {
+		if r.withheld = r.whyUnsafe(program); r.withheld == "" {
+			r.chosen = program
+		}
 	}
 	if r.chosen == "" {
 		return nil
 	}
+	r.gaveLauncher = true
 	for _, name := range launcherVariables {
 		r.Env = r.Env.With(name, r.chosen)
 	}
@@ -44,22 +47,44 @@ func (r *Run) chooseLauncher() error {
 	return nil
 }
 
-// startsSccacheItself reports whether a project may put sccache before its compiles with
-// RULE_LAUNCH_COMPILE. CMake would put our launcher after that, and sccache refuses it as a compiler.
-func startsSccacheItself(root string) bool {
-	for _, pattern := range []string{"CMakeLists.txt", "*/CMakeLists.txt", "*/*.cmake", "*/*/*.cmake", "*/src/CMakeLists.txt"} {
-		paths, _ := fs.Glob(os.DirFS(root), pattern)
-		for _, path := range paths {
-			text, _ := os.ReadFile(filepath.Join(root, path))
-			var launches, namesSccache bool
-			for line := range strings.Lines(string(text)) {
-				code, _, _ := strings.Cut(line, "#")
-				launches, namesSccache = launches || strings.Contains(code, "RULE_LAUNCH_COMPILE"), namesSccache || strings.Contains(code, sccacheName)
-			}
-			if launches && namesSccache {
-				return true
-			}
+// whyUnsafe says how a launcher could fail a build that works without it, or returns "".
+func (r *Run) whyUnsafe(program string) string {
+	name, variable := filepath.Base(program), "CCACHE_DIR"
+	if name == sccacheName {
+		variable = "SCCACHE_DIR"
+	}
+	l := describeLauncher(r.Env, program)
+	if name == ccacheName && l.Local == "" {
+		return "`ccache --show-config` fails; run it to see why"
+	}
+	if l.Local != "" && !l.ReadOnly {
+		if err := cmp.Or(os.MkdirAll(l.Local, 0o777), unix.Access(l.Local, unix.W_OK)); err != nil {
+			return fmt.Sprintf("%s cannot write to %s (%v); set %s to a folder that it can", name, l.Local, err, variable)
 		}
 	}
-	return false
+	if r.sccache != "" {
+		if file := fileThatStartsSccache(r.root); file != "" {
+			return fmt.Sprintf("%s may start sccache with RULE_LAUNCH_COMPILE; if it does not, pass --compile-cache=%s", file, name)
+		}
+	}
+	return ""
+}
+
+// launcherAdvice is for a command that configured or built the folders.
+func (r *Run) launcherAdvice(folders []string, b *build) string {
+	for _, dir := range folders {
+		if r.gaveLauncher && startsSccacheBefore(dir, r.chosen) {
+			return "the project starts sccache itself, which cannot run a second launcher; " +
+				"set CMAKE_CXX_COMPILER_LAUNCHER= (empty), and configure with --fresh"
+		}
+	}
+	switch {
+	case len(folders) == 0 || r.chosen != "" || slices.ContainsFunc(b.Setups.All, func(s setup) bool { return s.Launcher.Name != "" }):
+		return ""
+	case r.withheld != "":
+		return "CMake was given no compile cache, because " + r.withheld
+	case r.ccache == "" && r.sccache == "":
+		return "to cache the compiles, " + howToInstall
+	}
+	return ""
 }

@@ -21,7 +21,7 @@ import (
 type Outcome struct {
 	// Explanation is nil if the command built nothing, or was stopped.
 	Explanation *explain.Explanation
-	// Advice is for a command that ran CMake or ninja on a host with neither ccache nor sccache.
+	// Advice is for a command that ran CMake or ninja with no launcher, or with one that cannot work.
 	Advice string
 }
 
@@ -42,10 +42,6 @@ func (r *Run) Close(ctx context.Context) Outcome {
 	folders = slices.DeleteFunc(folders, func(dir string) bool {
 		return !changedSince(dir, ninja.LogFile, r.since) && !changedSince(dir, ninja.CMakeCacheFile, r.since)
 	})
-	var outcome Outcome
-	if len(folders) > 0 && r.chosen == "" && r.ccache == "" && r.sccache == "" {
-		outcome.Advice = "to cache the compiles, " + howToInstall
-	}
 
 	in := &reader{build: &build{ID: rand.Text()}, secrets: secret.ValuesIn(r.Env), describe: r.describe, results: r.ccacheResults()}
 	readAll := true
@@ -57,6 +53,7 @@ func (r *Run) Close(ctx context.Context) Outcome {
 			r.options.Warn(fmt.Errorf("cannot explain the compiles in %s: %w", f.name, err))
 		}
 	}
+	outcome := Outcome{Advice: r.launcherAdvice(folders, in.build)}
 	totals := r.sccacheTotals(in.build)
 	r.stopBridge(ctx)
 	r.completeSetups(in.build, in.needed)

@@ -48,6 +48,9 @@ type Run struct {
 	since time.Time
 	// ccache and sccache are the installed programs. chosen is the launcher that CMake is given.
 	ccache, sccache, chosen string
+	// gaveLauncher is false where chosen is the user's. withheld says why an installed one was not given.
+	gaveLauncher bool
+	withheld     string
 
 	bridge *bridge.Bridge
 	// bridged has the names of the launchers that use the bridge.

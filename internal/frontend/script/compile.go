@@ -46,7 +46,7 @@ func closeCompiles(s *session.Session, run *compile.Run) {
 	}
 	outcome := run.Close(ctx)
 	if outcome.Advice != "" {
-		s.Console.Printf("%s", outcome.Advice)
+		s.Console.Printf("%s", console.Printable(outcome.Advice))
 	}
 	explanation := outcome.Explanation
 	if explanation == nil {
