@@ -12,7 +12,7 @@ import (
 
 // CacheEndpoint returns the cache of --cache, with its credentials and read-only rule, or nil.
 func (s *Session) CacheEndpoint() (*store.Endpoint, error) {
-	readOnly, err := s.cacheIsReadOnly()
+	readOnly, err := s.CacheIsReadOnly()
 	if err != nil || s.Settings.Cache == "" {
 		return nil, err
 	}
@@ -34,12 +34,13 @@ func (s *Session) anyCacheEndpoint() (*store.Endpoint, error) {
 	if s.Settings.Cache != "" || len(own) == 0 {
 		return s.CacheEndpoint()
 	}
-	readOnly, err := s.cacheIsReadOnly()
+	readOnly, err := s.CacheIsReadOnly()
 	own[0].ReadOnly = own[0].ReadOnly || readOnly
 	return &own[0], err
 }
 
-func (s *Session) cacheIsReadOnly() (bool, error) {
+// CacheIsReadOnly reports whether the run may upload to no cache, whichever setting names it.
+func (s *Session) CacheIsReadOnly() (bool, error) {
 	text := s.Env.Get("GPUSHARD_CACHE_READ_ONLY")
 	if text == "" || s.Flags.set.Changed(s.Flags.Spelling.Flag("cache-read-only")) {
 		return s.Flags.CacheReadOnly, nil

@@ -23,14 +23,14 @@ type CacheRecording struct {
 // UseCache adds the flags for a cache and an execution log. Without --cache that is the user's own
 // cache or, with none, a disk cache.
 func (c *Command) UseCache(s *session.Session) (*CacheRecording, error) {
-	endpoint, err := s.CacheEndpoint()
+	readOnly, err := s.CacheIsReadOnly()
 	if err != nil {
 		return nil, err
 	}
 	options := c.Options
-	if endpoint != nil && endpoint.ReadOnly && options.Bool("remote_upload_local_results", true) {
-		readOnly := []string{"--noremote_upload_local_results"}
-		c.Flags, options = append(c.Flags, readOnly...), slices.Concat(options, bazelrc.ParseFlags(readOnly))
+	if readOnly {
+		noUploads := []string{"--noremote_upload_local_results"}
+		c.Flags, options = append(c.Flags, noUploads...), slices.Concat(options, bazelrc.ParseFlags(noUploads))
 	}
 	recording, err := explain.Record(explain.Command{
 		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: options,
