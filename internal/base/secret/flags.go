@@ -42,7 +42,7 @@ func FlagValue(flag, value string) string {
 		return ""
 	case strings.HasSuffix(flag, "_header") && (strings.HasPrefix(flag, "--remote") || strings.HasPrefix(flag, "--bes")):
 		return Header(value)
-	case IsName(flag) && !namesAFile(flag):
+	case HoldsValue(flag):
 		return Mask
 	case flag == "--remote_cache" || flag == "--remote_executor" || flag == "--bes_backend":
 		return URL(value) // these may lack a scheme

@@ -32,6 +32,11 @@ func IsName(name string) bool {
 	return strings.HasSuffix(strings.ToLower(name), "_pwd") || strings.HasSuffix(name, "_PASS")
 }
 
+// HoldsValue is IsName, but for Bazel's flags that only say where a credential is.
+func HoldsValue(name string) bool {
+	return IsName(name) && !namesAFile("--"+strings.TrimLeft(name, "-"))
+}
+
 // words splits SNAKE_CASE, kebab-case and camelCase alike.
 func words(name string) []string {
 	var spaced strings.Builder

@@ -49,6 +49,8 @@ func (t *tracer) keyAdvice(f finding) (detail, fix string) {
 		return keyedOnGPU + " These differ: " + f.about + ".", "Nothing to fix: a pass on one kind of GPU says nothing of another."
 	case gpuSoftwareChanged:
 		return keyedOnGPU + " These differ: " + f.about + ".", "Nothing to fix after an upgrade. Otherwise give the hosts the same " + f.about + "."
+	case poolSizeChanged:
+		return keyedOnGPU + " These differ: " + f.about + ".", "Give every job the same number of GPUs."
 	case testSettingsChanged:
 		return keyedOnGPU + " These differ: " + f.about + ".",
 			"Give every job the same " + f.about + ": keep it in gpushard.toml, not in one job's flags or GPUSHARD_ variables."

@@ -124,6 +124,30 @@ func TestTheMissesThatFollowAFixAreNoWaste(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeIsNoWasteButAJobsOwnSettingIs(t *testing.T) {
+	for field, want := range map[string]string{
+		"class.driver": "(false)", "program": "(false)", "pool_size": "(true)|number of GPUs", "settings.retries": "(true)",
+	} {
+		build := func(value string) *fingerprint.Build {
+			test := pipeline()[2]
+			test.Inputs.Files = append(test.Inputs.Files, file{Path: "external/wrapper/" + keyedFile, Content: value})
+			build := buildWith(t, eventsWith(""), test)
+			build.NoteContent(keyedFile, fingerprint.Fields{field: value})
+			return stored(t, build)
+		}
+		wantParts(t, field, verdict(t, build("2"), build("1")), field+"=1 "+field+"=2|"+want)
+	}
+}
+
+func TestAnUpgradeFromAReleaseThatNotedNoFieldsIsOneCause(t *testing.T) {
+	build := func(content string) *fingerprint.Build {
+		test := pipeline()[2]
+		test.Inputs.Files = []file{{Path: "external/gpushard_wrapper/" + keyedFile, Content: content}, {Path: "external/" + wrapperFile, Content: content + "!"}}
+		return buildWith(t, nil, test)
+	}
+	wantParts(t, "upgrade", verdict(t, build("2"), build("1")), "platform gpushard's version (false)|not \n")
+}
+
 func TestEditsExplainOnlyWhatTheyDefine(t *testing.T) {
 	workspace := map[string]string{
 		"BUILD": `load("//rules:defs.bzl", "x")`, "rules/BUILD": "", "rules/defs.bzl": `load(":flags.bzl", "y")`, "rules/flags.bzl": "",

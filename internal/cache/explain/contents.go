@@ -21,6 +21,8 @@ const (
 	// rulesFlag has a digest of rulesFile where that is no input. It is scrubbed from the key, in
 	// which each test has only its own part of the rules.
 	rulesFlag = "--rules-digest="
+	// wrapperFile ends the path of the program that runs each test.
+	wrapperFile = "gpushard_wrapper/gpushard"
 
 	stableFile   = "stable-status.txt"
 	volatileFile = "volatile-status.txt"
@@ -136,12 +138,16 @@ func someNames(names []string) string {
 	return strings.Join(names, ", ")
 }
 
+func otherProgram() finding {
+	return finding{reason: gpuSoftwareChanged, subject: "gpushard's version", about: "gpushard program"}
+}
+
 // judgeKeyed names what differs in the hardware class or settings that tests are keyed on.
 func judgeKeyed(change fieldChange) finding {
 	edited := slices.Contains(change.names, config.FileName)
 	change.names = slices.DeleteFunc(change.names, func(name string) bool { return name == config.FileName })
 	f := change.describe(finding{reason: gpuKeyChanged, subject: "GPU class or test settings", about: someNames(change.names)})
-	isClass := func(name string) bool { return strings.HasPrefix(name, "class.") || name == "pool_size" }
+	isClass := func(name string) bool { return strings.HasPrefix(name, "class.") }
 	switch {
 	case len(change.names) == 0:
 	case slices.Contains(change.names, "class.arch") || slices.Contains(change.names, "class.model"):
@@ -149,7 +155,9 @@ func judgeKeyed(change fieldChange) finding {
 	case slices.ContainsFunc(change.names, isClass):
 		f.reason, f.subject = gpuSoftwareChanged, "GPU class ("+f.about+")"
 	case slices.Contains(change.names, "program"):
-		f.reason, f.subject, f.about = gpuSoftwareChanged, "gpushard's version", "gpushard program"
+		f = change.describe(otherProgram())
+	case slices.Contains(change.names, "pool_size"):
+		f.reason, f.subject = poolSizeChanged, "GPU class ("+f.about+")"
 	case edited:
 		f.reason, f.subject, f.about = sourceChanged, config.FileName, "was edited, which changed "+f.about
 	default:

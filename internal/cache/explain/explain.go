@@ -44,7 +44,7 @@ func Explain(build, earlier *fingerprint.Build, ask AskCache) (Explanation, erro
 		t.rank(&explanation, t.traceMisses(explanation.Hits > 0, ask))
 	}
 	t.addUnloggedFault(&explanation)
-	explanation.Warnings = slices.Concat(explanation.Warnings, t.cacheWarnings(explanation), t.wrongHitWarning())
+	explanation.Warnings = slices.Concat(explanation.Warnings, t.cacheWarnings(explanation), t.followOtherHosts())
 	t.inherit()
 	return explanation, nil
 }

@@ -3,12 +3,10 @@ package explain
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -91,43 +89,4 @@ func versionOf(ctx context.Context, program string, env environ.Env) string {
 		}
 	}
 	return ""
-}
-
-// hostDifferences describes what both builds recorded of their hosts, and differs.
-func (t *tracer) hostDifferences() (differences []string) {
-	var seen []string
-	for _, name := range t.build.Host.Differences(t.old.Host) {
-		old, now := t.old.Host[name], t.build.Host[name]
-		// gcc, cc and $CC are usually one program, whose version line starts with the name it was called by.
-		if _, version, _ := strings.Cut(now, " "); old != "" && now != "" && (version == "" || !slices.Contains(seen, version)) {
-			differences, seen = append(differences, fmt.Sprintf("%s: %s, then %s", name, old, now)), append(seen, version)
-		}
-	}
-	return differences
-}
-
-// wrongHitWarning says so if builds on different hosts keep results in one cache under the same keys.
-func (t *tracer) wrongHitWarning() []string {
-	if t.old == nil || t.now.Executor || t.now.Remote == "" && t.now.Disk == "" || t.otherCache() != "" {
-		return nil
-	}
-	differences := t.hostDifferences()
-	for i, old := range t.matches {
-		if len(differences) > 0 && old != nil && sharesKey(&t.actions[i], old) {
-			return []string{"hits may be wrong: this build and the earlier one share a cache and its keys, but their hosts differ (" +
-				strings.Join(differences, "; ") + "). Name the image or compiler in the key, " +
-				"as with --remote_default_exec_properties=container-image=NAME, or give each its own cache"}
-		}
-	}
-	return nil
-}
-
-func sharesKey(a, b *fingerprint.Action) bool {
-	if a.Is(fingerprint.Uncacheable) || b.Is(fingerprint.HadNoCache) {
-		return false
-	}
-	if a.Is(fingerprint.Keyed) && b.Is(fingerprint.Keyed) {
-		return a.Key == b.Key
-	}
-	return a.Args == b.Args && a.Env == b.Env && a.Platform == b.Platform && a.Inputs == b.Inputs
 }

@@ -148,6 +148,9 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 	if base := path.Base(text); base == keyedFile || base == rulesFile {
 		return in.causes.add(judgeKeyed(in.changeIn(name, content)))
 	}
+	if strings.HasSuffix(text, wrapperFile) {
+		return in.causes.add(otherProgram())
+	}
 	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
 		return in.changesOfOutputs(int(producer), text)
 	}

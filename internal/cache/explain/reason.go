@@ -22,6 +22,7 @@ const (
 	gpuKeyChanged
 	otherHardware
 	gpuSoftwareChanged
+	poolSizeChanged
 	testSettingsChanged
 
 	pathMoved
@@ -96,7 +97,7 @@ func (r reason) kind() Kind {
 // that follows a fix, and from those not understood.
 func (r reason) isWaste() bool {
 	switch r {
-	case ruleEdited, toolUpgraded, otherHardware, hostKeyed,
+	case ruleEdited, toolUpgraded, otherHardware, gpuSoftwareChanged, hostKeyed,
 		errorCleared, variablePinned, pathMadeRelative, stampDropped, passesNow, uploadsResumed, wasUncacheable, cacheAdopted:
 		return false
 	}

@@ -157,8 +157,13 @@ func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 		changes = t.unlessEdited(finding{reason: keyChanged, subject: "action keys"}, action, old)
 	}
 	// A generated file of unknown origin most likely changed for the reason that is known, and a
-	// change that may be outside the key is to blame only if nothing else is.
-	isDoubtful := func(id causeID) bool { return t.causes.kind(id) == Unknown || t.causes.findings[id].maybeUnkeyed }
+	// change that may be outside the key is to blame only if nothing else is. Another gpushard writes
+	// the GPUs' class and settings in its own way.
+	upgraded := slices.ContainsFunc(changes, func(id causeID) bool { return t.causes.findings[id].reason == gpuSoftwareChanged })
+	isDoubtful := func(id causeID) bool {
+		f := t.causes.findings[id]
+		return t.causes.kind(id) == Unknown || f.maybeUnkeyed || upgraded && f.reason == gpuKeyChanged
+	}
 	if slices.ContainsFunc(changes, isDoubtful) {
 		if known := slices.DeleteFunc(slices.Clone(changes), isDoubtful); len(known) > 0 {
 			return known

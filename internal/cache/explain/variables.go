@@ -79,7 +79,7 @@ func (t *tracer) judgeVariable(f finding, action, old *fingerprint.Action) cause
 	inTest := f.reason == testVariableChanged
 	if inTest && f.subject == "TEST_TIMEOUT" {
 		if f.old, f.new = ownTimeout(f.old), ownTimeout(f.new); f.old == f.new {
-			return t.causes.add(finding{reason: gpuSoftwareChanged, subject: "gpushard's version", about: "gpushard program"})
+			return t.causes.add(otherProgram())
 		}
 	}
 	now, _ := t.now.originOf(f.subject, f.new, inTest)
@@ -191,7 +191,7 @@ func (f finding) pin(flag string) string {
 func (t *tracer) judgeProperty(f finding, action, old *fingerprint.Action) causeSet {
 	name := strings.ToLower(f.subject)
 	namesHost := strings.Contains(name, "image") || strings.Contains(name, "host") || name == "os"
-	if namesHost && f.old == unset || len(t.hostDifferences()) > 0 && f.new != unset {
+	if namesHost && f.old == unset || t.hostChanged() && f.new != unset {
 		f.reason = hostKeyed
 		return t.causes.add(f)
 	}

@@ -46,6 +46,8 @@ type Facts struct {
 	Setup *Setup `json:"setup,omitempty"`
 	// Host has what no key holds and yet shapes outputs: the operating system, image and compilers.
 	Host Fields `json:"host,omitempty"`
+	// OtherHost is the Host of the last build that differed in it. See FromOtherHost.
+	OtherHost Fields `json:"other_host,omitempty"`
 	// FromCaller names the variables that some action has with the very value that Bazel's caller had.
 	FromCaller []string `json:"from_caller,omitempty"`
 	// Contents has what a few small inputs held, by the hash of their content. Logs have only the hash.
@@ -128,6 +130,8 @@ const (
 	HadNoCache
 	UploadsOff
 	CacheErred
+	// FromOtherHost marks an action whose result in the cache was made on a host unlike this build's.
+	FromOtherHost
 )
 
 // Is reports whether the action has any of the flags.

@@ -36,11 +36,22 @@ func (s *secrets) add(value string) {
 	s.values[value], s.replacer = true, nil
 }
 
+// findInEntries notes the secrets in variables and options, each given as NAME=VALUE.
+func (s *secrets) findInEntries(entries []string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		s.findInValue(name, value)
+		if inner, value, ok := strings.Cut(value, "="); ok && strings.HasSuffix(name, "_env") {
+			s.findInValue(inner, value)
+		}
+	}
+}
+
 // findInValue notes the secrets in a variable, property or option.
 func (s *secrets) findInValue(name, value string) {
 	if strings.HasSuffix(name, "_header") {
 		_, value, _ = strings.Cut(value, "=")
-	} else if !secret.IsName(name) {
+	} else if !secret.HoldsValue(name) {
 		guarded := false
 		for word := range strings.FieldsSeq(value) {
 			s.findInWord(word, guarded)
@@ -105,17 +116,26 @@ func (s *secrets) hide(text string) string {
 // shows, such as Bazel's options and its caller's variables.
 func (b *Build) HideSecretsOf(entries []string) {
 	known := len(b.secrets.values)
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		b.secrets.findInValue(name, value)
-		if inner, value, ok := strings.Cut(value, "="); ok && strings.HasSuffix(name, "_env") {
-			b.secrets.findInValue(inner, value)
-		}
-	}
-	if len(b.secrets.values) > known {
+	if b.secrets.findInEntries(entries); len(b.secrets.values) > known {
 		b.conceal(b.Actions)
 		b.concealFacts(&b.Facts)
 	}
+}
+
+// HideInCommand hides, in the values of a command's flags, the secrets among Bazel's options, each
+// given as --NAME=VALUE. Labels stay, since a rerun needs them and every report has them anyway.
+func HideInCommand(words, options []string) []string {
+	var known secrets
+	known.findInEntries(options)
+	shown := slices.Clone(words)
+	for i, word := range words {
+		if flag, value, ok := strings.Cut(word, "="); ok {
+			shown[i] = flag + "=" + known.hide(value)
+		} else if i > 0 && words[i-1] == "--test_arg" {
+			shown[i] = known.hide(word)
+		}
+	}
+	return shown
 }
 
 // conceal gives the actions commands, variables and properties in which the secrets are hidden.
@@ -156,7 +176,7 @@ func (b *Build) conceal(lists ...[]Action) {
 }
 
 func (b *Build) concealFacts(facts *Facts) {
-	for _, fields := range append(slices.Collect(maps.Values(facts.Contents)), facts.Host) {
+	for _, fields := range append(slices.Collect(maps.Values(facts.Contents)), facts.Host, facts.OtherHost) {
 		for name, value := range fields {
 			fields[name] = b.secrets.hide(value)
 		}
