@@ -125,6 +125,8 @@ func TestBazel7(t *testing.T) {
 	w.scenario(t, "the cache remembers", func(t *testing.T) { testCacheRemembers(t, w) })
 	w.scenario(t, "a gRPC cache remembers", func(t *testing.T) { testRemembersOverGRPC(t, w) })
 	w.scenario(t, "tags", func(t *testing.T) { testTags(t, w, "external", "local", "no-cache") })
+	w.scenario(t, "read-only", func(t *testing.T) { testReadOnly(t, w) })
+	w.scenario(t, "secrets under innocent names", func(t *testing.T) { testSecretsUnderInnocentNames(t, w) })
 	w.scenario(t, "a bad cache", func(t *testing.T) { testBadCache(t, w) })
 	w.scenario(t, "a fix is not blamed", func(t *testing.T) { testAFixIsNotBlamed(t, w) })
 	w.scenario(t, "edited rules and settings", func(t *testing.T) { testEditedRules(t, w) })

@@ -166,6 +166,39 @@ func testRemembersOverGRPC(t *testing.T, w *workspace) {
 	}
 }
 
+func testReadOnly(t *testing.T, w *workspace) {
+	server := cacheserver.StartNginx(t, cacheserver.NginxOptions{})
+	for _, args := range []string{"--cache " + server.URL + " test //...", "test //... --remote_upload_local_results --remote_cache=" + server.URL} {
+		wantLastLine(t, w.run(t, w.container(t, "GPUSHARD_CACHE_READ_ONLY=true"), strings.Fields("gpushard bazel "+args)...), "0 hits, 4 misses")
+		if stored := readTree(t, server.Root); len(stored) > 0 {
+			t.Errorf("%s: a read-only run uploaded %d entries", args, len(stored))
+		}
+	}
+}
+
+func testSecretsUnderInnocentNames(t *testing.T, w *workspace) {
+	reports := harness.Dir(t)
+	harness.WriteFiles(t, w.dir, map[string]string{
+		"cache.bazelrc": "build --repo_env=API_KEY=swordfish --remote_header=x-team=mackerel",
+		"BUILD":         strings.Replace(chain, `script = "`, `script = "echo $A $B; exit 1; `, 1),
+	})
+	test := "test //... --test_env=A=swordfish --test_env=MY_TOKEN=herring --test_env B=herring --test_arg mackerel --test_env=C=trout"
+	got := w.run(t, w.container(t), strings.Fields("gpushard bazel --report-dir "+reports+"/alone "+test)...)
+	got.Want(t, 3, "to rerun what failed", "--test_env=C=trout")
+	harness.WriteFiles(t, w.scratch, map[string]string{"ci.sh": "gpushard bazel " + test})
+	w.run(t, nil, "gpushard", "exec", "--report-dir", reports+"/script", "--", "sh", filepath.Join(w.scratch, "ci.sh")).Want(t, 3)
+	published := readTree(t, reports)
+	_, rerun, _ := strings.Cut(got.Stdout+got.Stderr, "to rerun what failed")
+	published["the rerun line"] = []byte(rerun)
+	for name, content := range published {
+		for _, value := range []string{"swordfish", "herring", "mackerel"} {
+			if bytes.Contains(content, []byte(value)) {
+				t.Errorf("%s holds %s", name, value)
+			}
+		}
+	}
+}
+
 func testBadCache(t *testing.T, w *workspace) {
 	log := filepath.Join(w.scratch, "users.json")
 	got := w.run(t, w.container(t), "gpushard", "bazel", "--cache", "http://"+cacheserver.Refusing(t),

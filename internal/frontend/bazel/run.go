@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"gpushard/internal/cache/fingerprint"
 	"gpushard/internal/cache/jit"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
@@ -30,7 +29,7 @@ func Test(r Request) (int, error) {
 	var cache *CacheRecording
 	defer func() { cache.PrintLine() }()
 	return r.inSession(nil, func(c *Command, s *session.Session) (int, error) {
-		defer func() { s.Command = fingerprint.MaskCommand(s.Command) }() // for the report, which may be published
+		defer s.Record.Update(c.hideSecrets)
 		c.narrowTo(s.Rerun)
 		var err error
 		if !s.Flags.DryRun {
@@ -165,7 +164,7 @@ func (r Request) inSession(fragment []string, body func(*Command, *session.Sessi
 		return Refuse(r, err)
 	}
 	r.Tool, r.Dir, r.Env, r.OwnSignals = "bazel", c.Workspace, env, true // the exit code is Bazel's, after a signal too
-	r.BazelOptions = c.Options
+	r.BazelOptions, r.Command = c.Options, c.shown(r.Command)
 	return session.Run(r.Options, func(s *session.Session) (int, error) {
 		s.CatchSignals()
 		return body(c, s)
