@@ -41,7 +41,7 @@ func samplerOf(next ...func() float64) sampler {
 	}
 	return func() ([]reading, error) {
 		for i := range next {
-			readings[i].value.Number = next[i]()
+			readings[i].Value.Number = next[i]()
 		}
 		return readings, nil
 	}
