@@ -115,7 +115,7 @@ func (p *project) awaitLog(pattern string) {
 // notes returns what the tests noted, in order, and forgets it.
 func (p *project) notes() []string {
 	p.Helper()
-	defer os.Remove(p.path("build/notes"))
+	defer func() { _ = os.Remove(p.path("build/notes")) }()
 	return strings.Split(strings.TrimSpace(harness.ReadFile(p, p.path("build/notes"))), "\n")
 }
 

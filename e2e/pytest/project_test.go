@@ -131,7 +131,7 @@ func (p *project) await(name, text string) {
 // notes returns what the items noted, in order, and forgets it.
 func (p *project) notes() []string {
 	p.Helper()
-	defer os.Remove(p.path("notes"))
+	defer func() { _ = os.Remove(p.path("notes")) }()
 	return strings.Split(strings.TrimSpace(harness.ReadFile(p, p.path("notes"))), "\n")
 }
 

@@ -28,7 +28,7 @@ type Outcome struct {
 // Close ends the run, explains its misses, and keeps its fingerprint in the report folder, on this
 // host and in the cache. With ctx done it only cleans up. Nothing in it can fail a build.
 func (r *Run) Close(ctx context.Context) Outcome {
-	defer os.RemoveAll(r.scratch)
+	defer func() { _ = os.RemoveAll(r.scratch) }()
 	r.stopWatching()
 	if ctx.Err() != nil {
 		r.stopBridge(ctx)

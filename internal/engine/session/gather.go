@@ -70,7 +70,7 @@ func (g *Gatherer) serve(s *Session, conn net.Conn, invitation Invitation) {
 	part, end := s.newPart(result.Command{Tool: hello.Tool, Args: hello.Args, Dir: hello.Dir})
 	defer end()
 	if caller, err := os.FindProcess(hello.PID); err == nil {
-		defer caller.Release()
+		defer func() { _ = caller.Release() }()
 		defer context.AfterFunc(s.Context, func() { _ = caller.Signal(cmp.Or(s.Signal(), syscall.SIGTERM)) })()
 	}
 	var h handover

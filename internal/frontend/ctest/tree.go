@@ -89,7 +89,7 @@ func (c *call) presetFolder(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%w; set TMPDIR to a writable folder", err)
 	}
 	_ = log.Close()
-	defer os.Remove(log.Name())
+	defer func() { _ = os.Remove(log.Name()) }()
 	// The log has the folder even if the preset makes ctest quiet.
 	line := c.line.without("--output-log", "--output-junit", "--test-action", "--test-model")
 	_, err = c.ask(ctx, line.with("-N", "-O", log.Name()))

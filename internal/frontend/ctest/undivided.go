@@ -29,7 +29,7 @@ func (c *call) runUndivided(ctx context.Context, mode string) (int, error) {
 	}
 	c.Console.Warnf("with %s, ctest's tests cannot have a lease each, so ctest runs as one test, and no rule or workaround for them applies", mode)
 	code := 0
-	_ = one.Run(ctx, func(ctx context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
+	_ = one.Run(ctx, func(_ context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
 		ran := run(runner.Job{
 			Args: slices.Concat([]string{c.options.Ctest}, c.options.Args), Env: c.options.Env,
 			Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {

@@ -103,7 +103,7 @@ func (c *conversation) converse() error {
 	own := environ.Env(strings.Split(string(m.Blobs[0]), "\x00"))
 	c.env = c.hook.Without(own)
 	if !c.Listing {
-		c.Session, c.endPart = c.Part("pytest", append([]string{"pytest"}, c.Args...), c.hello.Dir, own)
+		c.Session, c.endPart = c.Part("pytest", append([]string{"pytest"}, c.Args...), c.Dir, own)
 	}
 	if !c.Listing && c.Undivided != "" && !c.Flags.DryRun {
 		return c.runUndivided(own)

@@ -53,7 +53,7 @@ func (c *conversation) joinRanks() (r ranks, err error) {
 	if !c.IsRank {
 		return r, nil
 	}
-	job := fmt.Sprint(os.Geteuid(), c.hello.Dir, c.Settings.LeaseDir, gpu.Indices(c.Runner.Pool().Devices))
+	job := fmt.Sprint(os.Geteuid(), c.Dir, c.Settings.LeaseDir, gpu.Indices(c.Runner.Pool().Devices))
 	for _, name := range []string{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_JOBID", "SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "MASTER_PORT"} {
 		job += " " + c.env.Get(name)
 	}

@@ -114,7 +114,7 @@ func (r *resident) spawn(attempt runner.Attempt) (err error) {
 		return err
 	}
 	r.process, err = worker.Start(proc.Command{
-		Args: slices.Concat(r.Python, []string{"-c", bootstrap, r.hook.Dir}, r.Path), Env: env, Dir: r.hello.Dir,
+		Args: slices.Concat(r.Python, []string{"-c", bootstrap, r.hook.Dir}, r.Path), Env: env, Dir: r.Dir,
 		Stdout: r.logs.out.file, Stderr: r.logs.err.file, Hold: attempt.Lease, CPUs: attempt.CPUs,
 	})
 	if err == nil { // a worker that cannot be told is reported by how it ends
@@ -217,10 +217,10 @@ func (r *resident) reportEnd(how string) {
 	}
 }
 
-// kill leaves the resident with no process, and returns how the last one ended.
-func (r *resident) kill() (outcome proc.Outcome) {
+// kill leaves the resident with no process.
+func (r *resident) kill() {
 	if r.process != nil {
-		outcome = r.process.Stop()
+		outcome := r.process.Stop()
 		r.escaped = r.escaped || outcome.Escaped || outcome.Unkillable != ""
 	}
 	if r.logs != nil {
@@ -228,5 +228,4 @@ func (r *resident) kill() (outcome proc.Outcome) {
 	}
 	r.ports.Delete(r.port)
 	r.process, r.logs, r.port = nil, nil, 0
-	return outcome
 }
