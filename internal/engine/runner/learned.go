@@ -69,6 +69,8 @@ func (r *Runner) measuredAttempt(job Job, c claim, attempt func(Job, claim) (res
 	job.Execute = func(ctx context.Context, given Attempt) Verdict {
 		if given.Follow = func(int, usage.Tree) {}; r.meter != nil {
 			watch := r.meter.Begin(given.Devices, job.Seat == nil && !job.Needs.Learned.Proven())
+			// Samples are a large part of the cost of a short test, and tell nothing new of one that needs no GPU.
+			watch.Relaxed = job.Needs.Learned.Proven() && c.request.Spare || c.request.Count == 0 && job.Usual > 0
 			given.Follow = watch.Follow
 			defer func() { used = watch.End() }()
 		}

@@ -1,6 +1,11 @@
 package usage
 
-import "time"
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 // reading is one look at a tree.
 type reading struct {
@@ -11,9 +16,19 @@ type reading struct {
 	gpuMemory      map[string]uint64
 }
 
-// sample returns how long it took to read /proc.
+// threadTime returns the CPU time of the calling thread.
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // without the clock, samples count as free
+	return time.Duration(used.Nano())
+}
+
+// sample returns the CPU time that reading /proc took. Going by the wall clock, a busy host would
+// space the samples so widely that they missed whole tests.
 func (w *Watch) sample(root int) time.Duration {
-	m, began := w.meter, time.Now()
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	m, began := w.meter, threadTime()
 	r := reading{position: w.opens.position()}
 	pids := tree(root)
 	if w.tree == Launcher {
@@ -25,7 +40,7 @@ func (w *Watch) sample(root int) time.Duration {
 	if m.measuresGPUs() && len(w.devices) > 0 {
 		holders, r.readable = m.holders(pids)
 	}
-	cost := time.Since(began)
+	cost := threadTime() - began
 	r.open, r.gpuMemory = len(holders) > 0, m.gpuMemory(holders, w.devices)
 	w.add(r)
 	if r.open && m.OneTest {

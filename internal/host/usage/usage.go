@@ -82,6 +82,9 @@ func (m *Meter) Close() {
 
 // Watch is the measurement of one tree.
 type Watch struct {
+	// Relaxed, if set before Follow, leaves out the early samples that only a very short test needs.
+	Relaxed bool
+
 	meter   *Meter
 	devices []gpu.Device
 	opens   *openLog
@@ -126,6 +129,9 @@ func (w *Watch) Follow(root int, tree Tree) {
 	}
 	w.following, w.tree = true, tree
 	pause := firstPause
+	if w.Relaxed {
+		pause = longestPause
+	}
 	if tree == Worker {
 		held, _ := w.meter.held.Load(root)
 		w.inherited, _ = held.(uint64)
