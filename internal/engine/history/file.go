@@ -36,6 +36,21 @@ func Load(path string) (Timings, error) {
 	return timings, nil
 }
 
+// loadRegular is Load for a history that nobody is feeding, where a named pipe would block for ever.
+func loadRegular(path string) (Timings, error) {
+	if err := refuseSpecial(path); err != nil {
+		return Timings{}, err
+	}
+	return Load(path)
+}
+
+func refuseSpecial(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s: not a regular file", path)
+	}
+	return nil
+}
+
 // Save merges timings into a history file, which it makes if need be, and returns what the file
 // then holds. Concurrent runs lose none of each other's measurements. A damaged file is replaced,
 // and kept with .damaged added to its name.
@@ -43,8 +58,8 @@ func Save(path string, timings Timings) (Timings, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: not a regular file", path)
+	if err := refuseSpecial(path); err != nil {
+		return nil, err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err

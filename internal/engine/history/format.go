@@ -17,6 +17,9 @@ const (
 	// MaxBytes is the size of the largest history that is read or written: about 800,000 tests.
 	MaxBytes = 256 << 20
 
+	// maxUsesBytes is far more than maxClasses entries take.
+	maxUsesBytes = 16 << 10
+
 	maxRuns    = 1 << 30
 	maxSeconds = 365 * 24 * 60 * 60
 )
@@ -90,6 +93,20 @@ func Decode(data []byte) (Timings, error) {
 	return file.Tests, nil
 }
 
+// UnmarshalJSON keeps only the entries that can be real. An empty one takes 30 times more memory than
+// text, so a history made of them could otherwise get the run killed.
+func (u *Uses) UnmarshalJSON(data []byte) error {
+	if len(data) > maxUsesBytes {
+		return fmt.Errorf("a test has over %s of measurements", console.Size(maxUsesBytes))
+	}
+	var all []Use
+	err := json.Unmarshal(data, &all)
+	if *u = all; len(all) > maxClasses {
+		*u = slices.Clone(all[:maxClasses])
+	}
+	return err
+}
+
 // checked returns a stored entry without what no run can have written.
 func (t Timing) checked(latest int64) Timing {
 	// A date from a fast clock would otherwise beat every real measurement until it came.
@@ -99,7 +116,7 @@ func (t Timing) checked(latest int64) Timing {
 	if t.Runs > maxRuns || min(t.Failures, t.Flaky) < 0 || max(t.Failures, t.Flaky) > t.Runs || len(t.Recent) > recentRuns {
 		t.Outcomes = Outcomes{}
 	}
-	t.Uses = slices.DeleteFunc(t.Uses[:min(len(t.Uses), maxClasses)], func(u Use) bool {
+	t.Uses = slices.DeleteFunc(t.Uses, func(u Use) bool {
 		return max(u.Measured, u.OnGPU, u.OffGPU, u.Widened) > latest || u.GPUs < 0
 	})
 	if len(t.Uses) == 0 {

@@ -121,3 +121,15 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestEmptyMeasurementsCannotFillTheMemory(t *testing.T) {
+	with := func(entries int) []byte {
+		return []byte(`{"version":1,"tests":{"a":{"uses":[` + strings.Repeat("{},", entries) + `{}]}}}`)
+	}
+	if got, err := history.Decode(with(1000)); err != nil || cap(got["a"].Uses) > 16 {
+		t.Errorf("kept room for %d entries, %v", cap(got["a"].Uses), err)
+	}
+	if _, err := history.Decode(with(100000)); err == nil {
+		t.Error("100,000 entries for one test were read")
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gpushard/internal/base/environ"
 )
 
@@ -41,7 +43,7 @@ func (p LastPass) offset() int64 { return int64(p.hash % lastPassSlots * lastPas
 
 // Duration returns 0 if the test is unknown.
 func (p LastPass) Duration() time.Duration {
-	file, err := os.Open(p.path)
+	file, err := os.OpenFile(p.path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a named pipe must not block
 	if err != nil {
 		return 0
 	}
@@ -58,7 +60,7 @@ func (p LastPass) Record(duration time.Duration) {
 	if p.path == "" || os.MkdirAll(filepath.Dir(p.path), 0o777) != nil {
 		return
 	}
-	if file, err := os.OpenFile(p.path, os.O_WRONLY|os.O_CREATE, 0o666); err == nil {
+	if file, err := os.OpenFile(p.path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o666); err == nil {
 		slot := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, p.hash), uint64(duration))
 		_, _ = file.WriteAt(slot, p.offset())
 		_ = file.Close()

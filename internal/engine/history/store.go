@@ -32,7 +32,7 @@ type Store struct {
 func (s *Store) Known(ctx context.Context) Timings {
 	s.load.Do(func() {
 		var err error
-		s.known, err = Load(s.Path)
+		s.known, err = loadRegular(s.Path)
 		if s.warned = err != nil && !errors.Is(err, fs.ErrNotExist); s.warned {
 			s.Console.Warnf("ignoring the history: %v", err)
 		}

@@ -19,8 +19,7 @@ type Timing struct {
 	// Project is set in a file that several projects share.
 	Project string `json:"project,omitempty"`
 	Outcomes
-	// Uses has an entry for each class of hardware, the latest first.
-	Uses []Use `json:"uses,omitempty"`
+	Uses Uses `json:"uses,omitempty"`
 }
 
 // Outcomes counts how a test's runs ended. Flaky counts those that passed only on a retry.

@@ -37,6 +37,9 @@ type Use struct {
 	Worker bool `json:"worker,omitempty"`
 }
 
+// Uses has an entry for each class of hardware, the latest first.
+type Uses []Use
+
 // ClassOf names a pool's hardware. It leaves out the driver, since an upgrade seldom changes a test's needs.
 func ClassOf(pool gpu.Pool) string {
 	class := pool.Class(nil)
