@@ -40,13 +40,18 @@ func (p *project) remembered(flags ...string) map[string]history.Entry {
 
 // rewriteHistory changes what each test is remembered to have used, as a stale or hostile history would.
 func (p *project) rewriteHistory(change func(name string, use *history.Use)) {
+	p.rewriteTimings(func(name string, timing *history.Timing) { change(name, &timing.Uses[0]) })
+}
+
+func (p *project) rewriteTimings(change func(name string, timing *history.Timing)) {
 	path := filepath.Join(p.env.Get("XDG_CACHE_HOME"), "gpushard", "lit-history.json")
 	timings, err := history.Load(path)
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	for name, timing := range timings {
-		change(name, &timing.Uses[0])
+		change(name, &timing)
+		timings[name] = timing
 	}
 	harness.WriteFiles(p.t, "/", map[string]string{path: string(timings.Encode())})
 }

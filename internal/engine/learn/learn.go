@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gpushard/internal/base/console"
@@ -40,6 +41,11 @@ type Planner struct {
 	Measures bool
 	// CountIsSet says that the user gave every test its count, and Capped that they limited the tests at once.
 	CountIsSet, Capped bool
+	// Degraded says that a GPU is in quarantine.
+	Degraded bool
+
+	findTypical sync.Once
+	typicalHost uint64
 }
 
 // Apply returns a test's needs and their reasons, with what is known of it added.
@@ -53,9 +59,11 @@ func (p *Planner) Apply(name string, needs config.Needs, why []config.Declaratio
 	sharesAsItMay := p.Measures && needs.Count == 1 && needs.Memory == 0 && !needs.Exclusive
 	maySpare := sharesAsItMay && countFrom == "" && !p.Capped && !use.Worker
 	used, memory := use.UsedGPU(), p.memoryFor(use.Memory)
+	// A test that no longer needs the whole pool must not fail for want of it.
+	mayWiden := needs.Count > 0 && !needs.NoWiden && needs.Wait == 0 && !p.Degraded
 	switch {
 	// A conventional tag such as gpu says that a test uses GPUs, and not how many.
-	case use.NeedsWholePool() && needs.Count > 0 && !needs.NoWiden && (countFrom == "" || strings.HasPrefix(countFrom, "tag ")):
+	case use.NeedsWholePool() && mayWiden && (countFrom == "" || strings.HasPrefix(countFrom, "tag ")):
 		needs.Count = config.CountAll
 		because("it skipped with part of the pool")
 	case used != nil && !*used && maySpare:
@@ -77,13 +85,17 @@ func (p *Planner) Apply(name string, needs config.Needs, why []config.Declaratio
 		}
 		because("it used %s of GPU memory", console.Size(use.Memory))
 	}
-	if host := p.hostMemoryFor(use.HostMemory); host > 0 && !use.Worker {
+	hostPeak, whose := use.HostMemory, "it used"
+	if use.Class == "" {
+		hostPeak, whose = p.typicalHostMemory(), "it is unmeasured, and a typical test used"
+	}
+	if host := p.hostMemoryFor(hostPeak); host > 0 && !use.Worker {
 		large := host > p.HostLimit/uint64(max(p.Cores, 1)*smallPart)
 		if large || needs.Count != 0 {
 			needs.Learned.HostMemory, needs.Learned.HostLimit = host, p.HostLimit
 		}
 		if large {
-			because("it used %s of host memory", console.Size(use.HostMemory))
+			because("%s %s of host memory", whose, console.Size(hostPeak))
 		}
 	}
 	return needs, why
@@ -113,6 +125,22 @@ func (p *Planner) memoryFor(peak uint64) uint64 {
 func (p *Planner) hostMemoryFor(peak uint64) uint64 {
 	peak = min(peak, p.HostLimit)
 	return min(peak+peak/marginDivisor, p.HostLimit)
+}
+
+// typicalHostMemory returns the median of the measured tests' peaks, or 0 if there are none.
+func (p *Planner) typicalHostMemory() uint64 {
+	p.findTypical.Do(func() {
+		var peaks []uint64
+		for _, timing := range p.Known {
+			if use := timing.On(p.Class); !use.Worker && use.HostMemory > 0 {
+				peaks = append(peaks, use.HostMemory)
+			}
+		}
+		if slices.Sort(peaks); len(peaks) > 0 {
+			p.typicalHost = peaks[(len(peaks)-1)/2]
+		}
+	})
+	return p.typicalHost
 }
 
 // Workers returns how many long-lived workers fit in the host's memory even if each has one of the

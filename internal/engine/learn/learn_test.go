@@ -91,3 +91,31 @@ func TestWorkersFitEvenWithTheLargestTests(t *testing.T) {
 		t.Errorf("with no history, got a limit of %d", got)
 	}
 }
+
+func TestAnUnmeasuredTestBooksTypicalHostMemory(t *testing.T) {
+	known := history.Timings{}
+	for name, size := range map[string]uint64{"a": 1, "b": 10, "c": 40} {
+		known[name] = history.Timing{Uses: []history.Use{{Class: "c", HostMemory: size * gib}}}
+	}
+	known["too short to sample"] = history.Timing{Uses: []history.Use{{Class: "c"}}}
+	for name, want := range map[string]uint64{"new": 11 * gib, "c": 44 * gib, "too short to sample": 0} {
+		if got, _ := planner(known).Apply(name, config.Needs{Count: 1}, nil); got.Learned.HostMemory != want {
+			t.Errorf("%s: got %+v", name, got.Learned)
+		}
+	}
+}
+
+func TestTheWholePoolIsGivenOnlyWhereAskingCannotFail(t *testing.T) {
+	known := history.Timings{"t": {Uses: []history.Use{{Class: "c", Widened: time.Now().UnixMilli()}}}}
+	for _, c := range []struct {
+		wait     time.Duration
+		degraded bool
+		want     int
+	}{{want: config.CountAll}, {wait: time.Second, want: 1}, {degraded: true, want: 1}} {
+		p := planner(known)
+		p.Degraded = c.degraded
+		if got, _ := p.Apply("t", config.Needs{Count: 1, Wait: c.wait}, nil); got.Count != c.want {
+			t.Errorf("%+v: got a count of %d", c, got.Count)
+		}
+	}
+}

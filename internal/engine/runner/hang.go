@@ -30,7 +30,8 @@ func (r *Runner) unusualTimeout(job Job, c claim, record result.Attempt, given A
 	if record.Status != result.TimedOut || given.Retry > 0 || job.Usual <= 0 || timeGiven(job, record) < hangFactor*job.Usual {
 		return ""
 	}
-	if _, elsewhere := r.avoiding(c, given.Devices); !elsewhere {
+	// Another GPU is no cure for a test that uses none, and the retry would only hide its hang.
+	if _, elsewhere := r.avoiding(c, given.Devices); !elsewhere || c.request.Spare {
 		return ""
 	}
 	return fmt.Sprintf("it usually takes %s", max(job.Usual.Round(time.Millisecond), time.Millisecond))

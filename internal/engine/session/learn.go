@@ -28,6 +28,7 @@ func (s *Session) startLearning() {
 			JobsPerGPU: r.JobsPerGPU(), Densest: r.WorkersPerGPU(), Cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)),
 			HostLimit: uint64(hostPart * float64(usage.AvailableMemory())), Measures: pool.Host.Simulated == "" && len(pool.Devices) > 0,
 			CountIsSet: s.Settings.Count != 1 || s.Flags.Given("count") || s.Env.Get("GPUSHARD_COUNT") != "", Capped: s.Settings.MaxJobs > 0,
+			Degraded: len(r.Quarantined()) > 0,
 		}
 	})
 }
