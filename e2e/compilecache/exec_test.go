@@ -91,6 +91,31 @@ func TestProjectThatStartsItsOwnLauncher(t *testing.T) {
 	}
 }
 
+func TestCompilerThatIsAlreadySccache(t *testing.T) {
+	t.Parallel()
+	for name, setUp := range map[string]func(*ci){
+		"in CC": func(c *ci) { c.set("CC", "sccache "+c.env.Get("CC")) },
+		"by a link": func(c *ci) {
+			links := harness.Dir(c.t)
+			if err := os.Symlink(harness.CompileCache(c.t, sccache), filepath.Join(links, "cc")); err != nil {
+				c.t.Fatal(err)
+			}
+			c.env = c.env.Without("CC").With("PATH", links+":"+c.env.Get("PATH"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCI(t, sccache)
+			setUp(c)
+			for _, want := range []string{"0 hits, 3 misses", "3 hits, 0 misses"} {
+				c.remove(c.env.Get("HOME"))
+				c.checkOut()
+				c.gpushard("exec", "sh", "-c", "cmake -G Ninja -B build && ninja -C build").Want(t, 0, want)
+			}
+		})
+	}
+}
+
 func TestSccacheStartedFromOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
 	c := newCI(t, oldCcache)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -62,9 +63,28 @@ func (r *Run) whyUnsafe(program string) string {
 			return fmt.Sprintf("%s cannot write to %s (%v); set %s to a folder that it can", name, l.Local, err, variable)
 		}
 	}
+	if compiler := r.compilerThatIsSccache(); compiler != "" {
+		return fmt.Sprintf("%s already runs sccache; if the build uses another compiler, pass --compile-cache=%s", compiler, name)
+	}
 	if r.sccache != "" {
 		if file := fileThatStartsSccache(r.root); file != "" {
 			return fmt.Sprintf("%s may start sccache with RULE_LAUNCH_COMPILE; if it does not, pass --compile-cache=%s", file, name)
+		}
+	}
+	return ""
+}
+
+// compilerThatIsSccache finds CC="sccache gcc", in the environment or the command, or a cc that is a link to sccache.
+func (r *Run) compilerThatIsSccache() string {
+	assignment := regexp.MustCompile(`\b(CC|CXX|CUDACXX|HIPCXX)=["']?\S*\bsccache\s`)
+	for _, text := range slices.Concat(r.options.Command, r.Env) {
+		if match := assignment.FindStringSubmatch(text); match != nil {
+			return match[1]
+		}
+	}
+	for _, compiler := range []string{cmp.Or(r.Env.Get("CC"), "cc"), cmp.Or(r.Env.Get("CXX"), "c++")} {
+		if filepath.Base(launcherBehind(findProgram(r.Env, compiler))) == sccacheName {
+			return compiler
 		}
 	}
 	return ""

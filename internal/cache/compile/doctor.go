@@ -83,7 +83,7 @@ func (e *examination) run(ctx context.Context) error {
 	if in.needed == 0 {
 		e.report.Notes = append(e.report.Notes, e.given+": nothing is built yet, so the size cap and the headers were not checked")
 	}
-	bare := slices.DeleteFunc(slices.Clone(objects), func(o compiled) bool { return o.line.wrapped || leadsToLauncher(o.line.compiler) })
+	bare := slices.DeleteFunc(slices.Clone(objects), func(o compiled) bool { return o.line.wrapped || launcherBehind(o.line.compiler) != "" })
 	if len(bare) > 0 {
 		e.reportNoLauncher(fmt.Sprintf("%d of %s have", len(bare), console.Count(len(objects), "compile")))
 	}
@@ -100,12 +100,6 @@ func (e *examination) run(ctx context.Context) error {
 	e.checkWords(in.build, l)
 	e.checkFiles(in.build)
 	return nil
-}
-
-// leadsToLauncher recognises a link with a compiler's name, such as those in /usr/lib/ccache.
-func leadsToLauncher(compiler string) bool {
-	target, _ := filepath.EvalSymlinks(compiler)
-	return isLauncher(filepath.Base(target))
 }
 
 func (e *examination) reportNoLauncher(subject string) {

@@ -55,6 +55,14 @@ const ownRemote = "the launcher's own remote storage"
 
 func isLauncher(name string) bool { return name == ccacheName || name == sccacheName }
 
+// launcherBehind returns the launcher to which a link with a compiler's name leads, as those in /usr/lib/ccache do, or "".
+func launcherBehind(compiler string) string {
+	if target, _ := filepath.EvalSymlinks(compiler); isLauncher(filepath.Base(target)) {
+		return target
+	}
+	return ""
+}
+
 // describeLauncher asks the launcher at a path, or of a name, for its settings.
 func describeLauncher(env environ.Env, path string) launcher {
 	if path == "" {

@@ -166,7 +166,7 @@ func (r *reader) addSetups(f *folder, objects []compiled) {
 		if !seen {
 			index = r.build.Setups.add(setup{
 				Folder: f.name, Source: f.source, Build: f.dir, Day: f.since.Format(time.DateOnly),
-				Compiler: f.describeCompiler(line.compiler), Launcher: r.describe(line.launcher),
+				Compiler: f.describeCompiler(line.compiler), Launcher: r.describe(cmp.Or(line.launcher, launcherBehind(line.compiler))),
 			})
 			known[[2]string{line.launcher, line.compiler}] = index
 		}
