@@ -50,6 +50,13 @@ var plantedCauses = []planted{
 		fix:  "fixed value",
 	},
 	{
+		name: "commit without quotes", launchers: oneCcache, want: []string{"stamp build/version.h 2"}, fix: "fixed value",
+		vary: func(c *ci, n int) {
+			c.files["version.h.in"] = fmt.Sprintf("#define TINY_VERSION_TWEAK 2844-cc18d25%d\n", n) +
+				"#define QUOTE(x) #x\n#define TEXT(x) QUOTE(x)\n#define TINY_VERSION TEXT(TINY_VERSION_TWEAK)\n"
+		},
+	},
+	{
 		name: "dated header among the sources", launchers: oneCcache, want: []string{"stamp version.h 2"},
 		vary: func(c *ci, n int) { c.files["version.h"] = fmt.Sprintf("#define TINY_VERSION \"Jan %d 2026\"\n", n+1) },
 		fix:  "fixed value",

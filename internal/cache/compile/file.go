@@ -49,7 +49,8 @@ var (
 	})
 	stampValue = sync.OnceValue(func() *regexp.Regexp {
 		const date, words, clock = `\b20\d\d[-/][01]\d[-/][0-3]\d`, `\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d+,? 20\d\d`, `[0-2]\d:[0-5]\d:[0-5]\d`
-		return regexp.MustCompile(date + `|` + words + `|` + clock + `|(?:["+]|-g)([0-9a-f]{7,40})\b`)
+		// ROCm's libraries write the commit with no quotes, as in `#define ROCBLAS_VERSION_TWEAK 2844-cc18d25f`.
+		return regexp.MustCompile(date + `|` + words + `|` + clock + `|(?:["+]|-g|_TWEAK[\s=]+(?:\S*-)?)([0-9a-f]{7,40})\b`)
 	})
 )
 
