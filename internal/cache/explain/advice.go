@@ -100,7 +100,10 @@ func (t *tracer) uncacheableAdvice(f finding) (detail, fix string) {
 }
 
 func (t *tracer) commandAdvice(f finding) (detail, fix string) {
-	options := t.differingOptions(cmp.Or(f.action, &fingerprint.Action{}))
+	var options []string
+	if !f.sameOptions {
+		options = t.differingOptions(cmp.Or(f.action, &fingerprint.Action{}))
+	}
 	sameFlags := "Give both builds the same options. These differ: " + someNames(options) + "."
 	switch f.reason {
 	case pathMoved:

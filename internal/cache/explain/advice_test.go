@@ -194,6 +194,33 @@ func TestEditsExplainOnlyWhatTheyDefine(t *testing.T) {
 	}
 }
 
+func TestAnActionIsJudgedByTheOptionsThatItLastRanWith(t *testing.T) {
+	dir := t.TempDir()
+	var earlier *fingerprint.Build
+	for i, step := range []struct {
+		action            int
+		flags, defs, want string
+	}{
+		{0, "--copt=-g --define=a=1", "1", "no earlier build"},
+		{1, "--compilation_mode=opt", "1", "new //:bin"},
+		{0, "--define=a=1 --copt=-g", "2", "source defs.bzl (false)|not (true)"},
+		{1, "--compilation_mode=opt", "1", "(true)|repository rule|not These differ"},
+		{0, "--copt=-O3", "3", "(true)|--copt|not source"},
+	} {
+		for name, content := range map[string]string{"BUILD": `load(":defs.bzl", "x")`, "defs.bzl": step.defs} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		action := pipeline()[step.action]
+		action.Args = append(action.Args, fmt.Sprint("-DN=", i))
+		build := buildWith(t, eventsWith(step.flags), action)
+		build.NoteBuildFiles(dir)
+		wantParts(t, fmt.Sprint("build ", i), verdict(t, build, earlier), step.want)
+		earlier = stored(t, build)
+	}
+}
+
 func TestEveryConfigurationOfEarlierBuildsIsRemembered(t *testing.T) {
 	in := func(configuration string, n int) spawn {
 		action := pipeline()[n]

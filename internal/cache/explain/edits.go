@@ -94,10 +94,23 @@ func (t *tracer) differingOptions(action *fingerprint.Action) []string {
 	return t.buildOptions
 }
 
+// optionsDiffer reports whether those flags may have changed an action. One that last ran before the
+// earlier build may well have had this build's options, as when a developer switches between two configs.
+func (t *tracer) optionsDiffer(action, old *fingerprint.Action) bool {
+	if len(t.differingOptions(action)) == 0 {
+		return false
+	}
+	if int(old.Age) >= len(t.old.OptionSums) {
+		return true
+	}
+	before, now := t.old.OptionSums[old.Age], t.build.OptionSums[0]
+	return before[0] != now[0] || t.isTest(action) && before[1] != now[1]
+}
+
 // unlessEdited puts a change in an action down to the edit of a file that defines it. An option
 // that differs is the likelier cause, so an edit never excuses that.
 func (t *tracer) unlessEdited(f finding, action, old *fingerprint.Action) causeSet {
-	if f.action = action; len(t.differingOptions(action)) > 0 {
+	if f.action, f.sameOptions = action, !t.optionsDiffer(action, old); !f.sameOptions {
 		return t.causes.add(f)
 	}
 	isCommand := f.reason == flagChanged || f.reason == commandChanged
@@ -150,7 +163,7 @@ func (t *tracer) blameEdits(inputs causeSet, action, old *fingerprint.Action) (b
 		f, cause := t.causes.findings[id], causeSet{id}
 		if f.reason == toolChanged && e != nil && e.repositories != nil {
 			cause = t.causes.add(finding{reason: toolUpgraded, subject: f.subject, about: e.repositories[0] + " was edited"})
-		} else if f.reason == generatedChanged || f.reason == paramFileChanged && len(t.differingOptions(action)) == 0 {
+		} else if f.reason == generatedChanged || f.reason == paramFileChanged && !t.optionsDiffer(action, old) {
 			if edited := t.writersOf(f.subject, e, action); edited != nil {
 				cause = t.blameFiles(edited, finding{about: "was edited, which changed " + f.subject})
 			}

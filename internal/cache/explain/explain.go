@@ -28,6 +28,7 @@ func Explain(build, earlier *fingerprint.Build, ask AskCache) (Explanation, erro
 		t.old = &earlier.Facts
 	}
 	t.now, t.before, t.lost = inForceOf(&build.Facts), inForceOf(t.old), map[int]bool{}
+	build.OptionSums = []fingerprint.OptionSum{t.now.sum()}
 	t.matchActions()
 	t.disownLostHits()
 
@@ -101,5 +102,6 @@ func (t *tracer) inherit() {
 			t.build.Actions = append(t.build.Actions, action)
 		}
 	}
+	t.build.OptionSums = append(t.build.OptionSums, t.old.OptionSums[:min(len(t.old.OptionSums), maxAge)]...)
 	t.build.InheritContents(t.old)
 }

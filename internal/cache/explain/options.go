@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -100,6 +101,25 @@ func (f inForce) differing(other inForce, picked func(string) bool) (flags []str
 		seen[name] = true
 	}
 	return flags
+}
+
+// sum is equal for two builds in which differing finds nothing.
+func (f inForce) sum() (sum fingerprint.OptionSum) {
+	if !f.known {
+		return sum
+	}
+	sum = fingerprint.OptionSum{1, 1}
+	byName := func(a, b bazelrc.Option) int { return strings.Compare(a.Name, b.Name) }
+	for _, option := range slices.SortedStableFunc(slices.Values(f.options), byName) {
+		word := []byte(option.Name + "=" + option.Value + "\n")
+		if shapesCommands(option.Name) {
+			sum[0] = crc32.Update(sum[0], crc32.IEEETable, word)
+		}
+		if shapesCommands(option.Name) || shapesTests(option.Name) {
+			sum[1] = crc32.Update(sum[1], crc32.IEEETable, word)
+		}
+	}
+	return sum
 }
 
 // variableFlag returns the use of a flag such as --action_env that decides a variable.

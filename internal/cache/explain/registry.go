@@ -23,6 +23,8 @@ type finding struct {
 	old, new, about string
 	// maybeUnkeyed marks a change in the rules for all tests, of which each has only its own part in its key.
 	maybeUnkeyed bool
+	// sameOptions is set when no option that differs can have changed the action.
+	sameOptions bool
 	// action is the first that had it, where the advice depends on that.
 	action *fingerprint.Action
 }

@@ -48,11 +48,16 @@ type Facts struct {
 	Host Fields `json:"host,omitempty"`
 	// OtherHost is the Host of the last build that differed in it. See FromOtherHost.
 	OtherHost Fields `json:"other_host,omitempty"`
+	// OptionSums has, by Age, the checksums of the options that each action ran with.
+	OptionSums []OptionSum `json:"option_sums,omitempty"`
 	// FromCaller names the variables that some action has with the very value that Bazel's caller had.
 	FromCaller []string `json:"from_caller,omitempty"`
 	// Contents has what a few small inputs held, by the hash of their content. Logs have only the hash.
 	Contents map[uint64]Fields `json:"contents,omitempty"`
 }
+
+// OptionSum covers the options that shape any command, and those with the ones that shape tests. Zero is unknown.
+type OptionSum [2]uint32
 
 // Fields are named values, with secrets hidden.
 type Fields map[string]string
