@@ -31,6 +31,7 @@ func failedTargets(run harness.Result) (names []string) {
 
 // sameVerdicts holds gpushard, with no settings, to what plain Bazel finds in each job.
 func (w *workspace) sameVerdicts(t *testing.T) {
+	w = w.with("GPUSHARD_NO_LEARN", "false")
 	w.compilerJobs(t)
 	for _, job := range []struct {
 		args string

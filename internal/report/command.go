@@ -37,8 +37,7 @@ var perShardSwitches = []string{"retry-failed", "no-learn", "json", "v", "verbos
 // sharedWords returns, in sorted order, the words of a command that every shard must have.
 func sharedWords(command []string) (shared []string) {
 	isValue := false
-	// A word may be a script that holds the flags.
-	for _, word := range strings.Fields(strings.Join(command[min(1, len(command)):], " ")) {
+	for _, word := range withScriptsSplit(command[min(1, len(command)):]) {
 		flag, value, joined := strings.Cut(word, "=")
 		name := strings.TrimPrefix(strings.TrimLeft(flag, "-"), "gpu-")
 		isFlag := strings.HasPrefix(flag, "-")
@@ -57,6 +56,19 @@ func sharedWords(command []string) (shared []string) {
 	}
 	slices.Sort(shared)
 	return shared
+}
+
+// withScriptsSplit splits each word that is a script with flags in it. Any other word stays whole,
+// so that a path may hold spaces.
+func withScriptsSplit(words []string) (split []string) {
+	for _, word := range words {
+		if strings.Contains(word, " -") || strings.Contains(word, "_RUN_SHARD=") {
+			split = append(split, strings.Fields(word)...)
+		} else {
+			split = append(split, word)
+		}
+	}
+	return split
 }
 
 // withoutFolder lets each machine keep its checkout in another place.

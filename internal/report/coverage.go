@@ -99,7 +99,7 @@ func checkDoubledTests(sources []source) []string {
 	var doubled []string
 	for _, s := range sources {
 		for _, test := range s.run.Tests {
-			if dirs[test.Name] = append(dirs[test.Name], s.dir); len(dirs[test.Name]) == 2 {
+			if dirs[test.Name] = append(dirs[test.Name], s.dir); len(dirs[test.Name]) == 2 && !test.Extra {
 				doubled = append(doubled, test.Name)
 			}
 		}

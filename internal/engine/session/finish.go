@@ -119,7 +119,7 @@ func (s *Session) completeRecord() result.Run {
 func OwnFailureName(tool string) string { return "(" + tool + ")" }
 
 func (s *Session) ownFailure(code int, err error) result.Test {
-	own := result.Test{Name: OwnFailureName(s.Tool), Status: result.Infrastructure}
+	own := result.Test{Name: OwnFailureName(s.Tool), Status: result.Infrastructure, Extra: true}
 	switch {
 	case s.Signal() != 0:
 		own.Message = "the run was " + context.Cause(s.Context).Error()

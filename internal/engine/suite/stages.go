@@ -23,6 +23,8 @@ type Stages struct {
 	Prepare func(ctx context.Context, test *Test) *result.Attempt
 	Job     func(test *Test) runner.Job
 	Check   func(ctx context.Context, test *Test, ran result.Attempt) *result.Attempt
+	// Explain words the failure of an attempt for the report.
+	Explain func(failed result.Attempt) string
 	// Finish is given each test as it was recorded, perhaps from several goroutines at once.
 	Finish func(test *Test, recorded result.Test)
 
@@ -46,7 +48,7 @@ func (s *Suite) RunInStages(ctx context.Context, stages Stages) error {
 	progress.Estimate()
 	var outputKept atomic.Int64
 	finish := func(t staged, ending *result.Attempt) {
-		recorded := s.record(ctx, stop, t.conclude(ctx, ending, &outputKept))
+		recorded := s.record(ctx, stop, t.conclude(ctx, ending, stages.Explain, &outputKept))
 		progress.Done(t.Name, recorded.Status.IsFailure())
 		stages.Finish(t.Test, recorded)
 	}
@@ -98,7 +100,7 @@ func (s *Suite) RunInStages(ctx context.Context, stages Stages) error {
 }
 
 // conclude returns the test's record, given the attempt of the stage that ended it early, if one did.
-func (t staged) conclude(ctx context.Context, ending *result.Attempt, outputKept *atomic.Int64) result.Test {
+func (t staged) conclude(ctx context.Context, ending *result.Attempt, explain func(result.Attempt) string, outputKept *atomic.Int64) result.Test {
 	test := t.record
 	if test.Name, test.Extra = t.Name, t.Extra; ending != nil {
 		test.Status, test.Attempts = ending.Status, append(test.Attempts, *ending)
@@ -110,6 +112,9 @@ func (t staged) conclude(ctx context.Context, ending *result.Attempt, outputKept
 	test = test.Brief()
 	for i := range test.Attempts {
 		attempt := &test.Attempts[i]
+		if explain != nil && attempt.Status.IsFailure() {
+			attempt.Message = explain(*attempt)
+		}
 		if attempt.Status == result.Skipped && i == len(test.Attempts)-1 {
 			attempt.Output = result.CutMiddle(last, shortOutput) // it may say why
 		}

@@ -88,7 +88,7 @@ func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
 	var writing sync.Mutex
 	var fault error // after a failed write the file may end in a torn row, and nothing more may be added
 	stages := suite.Stages{
-		Preparers: s.CompileJobs, Runners: s.runsAtOnce(), Ahead: s.Ahead,
+		Preparers: s.CompileJobs, Runners: s.runsAtOnce(), Ahead: s.Ahead, Explain: explain,
 		Prepare: func(ctx context.Context, t *suite.Test) *result.Attempt { return s.compile(ctx, jobs[t.Index]) },
 		Job:     func(t *suite.Test) runner.Job { return s.onGPU(jobs[t.Index], timeouts[t.Index]) },
 		Check: func(ctx context.Context, t *suite.Test, ran result.Attempt) *result.Attempt {
