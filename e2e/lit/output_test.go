@@ -24,6 +24,21 @@ func TestAFailureShowsAtOnceAndOnce(t *testing.T) {
 	}
 }
 
+func TestFailuresAreGroupedByTheirErrorAndNotByLitsCode(t *testing.T) {
+	t.Parallel()
+	for _, version := range []int{14, 19, 22} {
+		s := newSuite(t, version, map[string]string{
+			"a": "echo a.mlir:3:4: ERROR: no such op | tr A-Z a-z; false",
+			"b": "echo b.mlir:7:1: ERROR: no such op | tr A-Z a-z; false",
+			"c": "echo c.mlir:1:1: ERROR: wrong type | tr A-Z a-z; false",
+			"d": "false --implicit-check-not=error:",
+			"e": "false --implicit-check-not=error:",
+		})
+		got := s.start("-s", "tests").wait().Want(t, 1, "2 tests failed with one message: error: no such op")
+		s.wantEqual(1, strings.Count(got.Stdout+got.Stderr, "with one message"))
+	}
+}
+
 func TestTheHeartbeatNamesRunningTests(t *testing.T) {
 	t.Parallel()
 	s := newSuite(t, 19, map[string]string{"slow": "%await seen"})

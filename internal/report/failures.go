@@ -46,19 +46,19 @@ func groupFailures(tests []result.Test) (groups []failureGroup) {
 var messagePatterns = sync.OnceValues(func() (location, scaffolding *regexp.Regexp) {
 	return regexp.MustCompile(`^\S+:\d+(?::\d+)?:? +`),
 		// What lit and the shell print around every failing command, and lines with no letter.
-		regexp.MustCompile(`^(?:[+$#] |: 'RUN|RUN: |Command (?:Output|Line)|Exit Code: |Script:|error: command failed with|\PL*$)`)
+		regexp.MustCompile(`^(?:[+$#] |: 'RUN|RUN: |Command (?:Output|Line)|Exit Code: |Script:|error: command failed with|note: command had no|\PL*$)|# RUN: at line`)
 })
 
 // failureMessage says why a test failed, without the place in its source, so that tests with one
-// cause have one message. An exit code says too little: for that, the output's error stands in.
+// cause have one message. An exit code or a bare FAIL says too little: the output's error stands in.
 func failureMessage(test result.Test) string {
 	attempt := test.Deciding()
 	message := cmp.Or(attempt.Message, test.Message)
-	onlyExitCode := message == "" || message == (result.Attempt{Status: result.Failed, ExitCode: attempt.ExitCode}).Describe()
+	onlyExitCode := result.Attempt{Status: result.Failed, ExitCode: attempt.ExitCode}.Describe()
 	switch {
 	case test.Status == result.Failed && test.Cases != nil && len(test.Cases.Failing) > 0:
 		message = test.Cases.Failing[0].Message
-	case onlyExitCode:
+	case message == "" || message == onlyExitCode || message == result.LitResult("FAIL"):
 		message = errorLine(attempt.Output)
 	}
 	location, _ := messagePatterns()
@@ -69,8 +69,11 @@ func failureMessage(test result.Test) string {
 // errorLine returns the first line of output that speaks of an error, or else the last that says anything.
 func errorLine(output string) (last string) {
 	_, scaffolding := messagePatterns()
+	announced := false // lit repeats a command on the line after its number
 	for line := range strings.Lines(junit.CleanText(output)) {
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "# | ")); scaffolding.MatchString(line) {
+		isCommand := announced && !strings.HasPrefix(line, "# ")
+		announced = strings.HasPrefix(line, "# RUN: at line")
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "# | ")); isCommand || scaffolding.MatchString(line) {
 			continue
 		}
 		if last = line; strings.Contains(line, "error:") || strings.Contains(line, "Error:") || strings.Contains(line, "ERROR:") {

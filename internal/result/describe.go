@@ -74,3 +74,6 @@ func (g GPU) Label() string {
 	}
 	return g.Host + ":" + strconv.Itoa(g.Index)
 }
+
+// LitResult is the Message of an attempt of which lit said only its result code.
+func LitResult(code string) string { return "lit's result was " + code }

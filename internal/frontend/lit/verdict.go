@@ -43,11 +43,11 @@ func verdictOf(outcome proc.Outcome, ran execution, attempt runner.Attempt, goog
 	}
 	switch {
 	case ran.Failure:
-		verdict.Message = "lit's result was " + ran.Code
+		verdict.Message = result.LitResult(ran.Code)
 	case ran.Code == "FLAKYPASS":
 		verdict.Status, verdict.Message = result.Flaky, "passed when lit retried it"
 	case slices.Contains([]string{"UNSUPPORTED", "SKIPPED", "EXCLUDED"}, ran.Code):
-		verdict.Status, verdict.Message = result.Skipped, "lit's result was "+ran.Code
+		verdict.Status, verdict.Message = result.Skipped, result.LitResult(ran.Code)
 	}
 	return verdict
 }
