@@ -7,32 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/host/proc"
 )
 
-// connectOutput sends the command's output both on and to the runner. Streams that end in one
-// place share a pipe, which keeps their order.
+// connectOutput sends the command's output both on and to the runner.
 func (t *Test) connectOutput(command *proc.Command, attempt runner.Attempt) {
 	command.Stdout = io.MultiWriter(attempt.Output, t.Stdout)
 	command.Stderr = io.MultiWriter(attempt.ErrOutput, t.Stderr)
 	stdout, _ := t.Stdout.(*os.File)
 	stderr, _ := t.Stderr.(*os.File)
-	stdoutInfo, stdoutErr := stdout.Stat()
-	stderrInfo, stderrErr := stderr.Stat()
-	if stdoutErr != nil || stderrErr != nil {
-		return
-	}
-	if os.SameFile(stdoutInfo, stderrInfo) {
-		command.Stderr = command.Stdout
-	}
-	if stdoutInfo.Mode()&os.ModeCharDevice != 0 && term.IsTerminal(int(stdout.Fd())) {
-		command.Terminal = stdout
-		if isBareBash(command.Args) {
-			command.Stdout, command.Stderr = stdout, stderr
-		}
+	command.Imitate(stdout, stderr)
+	if command.Terminal != nil && isBareBash(command.Args) {
+		command.Stdout, command.Stderr = stdout, stderr
 	}
 }
 

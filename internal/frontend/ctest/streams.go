@@ -3,13 +3,10 @@ package ctest
 import (
 	"context"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/term"
 
 	"gpushard/internal/host/proc"
 )
@@ -27,23 +24,12 @@ func (c *call) runCtest(ctx context.Context, args []string, replacer *strings.Re
 	return proc.Run(ctx, command)
 }
 
-// connect sends a command's output to the user and to also. Streams that end in one place share a
-// pipe, which keeps their order.
+// connect sends a command's output to the user and to also.
 func (c *call) connect(command *proc.Command, replacer *strings.Replacer, also io.Writer) {
 	stdout, stderr := c.options.Stdout, c.options.Stderr
 	command.Stdout = io.MultiWriter(also, &rewriter{to: stdout, replacer: replacer, timedOut: &c.timedOut})
 	command.Stderr = io.MultiWriter(also, &rewriter{to: stderr, replacer: replacer, timedOut: &c.timedOut})
-	stdoutInfo, stdoutErr := stdout.Stat()
-	stderrInfo, stderrErr := stderr.Stat()
-	if stdoutErr != nil || stderrErr != nil {
-		return
-	}
-	if os.SameFile(stdoutInfo, stderrInfo) {
-		command.Stderr = command.Stdout
-	}
-	if stdoutInfo.Mode()&os.ModeCharDevice != 0 && term.IsTerminal(int(stdout.Fd())) {
-		command.Terminal = stdout
-	}
+	command.Imitate(stdout, stderr)
 }
 
 // readerPatience is how long output may stay unread once a test has timed out.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // drainLimit bounds what is read once the tree is dead, in case a process outside it has the pipe.
@@ -19,6 +20,22 @@ type streams struct {
 	// owned are the command's ends, which we opened.
 	owned  []*os.File
 	copies []*copier
+}
+
+// Imitate is for a command whose writers pass its output on to these files. If they are one file
+// it gets one pipe, which keeps the order of its lines, and if they are a terminal it gets one too.
+func (c *Command) Imitate(stdout, stderr *os.File) {
+	stdoutInfo, stdoutErr := stdout.Stat()
+	stderrInfo, stderrErr := stderr.Stat()
+	if stdoutErr != nil || stderrErr != nil {
+		return
+	}
+	if os.SameFile(stdoutInfo, stderrInfo) {
+		c.Stderr = c.Stdout
+	}
+	if stdoutInfo.Mode()&os.ModeCharDevice != 0 && term.IsTerminal(int(stdout.Fd())) {
+		c.Terminal = stdout
+	}
 }
 
 func openStreams(command Command) (s *streams, err error) {
