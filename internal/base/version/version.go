@@ -2,4 +2,4 @@
 package version
 
 // Number is the release's version, shown by --version and used for the release archive.
-const Number = "0.1.0"
+const Number = "0.2.0"
