@@ -64,12 +64,12 @@ func writeShards(dir string, summary Summary, load func(test int) junit.Document
 			test := &summary.Tests[member]
 			test.Cases = cmp.Or(tests[i].CountCases(*test), test.Cases)
 		}
-		document := junit.Document{Name: strings.TrimSuffix(name, ".xml"), Comment: shardComment(name)}
+		share := maxShardsSize * float64(len(tests)) / float64(max(1, len(summary.Tests)))
+		document := fit(tests, int(min(maxShardSize, share)))
+		document.Name, document.Comment = strings.TrimSuffix(name, ".xml"), shardComment(name)
 		if summary.Simulated != "" {
 			document.Name += " (simulated " + summary.Simulated + ")"
 		}
-		share := maxShardsSize * float64(len(tests)) / float64(max(1, len(summary.Tests)))
-		document.Append(fit(tests, int(min(maxShardSize, share))))
 		if name == noGPUShard {
 			document.Suites = append(document.Suites, problems...)
 		}
@@ -109,20 +109,22 @@ func loadSuites(members []int, load func(test int) junit.Document) []junit.Docum
 
 // fit trims the output of passing tests until the suites take at most size bytes, or none is left.
 func fit(tests []junit.Document, size int) junit.Document {
+	var all junit.Document
+	join := func() {
+		all = junit.Document{Suites: slices.Grow(all.Suites[:0], len(tests))}
+		for _, test := range tests {
+			all.Append(test)
+		}
+	}
+	join()
 	for _, limit := range []int{8 << 10, 1 << 10, 0} {
-		if joined(tests).Write(&sizeLimit{size}) == nil {
+		if all.Write(&sizeLimit{size}) == nil {
 			break
 		}
 		for i := range tests {
 			trimPassing(&tests[i], limit)
 		}
-	}
-	return joined(tests)
-}
-
-func joined(tests []junit.Document) (all junit.Document) {
-	for _, test := range tests {
-		all.Append(test)
+		join()
 	}
 	return all
 }
