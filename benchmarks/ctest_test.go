@@ -76,12 +76,16 @@ func BenchmarkCtestBalance(b *testing.B) {
 
 // BenchmarkCtestGrowth compares the time for each trivial test at 5,000 tests and at 500. Linear is 1.
 func BenchmarkCtestGrowth(b *testing.B) {
-	trivial := func(tests int) *ctestSuite { return newCtestSuite(b, slices.Repeat([]string{"true"}, tests)) }
+	perTest := func(tests int) (ours, plain float64) {
+		s := newCtestSuite(b, slices.Repeat([]string{"true"}, tests))
+		return s.leased(runtime.NumCPU()) / float64(tests), s.time(s.ctest, fmt.Sprint("-j", runtime.NumCPU())) / float64(tests)
+	}
 	for b.Loop() {
-		small, large := trivial(500).leased(runtime.NumCPU())/500, trivial(5000)
-		ours, plain := large.leased(runtime.NumCPU())/5000, large.time(large.ctest, fmt.Sprint("-j", runtime.NumCPU()))/5000
+		oursSmall, plainSmall := perTest(500)
+		ours, plain := perTest(5000)
 		b.ReportMetric(ours*1000, "ms/test")
 		b.ReportMetric(plain*1000, "ctest-ms/test")
-		b.ReportMetric(ours/small, "5000/500")
+		b.ReportMetric(ours/oursSmall, "5000/500")
+		b.ReportMetric(plain/plainSmall, "ctest-5000/500")
 	}
 }
