@@ -2,6 +2,7 @@ package benchmarks
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,4 +25,8 @@ func measure(b *testing.B, dir string, env environ.Env, argv ...string) (cost, h
 		b.Fatal(err)
 	}
 	return cost{seconds, kibibytes * 1024 / 1e6}, result
+}
+
+func median(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }

@@ -4,7 +4,6 @@ package benchmarks
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -48,16 +47,12 @@ func BenchmarkWrapperCost(b *testing.B) {
 					}
 					ours, theirs = append(ours, our/1000), append(theirs, their/1000)
 				}
-				b.ReportMetric(wrapperMedian(ours), "gpushard-ms")
-				b.ReportMetric(wrapperMedian(theirs), "flock-slots-ms")
-				b.ReportMetric(wrapperMedian(ours)/wrapperMedian(theirs), "ratio")
+				b.ReportMetric(median(ours), "gpushard-ms")
+				b.ReportMetric(median(theirs), "flock-slots-ms")
+				b.ReportMetric(median(ours)/median(theirs), "ratio")
 			}
 		})
 	}
-}
-
-func wrapperMedian(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 // wrapperHold takes a slot until the benchmark ends.
