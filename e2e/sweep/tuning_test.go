@@ -185,6 +185,14 @@ func TestAContenderThatFailsWhenTimedAgainCannotWin(t *testing.T) {
 	w.want(w.rows("t", "status", "stage"), "100 failed retime", "101 passed retime", "102 passed retime")
 }
 
+func TestADriversOneFailureWhenTimingAgainCounts(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	tuned := w.sweep("--grid", "p=1", "--run", `echo {p} >>log; a=100; [ $(wc -l <log) != 3 ] || a=FAILED; printf 'a\t%s\nb\t105\n' $a`,
+		"--results", resultLines, "--best", "min", "--retime", "3", "--best-format", "{candidate}").Want(t, 1, `"FAILED"`)
+	w.want(lines(tuned.Stdout), "b")
+	w.want(w.rows("candidate", "status", "stage"), "a failed retime", "b passed retime")
+}
+
 func TestTuningResumesAfterAKillInEachPhase(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", map[string]string{"step": "#!/bin/sh\necho $1 >>log\n[ $(wc -l <log) != $(cat hang) ] || exec sleep 600\necho t=$1\n"})
 	args := []string{

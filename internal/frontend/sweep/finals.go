@@ -140,7 +140,7 @@ func (s *Sweep) heatJobs(heat []contender) (jobs []*job) {
 // retime runs the contenders in turns, and gives each the median of its new numbers. The first number
 // is left out, since it may be luck that brought the contender here.
 func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, timeout time.Duration) runner.Verdict {
-	samples := make([][]metric.Value, len(j.contenders))
+	samples, faults := make([][]metric.Value, len(j.contenders)), make([]error, len(j.contenders))
 	type source struct {
 		launch int
 		label  string
@@ -164,8 +164,8 @@ func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, time
 				return verdict
 			}
 			for _, match := range matches {
-				if i, competes := owners[source{j.current, match.Label}]; competes && match.Err == nil {
-					samples[i] = append(samples[i], match.Value)
+				if i, competes := owners[source{j.current, match.Label}]; competes {
+					samples[i], faults[i] = append(samples[i], match.Value), cmp.Or(faults[i], match.Err)
 				}
 			}
 		}
@@ -176,7 +176,9 @@ func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, time
 		if len(values) > 0 {
 			row.Status, row.Metric, row.Message = result.Passed, &values[len(values)/2], "the median of "+console.Count(len(values), "more run")
 		}
-		if slices.ContainsFunc(values, func(v metric.Value) bool { return v.BaseUnit() != values[0].BaseUnit() }) {
+		if faults[i] != nil {
+			row.Status, row.Metric, row.Message = result.Failed, nil, s.secrets.Hide(faults[i].Error())
+		} else if slices.ContainsFunc(values, func(v metric.Value) bool { return v.BaseUnit() != values[0].BaseUnit() }) {
 			row.Status, row.Metric, row.Message = result.Failed, nil, "its runs printed different kinds of unit"
 		}
 		j.rows = append(j.rows, row)
