@@ -88,6 +88,14 @@ func TestGoogleBenchmark(t *testing.T) {
 	run("gemm=-1 conv=5 ./kernels", before).Want(t, 1, "out of memory", "vanished")
 	p.wantVerdicts(gemm+" error", attn+" error", conv+" new")
 
+	// One error counts, in a warm-up or after the benchmark has passed. attn's two modes keep the series going.
+	for _, failing := range []string{"1", "13"} {
+		harness.WriteFiles(t, p.dir, map[string]string{"runs": ""})
+		run(`echo >>runs; n=$(wc -l <runs); gemm=$((n == `+failing+` ? -1 : 500)) attn=$((n % 2 ? 100 : 9000)) ./kernels`,
+			before, "--warmup=1", "--max-runs=15").Want(t, 1, "out of memory")
+		p.wantVerdicts(gemm+" error", attn+" too_noisy")
+	}
+
 	rates := []string{"--metric=bytes_per_second", "--name=kernels", "--baseline=b.json"}
 	run("gemm=500 attn=900 ./kernels --benchmark_out=saved.json >/dev/null; cat saved.json", append(rates, "--update")...).Want(t, 0)
 	run("gemm=400 attn=1800 ./kernels", rates...).Want(t, 1, "-50.0%")

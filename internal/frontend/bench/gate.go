@@ -28,6 +28,12 @@ type reading struct {
 // sampler runs a command once.
 type sampler func() ([]reading, error)
 
+// onlyErrors is a warm-up run, whose numbers do not count.
+func (s sampler) onlyErrors() ([]reading, error) {
+	readings, err := s()
+	return slices.DeleteFunc(readings, func(r reading) bool { return r.Err == nil }), err
+}
+
 // Benchmark is one number that is gated, and its verdict.
 type Benchmark struct {
 	// Name is what reports call it.
@@ -154,9 +160,9 @@ func (g *gate) take(sample sampler, isReference bool) error {
 			continue // mending a broken benchmark is no regression, but a number that cannot be read may hide one
 		}
 		switch b := g.benchmark(r.ID); {
-		case !b.undecided():
-		case r.Err != nil:
+		case r.Err != nil && b.Verdict != Regression && b.Verdict != Errored: // even after it has passed
 			b.fail(result.ExitFindings, r.Err)
+		case !b.undecided():
 		case isReference:
 			b.add(&b.reference, r.Value)
 		default:

@@ -37,13 +37,13 @@ func (s *series) run(ctx context.Context, g *gate) error {
 		reference = s.sampler(ctx, "--against", against)
 	}
 	for range s.Warmup {
-		for _, sample := range []sampler{reference, candidate} {
-			if sample == nil {
-				continue
-			}
-			if _, err := sample(); err != nil {
+		if reference != nil {
+			if _, err := reference(); err != nil {
 				return err
 			}
+		}
+		if err := g.take(candidate.onlyErrors, false); err != nil {
+			return err
 		}
 	}
 	if s.Update {
