@@ -79,6 +79,15 @@ func TestARunnerOutOfReachIsNamed(t *testing.T) {
 	p.wantParts("ctest missed", "pytest missed", "pytest missed", "pytest missed", "pytest missed", "pytest test_a.py::test_a=passed", "pytest test_a.py::test_a (2)=passed")
 }
 
+func TestASettingsFileThatIsNotReadIsNamed(t *testing.T) {
+	p := newProject(t, 2, map[string]string{"sub/test_a.py": "def test_a(): pass\n", "sub/gpushard.toml": "[[test]]\nmatch = '*'\ncount = 2\n"})
+	const warning = "pytest ran without the rules in"
+	p.exec("cd sub && pytest").Want(t, 0, warning, "sub/gpushard.toml")
+	if ran := p.exec("cd sub && pytest", "--settings=sub/gpushard.toml").Want(t, 0); strings.Contains(ran.Stderr, warning) {
+		t.Errorf("the file was read, and yet:\n%s", ran.Stderr)
+	}
+}
+
 func TestEveryRunnerSharesTheJITCaches(t *testing.T) {
 	p := newProject(t, 1, everyRunner(t, "printenv TRITON_CACHE_DIR >>seen"))
 	p.exec("set -e; ./test.sh; "+callEveryRunner, "--jit-cache").Want(t, 0)

@@ -14,6 +14,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/config"
 	"gpushard/internal/engine/python"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
@@ -125,20 +126,36 @@ func (t *takeover) run(o Options) proc.Outcome {
 
 // remark says what the exit code, which is the command's own, does not.
 func (t *takeover) remark(program string, outcome proc.Outcome) {
-	var commands, failures int
+	var commands []result.Command
+	var failures int
 	t.Record.Update(func(run *result.Run) {
-		commands = len(run.Commands)
+		commands = slices.Clone(run.Commands)
 		for _, test := range run.Tests {
 			if test.Status.IsFailure() {
 				failures++
 			}
 		}
 	})
+	t.warnOfUnreadSettings(commands)
 	switch {
 	case outcome.Err != nil || t.Signal() != 0:
-	case commands == 0:
+	case len(commands) == 0:
 		t.Console.Printf("no lit, pytest, ctest, Bazel or 'gpushard run' was reached under %s, so no test had a GPU lease", console.Printable(program))
 	case failures > 0 && outcome.ExitCode == 0:
 		t.Console.Warnf("%s failed, but %s exited with 0, and so does gpushard", console.Count(failures, "test"), console.Printable(program))
+	}
+}
+
+// warnOfUnreadSettings names a settings file that a lit or pytest would have found by itself. When
+// the run has none, the other runners do find theirs, but these two are served by this process.
+func (t *takeover) warnOfUnreadSettings(commands []result.Command) {
+	for _, command := range commands {
+		if t.Settings.File != "" || command.Tool != "lit" && command.Tool != "pytest" {
+			continue
+		}
+		if own, _ := new(config.Flags).Load(t.Env, command.Dir); own.File != "" {
+			t.Console.Warnf("%s ran without the rules in %s; name that file in gpushard exec's --settings", command.Tool, console.Printable(own.File))
+			return
+		}
 	}
 }
