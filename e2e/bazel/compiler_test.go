@@ -121,4 +121,5 @@ func (w *workspace) noGPUHost(t *testing.T) {
 	w.gpushard(t, "test //compiler:pmap_cpu").Want(t, 0)
 	w.gpushard(t, "test //compiler:all --test_tag_filters=-gpu,-xla_cpu").Want(t, 0, "2 tests pass")
 	w.gpushard(t, "test //compiler:parser").Want(t, 2, "GPU")
+	w.gpushard(t, "test //absent:all").Want(t, 2, "no such package")
 }

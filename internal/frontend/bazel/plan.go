@@ -55,7 +55,7 @@ func (c *Command) plan(s *session.Session) ([]plannedTest, error) {
 	}
 	canRun := slices.ContainsFunc(tests, func(t plannedTest) bool { return !t.filtered && t.needs.Count == 0 })
 	if poolSize == 0 && !canRun && s.Settings.Count != 0 && !c.testsAreRemote() && !s.Flags.DryRun {
-		return nil, s.NoPool
+		return nil, cmp.Or(c.queryFailure, s.NoPool) // the tests that the query missed may need no GPU
 	}
 	return tests, nil
 }
