@@ -44,6 +44,23 @@ script_test(name = "t", script = '[[ $GPUSHARD_LEASED_GPUS != *,* ]] || exit 1; 
 	w.wantStatuses(t, map[string]result.Status{"//skips:t": result.Failed})
 }
 
+func (w *workspace) eventsOfARecheck(t *testing.T) {
+	w.write(t, "second/BUILD", `load("//:script.bzl", "script_test")
+script_test(name = "other")
+script_test(name = "t", script = '[[ $GPUSHARD_LEASED_GPUS != *,* ]] || exit 1; echo "SKIP: needs 2 GPUs"')`)
+	for _, events := range []string{"", "second.json"} {
+		line := "test //second:all --build_event_json_file=" + events
+		w.gpushard(t, "--gpus 0 "+line).Want(t, 0)
+		w.gpushard(t, line).Want(t, 3, "its pass had fewer GPUs")
+		w.run(t, strings.Fields("gpushard report "+events)...).Want(t, 1)
+		w.wantStatuses(t, map[string]result.Status{"//second:other": result.Passed, "//second:t": result.Failed})
+
+		// The second command's events are still there, and are not this run's.
+		w.gpushard(t, "--gpus 0 "+line).Want(t, 0)
+		w.run(t, strings.Fields("gpushard report "+events)...).Want(t, 0)
+	}
+}
+
 // missedByTheQuery has a test that passes, and gives no sign, on the one GPU that it gets when its tags are unknown.
 func (w *workspace) missedByTheQuery(t *testing.T) {
 	w.write(t, "missed/BUILD", `load("//:script.bzl", "script_test")

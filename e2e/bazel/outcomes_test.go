@@ -29,6 +29,7 @@ func (w *workspace) outcomes(t *testing.T) {
 		"//outcomes:framework":    result.Passed,
 		"//outcomes:unbuilt":      result.Failed,
 		"//outcomes:incompatible": result.Skipped,
+		bazel.OwnFailureName:      result.Failed, // for the genrule
 	})
 	wantText(t, w.wantInShard(t, "//outcomes:fails", 1), "the reason", "own_case", "<flakyFailure", "<rerunFailure")
 	wantText(t, w.wantInShard(t, "//outcomes:unbuilt", "none"), "failed to build")
@@ -51,6 +52,30 @@ func (w *workspace) ownFailure(t *testing.T) {
 
 	w.gpushard(t, "test //core:show --test_sharding_strategy=forced=2").Want(t, 3, "did not touch TEST_SHARD_STATUS_FILE")
 	w.wantStatuses(t, map[string]result.Status{"//core:show (shard 1 of 2)": result.Failed, "//core:show (shard 2 of 2)": result.Failed})
+}
+
+func (w *workspace) rerunFailed(t *testing.T) {
+	w.write(t, "rerun/BUILD", `load("//:script.bzl", "script_test")
+script_test(name = "mended", script = 'test -e "$MEET/rerun"')
+script_test(name = "tagged", script = "exit 1", tags = ["slow"])`)
+	failThenMend := func(line string, code int) {
+		t.Helper()
+		_ = os.Remove(filepath.Join(w.meet, "rerun"))
+		w.gpushard(t, "test -k -t- "+line).Want(t, code)
+		w.write(t, "../meet/rerun", "")
+	}
+	for _, broken := range []string{"//outcomes:bad_input", "//absent:all"} {
+		failThenMend("//rerun:mended "+broken, 1)
+		w.gpushard(t, "--rerun-failed test -k //rerun:mended "+broken).Want(t, 1)
+	}
+	failThenMend("//rerun:mended", 3)
+	w.gpushard(t, "--rerun-failed test //core:show").Want(t, result.ExitOwnFailure, "selects none of the tests that failed")
+	failThenMend("//rerun:all", 3)
+	w.gpushard(t, "--rerun-failed test //rerun:all --test_tag_filters=-slow").Want(t, 0, "left out 1 test that failed last time")
+
+	// A test that does not build is that test's failure.
+	w.gpushard(t, "test -k //outcomes:unbuilt //core:show").Want(t, 1, "to rerun what failed: gpushard bazel test -k //outcomes:unbuilt\n")
+	w.wantStatuses(t, map[string]result.Status{"//outcomes:unbuilt": result.Failed, "//core:show": result.Passed})
 }
 
 func (w *workspace) shardsAndRuns(t *testing.T) {

@@ -112,7 +112,7 @@ func readEvents(a *app, settings config.Settings, events string) (result.Run, er
 	if err != nil {
 		return result.Run{}, err
 	}
-	return bazel.RunOf(build, r), nil
+	return bazel.RunOf(build, events, r), nil
 }
 
 func lockReportDir(dir string) (unlock func(), err error) {

@@ -21,6 +21,8 @@ type Build struct {
 	ExitCode int
 	// Failure is Bazel's first account of why the command failed, where that is no target's doing.
 	Failure string
+	// PatternFailed says that a target pattern could not be loaded, so Targets may lack some.
+	PatternFailed bool
 	// Torn marks a file that ends in the middle of an event.
 	Torn bool
 	// Options are the command's effective options in order, with configs expanded. Values may be secrets.

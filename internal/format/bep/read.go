@@ -100,7 +100,7 @@ func (r *reader) add(e *event) {
 		b.End, b.ExitName, b.ExitCode = e.Finished.FinishTime, e.Finished.ExitCode.Name, e.Finished.ExitCode.Code
 		b.Failure = cmp.Or(b.Failure, e.Finished.FailureDetail.Message)
 	case e.Aborted != nil && (e.ID.Pattern != nil || e.ID.PatternSkipped != nil):
-		b.Failure = cmp.Or(b.Failure, e.Aborted.Description)
+		b.Failure, b.PatternFailed = cmp.Or(b.Failure, e.Aborted.Description), true
 	case e.WorkspaceStatus != nil:
 		b.Status = map[string]string{}
 		for _, item := range e.WorkspaceStatus.Item {

@@ -35,6 +35,8 @@ type Command struct {
 	console    *console.Console
 	state      state
 	fragment   bool
+	// rechecking marks the second command of a run.
+	rechecking bool
 	// queryFailure says why the tests' tags are not known.
 	queryFailure error
 	// handoff is what the wrapper was told, once wrap has run.
@@ -125,17 +127,18 @@ func (c *Command) refuseLateFlags(ours *session.Flags) error {
 
 // eventsPath returns the build event file: the user's, if they asked for one, or else ours.
 func (c *Command) eventsPath() (path string, ours bool) {
-	path = c.Options.Value("build_event_json_file")
-	if path == "" && !c.fragment && !c.Options.Has("build_event_binary_file") {
-		return filepath.Join(c.PrivateDir(), binaryEventsFile), true
-	}
-	if path == "" || strings.HasPrefix(path, filepath.Dir(c.state.dir)+"/") {
-		return filepath.Join(c.PrivateDir(), eventsFile), true
-	}
-	if !filepath.IsAbs(path) {
+	switch path = c.Options.Value("build_event_json_file"); {
+	case path == "" && !c.fragment && !c.Options.Has("build_event_binary_file"):
+		path, ours = filepath.Join(c.PrivateDir(), binaryEventsFile), true
+	case path == "" || strings.HasPrefix(path, filepath.Dir(c.state.dir)+"/"):
+		path, ours = filepath.Join(c.PrivateDir(), eventsFile), true
+	case !filepath.IsAbs(path):
 		path = filepath.Join(c.Workspace, path) // the server's working directory
 	}
-	return path, false
+	if c.rechecking {
+		path = recheckPath(path)
+	}
+	return path, ours
 }
 
 // allFlags returns Flags and those that ask for build events.
@@ -146,7 +149,7 @@ func (c *Command) allFlags() []string {
 	}
 	// With path conversion, Bazel uploads every file that the events name, and fails if the cache is down.
 	option := "build_event_json_file"
-	if filepath.Base(path) == binaryEventsFile {
+	if strings.HasSuffix(path, binaryEventsFile) {
 		option = "build_event_binary_file"
 	}
 	return slices.Concat(c.Flags, []string{"--" + option + "=" + path, "--no" + option + "_path_conversion"})

@@ -36,11 +36,25 @@ func HandoffOf(build *bep.Build) *Handoff {
 	return handoff
 }
 
-// RunOf returns the record of a command that ended earlier. Events that were cut short count as interrupted.
-func RunOf(build *bep.Build, r *runner.Runner) result.Run {
+// outcomeOf counts events that were cut short as interrupted.
+func outcomeOf(build *bep.Build) Outcome {
 	ended := Outcome{ExitCode: build.ExitCode, Build: build, Tests: Tests(build)}
 	if build.ExitName == "" || build.ExitCode == ExitInterrupted {
 		ended.ExitCode, ended.Interrupted = ExitInterrupted, true
+	}
+	return ended
+}
+
+// RunOf returns the record of a command that ended earlier, and of any recheck that followed it.
+// path is the file that build was read from.
+func RunOf(build *bep.Build, path string, r *runner.Runner) result.Run {
+	ended := outcomeOf(build)
+	if recheck, err := bep.ReadFile(recheckPath(path)); err == nil && recheck.Start.After(build.Start) {
+		var labels []string
+		for _, target := range recheck.Targets {
+			labels = append(labels, target.Label)
+		}
+		ended = ended.withRecheck(outcomeOf(recheck), labels)
 	}
 	run := result.Run{Tool: "bazel", Tests: ended.WithOwnFailure(), Interrupted: ended.Interrupted}
 	run.Host, _ = os.Hostname() // a report can do without

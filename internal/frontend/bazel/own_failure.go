@@ -11,13 +11,19 @@ import (
 // OwnFailureName names the record of a failure that is no test's. No label looks like it.
 const OwnFailureName = "(bazel)"
 
-// WithOwnFailure returns the tests, and a failed record if the command failed and no test shows it. CI systems read
-// tests that did not run as skipped, so without it they would publish a broken build as green.
+// Bazel's codes for a build that failed, and for one in which only tests did.
+const (
+	exitBuildFailed = 1
+	exitTestsFailed = 3
+)
+
+// WithOwnFailure returns the tests, and a failed record if the command failed in a way that no test shows.
+// Without it CI would publish a broken build as green, and --rerun-failed would pass once the tests did.
 func (o Outcome) WithOwnFailure() []result.Test {
 	tests := o.Tests
 	own := result.Test{Name: OwnFailureName, Status: result.Failed, Message: fmt.Sprintf("Bazel exited with code %d", o.ExitCode)}
 	switch {
-	case o.ExitCode == 0, slices.ContainsFunc(tests, func(test result.Test) bool { return test.Status.IsFailure() }):
+	case o.ExitCode == 0, o.onlyTestsFailed():
 		return tests
 	case o.Interrupted:
 		own.Status, own.Message = result.Infrastructure, "the run was cut short"
@@ -32,6 +38,22 @@ func (o Outcome) WithOwnFailure() []result.Test {
 		own.Message = withDetail(own.Message, detail)
 	}
 	return append(tests, own)
+}
+
+// onlyTestsFailed reports whether mending the tests on record would make the command pass.
+func (o Outcome) onlyTestsFailed() bool {
+	if o.Build == nil || o.Build.PatternFailed || len(failedLabels(o.Tests)) == 0 {
+		return false
+	}
+	brokenTest := false
+	for _, t := range o.Build.Targets {
+		broken := t.BuildFailure != "" || t.RunFailure != "" || t.Aborted != "" && t.Aborted != "SKIPPED"
+		if broken && !t.IsTest {
+			return false
+		}
+		brokenTest = brokenTest || broken
+	}
+	return o.ExitCode == exitTestsFailed || o.ExitCode == exitBuildFailed && brokenTest
 }
 
 func firstUnbuilt(targets []*bep.Target) *bep.Target {

@@ -1,7 +1,9 @@
 package bazel
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/config"
@@ -51,18 +53,44 @@ func (c *Command) recheck(s *session.Session, first Outcome, planned []plannedTe
 	}
 	c.console.Printf("running %s again, starting with %s: its pass had fewer GPUs or other workarounds than apply now",
 		console.Count(len(labels), "test"), console.Printable(labels[0]))
-	line := c.lineFor(labels)
-	line.Flags = append(line.Flags, "--nocache_test_results")
-	second, err := c.run(line)
+	again := *c
+	again.rechecking, again.Flags = true, slices.Concat(c.Flags, c.recheckFlags())
+	second, err := again.run(c.lineFor(labels))
 	if err != nil {
 		return first, err
 	}
-	kept := slices.DeleteFunc(first.Tests, func(test result.Test) bool { return slices.Contains(labels, labelOf(test)) })
-	if second.ExitCode == 0 && second.Build != nil {
-		second.ExitCode, second.Build = first.ExitCode, first.Build
+	return first.withRecheck(second, labels), nil
+}
+
+// recheckFlags run tests afresh, and keep the second command from replacing what the first wrote of every test.
+func (c *Command) recheckFlags() []string {
+	flags := []string{"--nocache_test_results"}
+	for _, option := range strings.Fields(`build_event_json_file build_event_binary_file build_event_text_file
+		execution_log_json_file execution_log_binary_file execution_log_compact_file experimental_execution_log_compact_file profile`) {
+		if path := c.Options.Value(option); path != "" && (!strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/dev/shm/")) {
+			flags = append(flags, "--"+option+"="+recheckPath(path))
+		}
+	}
+	if c.Line.Command == "coverage" {
+		flags = append(flags, "--combined_report=none")
+	}
+	return flags
+}
+
+// recheckPath names the second command's file. The ending stays, since Bazel chooses a format by it.
+func recheckPath(path string) string {
+	dir, name := filepath.Split(path)
+	return dir + "recheck-" + name
+}
+
+// withRecheck returns the outcome of both commands, the second of which ran these tests again.
+func (o Outcome) withRecheck(second Outcome, labels []string) Outcome {
+	kept := slices.DeleteFunc(o.Tests, func(test result.Test) bool { return slices.Contains(labels, labelOf(test)) })
+	if second.Build != nil && (second.ExitCode == 0 || second.ExitCode == exitTestsFailed && o.ExitCode != 0) {
+		second.ExitCode, second.Build = o.ExitCode, o.Build
 	}
 	second.Tests = append(kept, second.Tests...)
-	return second, nil
+	return second
 }
 
 func (c *Command) hadTooLittle(test result.Test, plan plannedTest) bool {

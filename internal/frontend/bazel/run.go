@@ -30,7 +30,6 @@ func Test(r Request) (int, error) {
 	defer func() { cache.PrintLine() }()
 	return r.inSession(nil, func(c *Command, s *session.Session) (int, error) {
 		defer s.Record.Update(c.hideSecrets)
-		c.narrowTo(s.Rerun)
 		var err error
 		if !s.Flags.DryRun {
 			cache, err = c.UseCache(s)
@@ -39,6 +38,12 @@ func Test(r Request) (int, error) {
 			return refusal(err)
 		}
 		tests, err := c.plan(s)
+		if err == nil && s.Rerun != nil {
+			var selected bool
+			if tests, selected = c.narrowTo(s.Rerun, tests); !selected {
+				return 0, nil // the session fails a run that has none of the failures
+			}
+		}
 		if err == nil && s.Flags.DryRun {
 			list(s, tests)
 			return 0, nil
@@ -74,8 +79,8 @@ func (c *Command) test(s *session.Session, tests []plannedTest, cache *CacheReco
 	s.Record.Update(func(run *result.Run) {
 		run.Tests, run.Interrupted, run.Cache = outcome.WithOwnFailure(), outcome.Interrupted, use
 		run.Configs = bazelrc.ParseFlags(c.Line.Flags).Values("config")
-		if failed := failedLabels(outcome.Tests); len(failed) > 0 {
-			run.Rerun = slices.Concat(prefix, c.lineFor(failed).Args())
+		if outcome.onlyTestsFailed() {
+			run.Rerun = slices.Concat(prefix, c.lineFor(failedLabels(outcome.Tests)).Args())
 		}
 	})
 	return outcome.ExitCode, nil
