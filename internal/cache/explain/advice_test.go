@@ -73,6 +73,7 @@ func TestAdviceOnVariablesFollowsTheFlagsInForce(t *testing.T) {
 	const strict, noEvents = "--" + strictFlag, "-"
 	for _, c := range []struct{ oldFlags, old, flags, now, want string }{
 		{"", "PATH=/a", "", "PATH=/b", "(true)|Pass " + strict},
+		{strict, "PATH=/a" + strings.Repeat(":/usr/bin", 10), strict, "PATH=/b", "--repo_env=PATH=VALUE."},
 		{"", "PATH=/a", strict, "PATH=" + strictPath, "(false)|not " + strict},
 		{noEvents, "PATH=/a", noEvents, "PATH=" + strictPath, "(false)|not " + strict},
 		{strict, "PATH=/a", strict, "PATH=/b", "(true)|the rule of //:a (action Cc)|not " + strict},

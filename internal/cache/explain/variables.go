@@ -176,9 +176,11 @@ func (t *tracer) ruleOf(action *fingerprint.Action) string {
 }
 
 // pin spells the flag that keeps a name at the value that is already in the cache.
+// A long value would bury the advice, and the cause shows it as the old one.
 func (f finding) pin(flag string) string {
+	const maxPinned = 80
 	value := f.old
-	if value == unset || strings.Contains(value, fingerprint.HiddenPrefix) {
+	if value == unset || len(value) > maxPinned || strings.Contains(value, fingerprint.HiddenPrefix) {
 		value = "VALUE"
 	}
 	if word := f.subject + "=" + value; bazelrc.Quote(word) == word {
