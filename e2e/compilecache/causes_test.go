@@ -111,6 +111,20 @@ var plantedCauses = []planted{
 		vary: func(c *ci, n int) { c.files["shared.h"] = fmt.Sprintf("enum { answer = %d };\n", n) },
 	},
 	{
+		name: "edited flag", launchers: oneCcache, want: []string{"args -O2 3"}, fix: "Nothing to fix.", honest: true,
+		vary: func(c *ci, n int) {
+			c.dir = filepath.Join(c.top, "check out")
+			c.files["CMakeLists.txt"] = sources["CMakeLists.txt"] + fmt.Sprintf("target_compile_options(tiny PRIVATE -O%d)\n", n+1)
+		},
+	},
+	{
+		name: "flag beside an edit", launchers: oneCcache, want: []string{"args -O2 3"}, fix: "same CMake options",
+		vary: func(c *ci, n int) {
+			c.files["CMakeLists.txt"] = sources["CMakeLists.txt"] + fmt.Sprintln("#", n)
+			c.set("CFLAGS", fmt.Sprint("-O", n+1))
+		},
+	},
+	{
 		name: "uncacheable flag", launchers: everyLauncher, want: []string{"uncacheable -save-temps 1"},
 		vary: func(c *ci, _ int) { c.set("C_ONLY", "-save-temps") },
 		fix:  "Remove the flag", apply: func(c *ci) { c.set("C_ONLY", "") },
@@ -206,6 +220,16 @@ func TestPrecompiledHeaderIsNamedAndBothFixesWork(t *testing.T) {
 			c.freshContainer()
 			c.wantAllHits(c.freshContainer())
 		})
+	}
+}
+
+func TestFailedCompileIsNotUpToDate(t *testing.T) {
+	t.Parallel()
+	c := newCI(t, newCcache)
+	c.freshContainer()
+	harness.WriteFiles(t, c.dir, map[string]string{"a.c": "not C\n"})
+	if run := c.gpushard("exec", "--", "ninja", "-C", "build").Want(t, 1); strings.Contains(run.Stderr, "up to date") {
+		t.Error(run.Stderr)
 	}
 }
 

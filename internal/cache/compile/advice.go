@@ -23,6 +23,7 @@ const (
 	pathInDefinition
 	pathInFile
 	flagChanged
+	flagEdited
 	argsReordered
 	compilerChanged
 	compilerReinstalled
@@ -98,6 +99,7 @@ var reasons = [reasonCount]struct {
 		explain.Args, true, "The compiler's options differ.",
 		"Nothing to fix if the change was meant. Otherwise give both builds the same CMake options, CFLAGS and CXXFLAGS.",
 	},
+	flagEdited:      {explain.Args, false, "The compiler's options differ, and the project's CMake files were edited.", nothingToFix},
 	argsReordered:   {explain.Args, true, "The same arguments come in another order.", "Pass options in one order, and sort any list that a script generates."},
 	compilerChanged: {explain.Toolchain, true, "The compiler differs.", "Nothing to fix after an upgrade. Otherwise give every job the same compiler, such as by one pinned image."},
 	compilerReinstalled: {

@@ -96,7 +96,10 @@ func (t *tracer) compareArgs(o, old *object) (found []int) {
 		}
 		changes[optionOf(w.Text)] = c
 	}
-	if len(changes) == 0 {
+	edited := t.now.Configuration.onlyEditedSince(t.before.Configuration)
+	if len(changes) == 0 && edited {
+		return []int{t.find(flagEdited, "order of arguments", "", "")}
+	} else if len(changes) == 0 {
 		return []int{t.find(argsReordered, "order of arguments", "", "")}
 	}
 	for _, option := range slices.Sorted(maps.Keys(changes)) {
@@ -106,6 +109,8 @@ func (t *tracer) compareArgs(o, old *object) (found []int) {
 			why = stampedFlag
 		} else if replaced && option == pathOption {
 			why = outsidePathMoved
+		} else if edited {
+			why = flagEdited
 		}
 		found = append(found, t.find(why, subject, someWords(c.old), someWords(c.now)))
 	}

@@ -56,6 +56,8 @@ type setup struct {
 	Compiler compiler `json:"compiler"`
 	Launcher launcher `json:"launcher"`
 	Day      string   `json:"day"`
+
+	Configuration configuration `json:"configuration"`
 }
 
 type compiler struct {

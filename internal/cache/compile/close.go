@@ -73,7 +73,7 @@ func (r *Run) Close(ctx context.Context) Outcome {
 			stored = nil
 		}
 	} else if explanation = countOnly(in.results); explanation.Spawns == 0 {
-		if explanation.UpToDate = readAll && r.ranNinjaIn(named); !explanation.UpToDate {
+		if explanation.UpToDate = readAll && r.ranNinjaIn(named) && !r.ranCcache(); !explanation.UpToDate {
 			return outcome
 		}
 	}
@@ -98,6 +98,12 @@ func (r *Run) ranNinjaIn(named []string) bool {
 	words := strings.Fields(strings.Join(r.options.Command, " "))
 	return slices.ContainsFunc(named, func(dir string) bool { return exists(dir, ninja.LogFile) }) &&
 		slices.ContainsFunc(words, func(word string) bool { return word == "--build" || filepath.Base(word) == "ninja" })
+}
+
+// ranCcache is also true after a compile that failed, which ninja does not log.
+func (r *Run) ranCcache() bool {
+	info, err := os.Stat(r.statsLog)
+	return err == nil && info.Size() > r.statsLogStart
 }
 
 func (r *Run) ccacheResults() map[string][]ccache.Result {

@@ -159,13 +159,13 @@ func (r *reader) addResults(f *folder, objects []compiled) {
 }
 
 func (r *reader) addSetups(f *folder, objects []compiled) {
-	known := map[[2]string]int{}
+	known, configured := map[[2]string]int{}, f.configuration()
 	for i := range objects {
 		line := objects[i].line
 		index, seen := known[[2]string{line.launcher, line.compiler}]
 		if !seen {
 			index = r.build.Setups.add(setup{
-				Folder: f.name, Source: f.source, Build: f.dir, Day: f.since.Format(time.DateOnly),
+				Folder: f.name, Source: f.source, Build: f.dir, Day: f.since.Format(time.DateOnly), Configuration: configured,
 				Compiler: f.describeCompiler(line.compiler), Launcher: r.describe(cmp.Or(line.launcher, launcherBehind(line.compiler))),
 			})
 			known[[2]string{line.launcher, line.compiler}] = index
