@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/engine/session"
+	"gpushard/internal/report"
 )
 
 func TestLitRerunsUntilNothingFails(t *testing.T) {
@@ -60,4 +62,90 @@ set_tests_properties(bad PROPERTIES FIXTURES_REQUIRED server)
 	p.write(map[string]string{"mended": ""})
 	p.run("gpushard", "ctest", "--rerun-failed", "--").Want(t, 0, "out of 2")
 	p.wantRan("bad", "start")
+}
+
+func TestARerunOfSomeFailuresKeepsTheOthers(t *testing.T) {
+	t.Parallel()
+	p := newLitProject(t, map[string]string{"a": "RUN: test -e $TOP/a", "b": "RUN: false", "c": "RUN: true"})
+	p.run("litshim", "s").Want(t, 1)
+	p.run("litshim", "--gpu-rerun-failed", "s/a.t").Want(t, 1)
+	p.write(map[string]string{"a": ""})
+	p.run("litshim", "--gpu-rerun-failed", "s/a.t").Want(t, 0, "left out 1 test")
+	p.run("litshim", "--gpu-rerun-failed", "s").Want(t, 1)
+	p.wantRan("s :: b.t")
+}
+
+func TestAnotherCommandsPassDoesNotAnswerARerun(t *testing.T) {
+	t.Parallel()
+	p := newLitProject(t, map[string]string{"bad": "RUN: false", "good": "RUN: true"})
+	p.run("litshim", "--num-shards=2", "--run-shard=1", "s").Want(t, 1)
+	rerun := p.report().Rerun
+	p.run("litshim", "--num-shards=2", "--run-shard=2", "s").Want(t, 0)
+	p.run(rerun...).Want(t, 1, "is of another command")
+	p.wantRan("s :: bad.t")
+}
+
+func TestTheCommandToRerunNamesAFolderThatIsNotTheUsualOne(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.PytestEnv(t, 8))
+	p.env = p.env.Without("GPUSHARD_REPORT_DIR")
+	usual, err := report.DefaultDir(p.env, p.dir, "pytest")
+	if err != nil {
+		t.Fatal(err)
+	}
+	unlock, err := session.LockFolder(usual)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unlock()
+	p.write(map[string]string{"test_a.py": "def test_good(): pass\ndef test_bad(): assert 0\n"})
+	p.run("gpushard", "pytest").Want(t, 1)
+	last, err := report.Load(usual + "-2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.run(last.Rerun...).Want(t, 1, "1 failed, 1 deselected")
+}
+
+func TestAPytestInOneProcessCanBeRerun(t *testing.T) {
+	t.Parallel()
+	for first, code := range map[string]int{"--stepwise": 2, "-q": 1} {
+		p := newProject(t, harness.PytestEnv(t, 8))
+		p.write(map[string]string{"test_a.py": "import os\ndef test_a(): assert os.path.exists('mended')\n"})
+		p.run("gpushard", "pytest", first).Want(t, code)
+		p.write(map[string]string{"mended": ""})
+		p.run("gpushard", "pytest", "--rerun-failed", "--stepwise").Want(t, 0, "1 passed")
+	}
+}
+
+func TestPytestRerunsTheItemThatEndedTheRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.PytestEnv(t, 8))
+	p.write(map[string]string{"test_a.py": "import os, pytest\ndef test_a(): assert os.path.exists('mended')\ndef test_b(): pytest.exit('no driver', 3)\n"})
+	p.run("gpushard", "pytest", "--no-learn", "-n1").Want(t, 3, "1 failed in")
+	p.write(map[string]string{"mended": ""})
+	p.run("gpushard", "pytest", "--no-learn", "--rerun-failed", "-n1").Want(t, 3, "no driver")
+}
+
+// pytest 7 blames the whole session for a folder's conftest.
+func TestPytestRerunsAFolderWhoseConftestFailed(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.PytestEnv(t, 7))
+	p.write(map[string]string{"test_a.py": "def test_a(): pass\n", "sub/conftest.py": "import missing\n", "sub/test_b.py": "def test_b(): assert 0\n"})
+	p.run("gpushard", "pytest").Want(t, 2)
+	p.write(map[string]string{"sub/conftest.py": ""})
+	p.run("gpushard", "pytest", "--rerun-failed").Want(t, 1, "1 failed, 1 passed")
+}
+
+func TestAnErrorInCollectingIsNoFaultOfTheShards(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.PytestEnv(t, 8))
+	p.write(map[string]string{"test_a.py": "def test_1(): pass\ndef test_2(): pass\n", "test_b.py": "import missing\n"})
+	for _, shard := range []string{"1", "2"} {
+		p.run("gpushard", "pytest", "--num-shards=2", "--run-shard", shard, "--report-dir", shard, "--continue-on-collection-errors").Want(t, 1)
+	}
+	p.run("gpushard", "report", "--merge", "--report-dir=report", "1", "2").Want(t, 1, "test_b.py (collection)")
+	if problems := p.report().MergeProblems(); len(problems) > 0 {
+		t.Error(problems)
+	}
 }

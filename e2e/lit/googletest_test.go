@@ -62,6 +62,12 @@ expires = 2999-01-01
 			s.wantEqual(5, strings.Count(shards, "<testcase "))
 			s.wantEqual(1, strings.Count(shards, "<failure "))
 		}
+		// The program gains a case, which moves the failed one to another slice.
+		s.write("tests/bin/CaseTests", "#!/bin/sh\nGTEST_FILTER=-Plain.A exec "+program+" \"$@\"\n")
+		s.write("gpushard.toml", "")
+		s.run("-Dbreak=Plain.B").Want(t, 1, "Failed: 1")
+		s.write("tests/bin/CaseTests", "#!/bin/sh\nexec "+program+" \"$@\"\n")
+		s.run("--gpu-rerun-failed", "-Dbreak=Plain.B").Want(t, 1, "Failed Tests (1)")
 		left, _ := filepath.Glob(s.path("tests/bin/*.json"))
 		s.wantEqual([]string(nil), left)
 	})

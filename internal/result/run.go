@@ -20,6 +20,8 @@ type Run struct {
 	// Interrupted marks a run that a signal or a failure limit cut short.
 	Interrupted bool   `json:"interrupted,omitempty"`
 	Tests       []Test `json:"tests"`
+	// LeftOut names the earlier failures that a run with --rerun-failed did not reach.
+	LeftOut []string `json:"left_out,omitempty"`
 	// Commands are the runners that a script started.
 	Commands    []Command    `json:"commands,omitempty"`
 	Part        *Part        `json:"part,omitempty"`

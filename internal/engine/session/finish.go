@@ -36,9 +36,7 @@ func (s *Session) finish(code int, err error) (int, error) {
 	if signal := s.Signal(); signal != 0 && (code == 0 || !s.OwnSignals) {
 		code = result.ExitSignalBase + int(signal)
 	}
-	if code == 0 && err == nil {
-		err = s.checkRerun()
-	}
+	err = cmp.Or(err, s.checkRerun(code == 0))
 	if err = s.respell(cmp.Or(err, s.Record.problem)); err != nil {
 		code = cmp.Or(code, result.ExitOwnFailure)
 	}

@@ -40,7 +40,7 @@ func (s *Session) claimReportDir() error {
 		err = s.claim(usual)
 	}
 	for n := 2; errors.Is(err, errInUse); n++ {
-		err = s.claim(fmt.Sprintf("%s-%d", usual, n))
+		s.displaced, err = true, s.claim(fmt.Sprintf("%s-%d", usual, n))
 	}
 	if err != nil {
 		s.Console.Warnf("writing no reports: %v; name a folder with --%s", err, s.Flags.Spelling.Flag("report-dir"))

@@ -59,9 +59,9 @@ func (o lastOutcome) rerun(tool string) *Rerun {
 	return r
 }
 
-// noteScriptsTests counts as found what a script's commands ran whole, or in other processes. A
-// command's own failure is no test, and cannot be found.
-func (r *Rerun) noteScriptsTests(tests []result.Test) {
+// noteRecorded counts as found what ran without Wants being asked: in a command that ran whole, or in
+// another process. The own failure of a script's command is no test, and cannot be found.
+func (r *Rerun) noteRecorded(tests []result.Test) {
 	for _, test := range tests {
 		r.Wants(test.Name)
 		r.Wants(withoutRemark(test.Name))

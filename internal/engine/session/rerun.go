@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
@@ -56,8 +57,20 @@ func (s *Session) loadRerun() error {
 	if err != nil {
 		return fmt.Errorf("--%s needs the last report: %w; run the tests once without it", s.Flags.Spelling.Flag(rerunFlag), err)
 	}
-	s.Rerun = newRerun(last)
+	// Commands that are run from one folder share a report, and one's pass says nothing of another's tests.
+	if s.Rerun = newRerun(last); s.Rerun.nothingToRun() && !slices.Equal(s.choosingWords(last.Command), s.choosingWords(s.Command)) {
+		s.Console.Printf("the last report has no failure, but is of another command, so every test runs")
+		s.Rerun = nil
+	}
 	return nil
+}
+
+// choosingWords returns a command as a report stores it, without the words that a rerun may add.
+func (s *Session) choosingWords(command []string) []string {
+	spell := s.Flags.Spelling.Flag
+	added := []string{"--", "--" + spell(rerunFlag), "--" + spell("dry-run"), "--" + spell("json")}
+	words := secret.ValuesIn(command).Args(command[min(1, len(command)):])
+	return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(added, word) })
 }
 
 func newRerun(last result.Run) *Rerun {
@@ -67,15 +80,22 @@ func newRerun(last result.Run) *Rerun {
 		case strings.HasPrefix(name, OwnFailureName(last.Tool)):
 			r.Incomplete, r.unexplained = true, r.unexplained || test.Status == result.Failed
 		case test.Checked().Status.IsFailure() || test.Status == result.NotRun:
-			r.found[name], r.reported[name] = false, append(r.reported[name], name)
-			if plain := withoutRemark(name); plain != name {
-				r.reported[plain] = append(r.reported[plain], name)
-			}
+			r.add(name)
 		default:
 			r.finished[name] = true
 		}
 	}
+	for _, name := range last.LeftOut {
+		r.add(name)
+	}
 	return r
+}
+
+func (r *Rerun) add(name string) {
+	r.found[name], r.reported[name] = false, append(r.reported[name], name)
+	if plain := withoutRemark(name); plain != name {
+		r.reported[plain] = append(r.reported[plain], name)
+	}
 }
 
 // withoutRemark drops what reports add to tell apart a test's shards, or two tests with one name.
@@ -112,22 +132,25 @@ func (r *Rerun) Names() []string {
 
 func (r *Rerun) nothingToRun() bool { return r != nil && !r.Incomplete && len(r.found) == 0 }
 
-// checkRerun keeps a run that found none of the failures from passing for their cure.
-func (s *Session) checkRerun() error {
+// checkRerun keeps the failures that a run did not reach from passing for cured: it fails a run that
+// passed and found none, and otherwise leaves them in the report for the next rerun.
+func (s *Session) checkRerun(passed bool) error {
 	if s.Rerun == nil || s.Script && s.Flags.DryRun || s.Outer != nil && !s.Flags.RerunFailed {
 		return nil // under a script, the outer run checks
 	}
-	if s.Script {
-		s.Rerun.noteScriptsTests(s.Record.run.Tests)
-	}
+	s.Rerun.noteRecorded(s.Record.run.Tests)
 	missing := slices.DeleteFunc(s.Rerun.Names(), func(name string) bool { return s.Rerun.found[name] })
 	switch {
 	case len(missing) == 0:
-	case len(missing) == len(s.Rerun.found):
+	case len(missing) < len(s.Rerun.found):
+		if s.Record.run.LeftOut = missing; passed {
+			s.Console.Warnf("this command left out %s that failed last time, such as %.200s", console.Count(len(missing), "test"), console.Printable(missing[0]))
+		}
+	case passed:
 		return fmt.Errorf("--%s: this command selects none of the tests that failed, such as %.200s; repeat the command that ran them",
 			s.Flags.Spelling.Flag(rerunFlag), console.Printable(missing[0]))
-	default:
-		s.Console.Warnf("this command left out %s that failed last time, such as %.200s", console.Count(len(missing), "test"), console.Printable(missing[0]))
+	case slices.ContainsFunc(s.Record.run.Tests, func(t result.Test) bool { return t.Status.IsFailure() }):
+		s.Record.run.LeftOut = missing // with no such failure, the run's own makes the next rerun take every test
 	}
 	return nil
 }
@@ -148,6 +171,9 @@ func (s *Session) commandToRerun() []string {
 	command := slices.Clone(s.Command)
 	if ours := s.Flags.wordsBeforeDashes; ours != nil {
 		command = slices.Insert(command, min(at+*ours, len(command)), "--")
+	}
+	if s.displaced {
+		command = slices.Insert(command, at, "--"+s.Flags.Spelling.Flag("report-dir")+"="+s.ReportDir)
 	}
 	return slices.Insert(command, at, "--"+flag)
 }

@@ -101,6 +101,8 @@ type shared struct {
 	start  time.Time
 	rules  ruleUse
 	dryRun []listed
+	// displaced says that another run had the default report folder.
+	displaced bool
 	// meter and planner are nil in a run that does not learn.
 	meter   *usage.Meter
 	planner func() *learn.Planner

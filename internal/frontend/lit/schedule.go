@@ -3,6 +3,7 @@ package lit
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"time"
 
@@ -38,9 +39,20 @@ func (c *conversation) chooseFailed(m worker.Message) error {
 	if err := m.Decode(&names); err != nil {
 		return err
 	}
+	// A failed case moves to another slice when its program gains or loses one, so all the slices run.
+	slice, failedSlices := regexp.MustCompile(`/\d+/\d+$`), map[string][]string{}
+	for _, failed := range c.Rerun.Names() {
+		if program := slice.ReplaceAllString(failed, ""); program != failed {
+			failedSlices[program] = append(failedSlices[program], failed)
+		}
+	}
 	members := []int{}
 	for i, name := range names {
-		if c.Rerun.Wants(name) {
+		wanted := c.Rerun.Wants(name)
+		for _, failed := range failedSlices[slice.ReplaceAllString(name, "")] {
+			wanted = c.Rerun.Wants(failed) || wanted
+		}
+		if wanted {
 			members = append(members, i)
 		}
 	}

@@ -146,6 +146,9 @@ func (r *resident) finished(index int, e execution, events, text []byte) executi
 	e.out, e.errOut = r.logs.take()
 	if e.Exit != nil && !e.Status.IsFailure() {
 		e.verdict.Status, e.verdict.Message = result.Skipped, fmt.Sprintf("the item ended the run: %v", e.Exit["reason"])
+		if e.Exit["code"] != 0.0 { // or a rerun would leave out the item that failed the run
+			e.verdict.Status, e.verdict.Final = result.Failed, true
+		}
 	}
 	return e
 }

@@ -75,7 +75,7 @@ func (r *resident) display(index int, test result.Test, e *execution) {
 		"exit": e.Exit, "should_stop": e.ShouldStop, "should_fail": e.ShouldFail,
 	}
 	events, out, errOut := e.events, e.out, e.errOut
-	if len(events) == 0 || test.Status.IsFailure() != e.Status.IsFailure() {
+	if len(events) == 0 || test.Status.IsFailure() != e.verdict.Status.IsFailure() {
 		events, out, errOut = nil, []byte(result.CutMiddle(string(slices.Concat(e.text, out, errOut)), maxOutput)), nil
 	}
 	_ = r.channel.Send("result", body, events, out, errOut) // if the controller has gone, its conversation says so

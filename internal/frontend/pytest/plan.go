@@ -127,7 +127,7 @@ func (c *conversation) recordStrayFailure(name, text string) {
 	raised := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "E  ") })
 	message := fmt.Sprintf("%.500s", console.Printable(strings.TrimSpace(strings.TrimPrefix(lines[max(raised, 0)], "E  "))))
 	now := time.Now()
-	c.Record.Add(result.Test{Name: c.Record.Unique(name), Status: result.Failed, Attempts: []result.Attempt{{
+	c.Record.Add(result.Test{Name: c.Record.Unique(name), Status: result.Failed, Extra: true, Attempts: []result.Attempt{{
 		Status: result.Failed, Cause: result.CauseTest, Message: cmp.Or(message, "failed"), ExitCode: 1,
 		Output: result.CutMiddle(text, maxOutput), Queued: now, Start: now, End: now,
 	}}})

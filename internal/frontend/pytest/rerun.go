@@ -14,7 +14,8 @@ func (c *conversation) chooser() func(nodeID string) bool {
 	broken := slices.DeleteFunc(c.Rerun.Names(), func(name string) bool { return !strings.HasSuffix(name, uncollected) })
 	return func(nodeID string) bool {
 		return c.Rerun.Wants(nodeID) || slices.ContainsFunc(broken, func(name string) bool {
-			return strings.HasPrefix(nodeID, strings.TrimSuffix(name, uncollected)) && c.Rerun.Wants(name)
+			node := strings.TrimSuffix(name, uncollected)
+			return (node == "." || strings.HasPrefix(nodeID, node)) && c.Rerun.Wants(name)
 		})
 	}
 }
