@@ -52,6 +52,9 @@ expires = 2999-01-01
 		wantEachCaseOnce("yes")
 		for _, broken := range []string{"Scan.B", "Plain.B"} {
 			got := s.run("-Dbreak="+broken).Want(t, 1, "Passed: 4", "Failed: 1")
+			if version >= 15 {
+				got.Want(t, 1, "case "+broken+": testdata/cases.cc:18 Expected: ")
+			}
 			if _, failed, _ := strings.Cut(got.Stdout, "Failed Tests (1):"); !strings.Contains(strings.ReplaceAll(failed, "/", "."), broken) {
 				t.Errorf("lit does not blame %s:\n%s", broken, got.Stdout)
 			}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"gpushard/internal/base/console"
 	"gpushard/internal/report/junit"
 )
 
@@ -38,9 +37,8 @@ func casesAsXML(results []byte) []byte {
 			for _, failure := range c.Failures {
 				failures = append(failures, failure.Failure)
 			}
-			if text := strings.Join(failures, "\n"); len(failures) > 0 {
-				firstLine, _, _ := strings.Cut(text, "\n")
-				converted.Outcomes = []junit.Outcome{{Kind: junit.Failure, Message: console.Printable(firstLine), Text: text}}
+			if len(failures) > 0 {
+				converted.Outcomes = []junit.Outcome{{Kind: junit.Failure, Message: failures[0], Text: strings.Join(failures, "\n")}}
 			} else if c.Result == "SKIPPED" {
 				converted.Outcomes = []junit.Outcome{{Kind: junit.Skipped}}
 			}
