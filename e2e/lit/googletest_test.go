@@ -65,6 +65,7 @@ expires = 2999-01-01
 			s.wantEqual(5, strings.Count(shards, "<testcase "))
 			s.wantEqual(1, strings.Count(shards, "<failure "))
 		}
+		s.run("-Dbreak=on two").Want(t, 1, "a case skipped (needs 2 GPUs)", "Failed Tests (1)")
 		// The program gains a case, which moves the failed one to another slice.
 		s.write("tests/bin/CaseTests", "#!/bin/sh\nGTEST_FILTER=-Plain.A exec "+program+" \"$@\"\n")
 		s.write("gpushard.toml", "")

@@ -97,3 +97,10 @@ func TestUnbufferedPythonStillWritesWholeLines(t *testing.T) {
 		}
 	}
 }
+
+func TestASkipInTheMiddleOfALongOutputGetsTheWholePool(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{"a": "sh %top/long"})
+	s.write("long", "seq 5000; case $GPUSHARD_LEASED_GPUS in *,*) exit 1;; esac; echo skipped: needs 2 GPUs; seq 5000\n")
+	s.run().Want(t, 1, "running it again with the whole pool")
+}

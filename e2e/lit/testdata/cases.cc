@@ -1,4 +1,4 @@
-// Each case appends its name and the value of FIX to the file LOG, and fails if BREAK names it.
+// Each case appends its name and the value of FIX to the file LOG, and fails if BREAK names it. One can need two GPUs.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -16,6 +16,10 @@ static void Record() {
   std::ofstream(Variable("LOG"), std::ios::app) << name + "=" + Variable("FIX") + "\n";
   EXPECT_NE(Variable("GPUSHARD_LEASED_GPUS"), "");
   EXPECT_NE(Variable("BREAK"), name);
+  if (Variable("BREAK") == "on two" && name == "Plain.C") {
+    if (Variable("GPUSHARD_LEASED_GPUS").find(',') == std::string::npos) GTEST_SKIP() << "needs 2 GPUs";
+    FAIL();
+  }
 }
 
 TEST(Plain, A) { Record(); }

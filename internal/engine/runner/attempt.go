@@ -75,6 +75,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	stdout, stderr := health.NewScanner(r.patterns), health.NewScanner(r.patterns)
 	var skips, errSkips coverage.Scanner
 	given.Output, given.ErrOutput = io.MultiWriter(output, stdout, &skips), io.MultiWriter(output, stderr, &errSkips)
+	given.Unkept = &errSkips
 	if job.Seat != nil {
 		job.Seat.start(ctx, given)
 	}

@@ -67,6 +67,8 @@ type Attempt struct {
 	// Output must be given what the test prints, to be judged and recorded. ErrOutput takes
 	// stderr when that is a separate stream.
 	Output, ErrOutput io.Writer
+	// Unkept takes output that is to be searched for skips, and left out of the record.
+	Unkept io.Writer
 	// Group names the cases that run when a workaround split the test.
 	Group string
 	// Retry counts the earlier attempts at the same cases.

@@ -57,7 +57,8 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 	attempt.Follow(j.worker.Root(), usage.Launcher)
 	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, worker.ChangesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
 	kept := string(ran.output)
-	if outcome == (proc.Outcome{}) {
+	if outcome == (proc.Outcome{}) && len(kept) > maxPassOutput {
+		_, _ = attempt.Unkept.Write(ran.output)
 		kept = result.CutMiddle(kept, maxPassOutput)
 	}
 	_, _ = attempt.Output.Write([]byte(kept))

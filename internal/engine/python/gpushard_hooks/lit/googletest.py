@@ -6,11 +6,15 @@ import contextlib
 import fnmatch
 import json
 import os
-from typing import Any, Sequence
+import re
+from typing import Any, Iterator, Sequence
 
 import lit.formats
+import lit.util
 
 FILTER = "GTEST_FILTER"
+# A skip's reason follows its place, and ends at googletest's next line, which may be coloured.
+_SKIP = re.compile(r": Skipped\n(.*?)(?=^\[|^\x1b|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def is_googletest(test: Any) -> bool:
@@ -40,6 +44,25 @@ def is_filtered_out(test: Any, case_filter: str | None) -> bool:
         return any(fnmatch.fnmatchcase(test.path_in_suite[-1], p) for p in patterns.split(":"))
 
     return not matches(wanted or "*") or matches(unwanted)
+
+
+@contextlib.contextmanager
+def noting_skips(test: Any) -> Iterator[list[str]]:
+    """Gathers why cases skipped. lit drops a passing program's output, and its JSON may not say."""
+    reasons: list[str] = []
+    execute = lit.util.executeCommand
+
+    def execute_and_note(*args: Any, **options: Any) -> Any:
+        ran = execute(*args, **options)
+        reasons.extend(dict.fromkeys(reason.strip()[:4096] for reason in _SKIP.findall(ran[0])))
+        return ran
+
+    if is_googletest(test):
+        lit.util.executeCommand = execute_and_note
+    try:
+        yield reasons
+    finally:
+        lit.util.executeCommand = execute
 
 
 def take_results(test: Any) -> bytes:

@@ -47,10 +47,11 @@ def run(original: Any, lit_config: Any, request: Any) -> tuple[dict[str, Any], s
         # As under lit's own pool, what a format does to a test or its config reaches no other test.
         test = pickle.loads(pickle.dumps(original, pickle.HIGHEST_PROTOCOL))
         apply_changes(test.config.environment, request)
-        test.setResult(lit.worker._execute(test, lit_config))
+        with googletest.noting_skips(test) as skips:
+            test.setResult(lit.worker._execute(test, lit_config))
         result = test.result
         output, result.output = str(result.output or ""), ""
-        verdict = {"code": result.code.name, "failure": bool(result.code.isFailure)}
+        verdict = {"code": result.code.name, "failure": bool(result.code.isFailure), "skips": skips}
         return verdict, output, pickle.dumps((result, test.requires))
     except (Exception, SystemExit):
         # A config that cannot be pickled, or a format's error under --debug. Either ends lit.
