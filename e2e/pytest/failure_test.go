@@ -176,3 +176,14 @@ def test_3(): pass
 	p.wantStatuses(map[string]result.Status{"test_1": result.Passed, "test_2": result.NotRun, "test_3": result.NotRun, "(pytest)": result.Infrastructure})
 	harness.ReadFile(t, p.path("out.xml"))
 }
+
+func TestASecretThatAConftestLoadsIsHidden(t *testing.T) {
+	p := newProject(t, 8, map[string]string{
+		"conftest.py": "os.environ['HUB_TOKEN'] = 'swordfish'",
+		"test_a.py":   "def test_a(): pytest.fail('refused ' + os.environ['HUB_TOKEN'])",
+	})
+	for flag, code := range map[string]int{"-q": 1, "--stepwise": 2} {
+		p.run(flag).Want(t, code, "refused REDACTED")
+		harness.Run(t, p.dir, p.env, "grep", "-r", "swordfish", "report").Want(t, 1)
+	}
+}

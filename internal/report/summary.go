@@ -73,7 +73,7 @@ func Summarize(run result.Run) Summary {
 
 // storable returns a copy of the run with no secret and no unknown status.
 func storable(run result.Run) result.Run {
-	secrets := secret.ValuesIn(run.Command)
+	secrets := secret.ValuesIn(run.Command).With(run.Secrets)
 	run.Command, run.Rerun = secrets.Args(run.Command), secrets.Args(run.Rerun)
 	run.Tests, run.Quarantined = slices.Clone(run.Tests), slices.Clone(run.Quarantined)
 	for i, test := range run.Tests {

@@ -1,6 +1,10 @@
 package result
 
-import "time"
+import (
+	"time"
+
+	"gpushard/internal/base/secret"
+)
 
 // Run is everything that one front end did on one host.
 type Run struct {
@@ -17,6 +21,8 @@ type Run struct {
 	// GPUMemory is in bytes on the pool's smallest GPU, and 0 when unknown.
 	GPUMemory uint64 `json:"gpu_memory_bytes,omitempty"`
 	Invocation
+	// Secrets are values to hide in the whole report, which a front end learned of while it ran.
+	Secrets secret.Values `json:"-"`
 	// Interrupted marks a run that a signal or a failure limit cut short.
 	Interrupted bool   `json:"interrupted,omitempty"`
 	Tests       []Test `json:"tests"`

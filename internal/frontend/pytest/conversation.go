@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/base/secret"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/engine/worker"
@@ -144,11 +145,21 @@ func (c *conversation) handle(m worker.Message) (err error) {
 		c.started = true
 		c.testing.Add(1)
 		c.running.Go(c.runItems)
+	case m.Kind == "environment":
+		err = c.noteSecrets(m)
 	case m.Kind == "stop":
 		c.stop(errPytestStopped)
 	default:
 		err = fmt.Errorf("pytest sent an unexpected %q message", m.Kind)
 	}
+	return err
+}
+
+// noteSecrets takes the environment as collection has left it, since a conftest may load credentials.
+func (c *conversation) noteSecrets(m worker.Message) error {
+	var env environ.Env
+	err := m.Decode(&env)
+	c.Record.Update(func(run *result.Run) { run.Secrets = run.Secrets.With(secret.ValuesIn(env)) })
 	return err
 }
 

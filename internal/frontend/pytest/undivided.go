@@ -92,6 +92,9 @@ func (c *conversation) announceUndivided() {
 func (c *conversation) awaitExit(attempt runner.Attempt) runner.Verdict {
 	verdict := runner.Verdict{Status: result.Crashed, Message: "pytest ended before its summary"}
 	for m, err := c.channel.Receive(); err == nil; m, err = c.channel.Receive() {
+		if m.Kind == "environment" {
+			_ = c.noteSecrets(m) // the verdict does not depend on it
+		}
 		var end finished
 		if m.Kind != "finished" || m.Decode(&end) != nil {
 			continue

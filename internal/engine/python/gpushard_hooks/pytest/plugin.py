@@ -53,10 +53,22 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     else:
         early_config.add_cleanup(channel.connection.close)
     spread = take_options(early_config, args)
+    if not listing:
+        early_config.pluginmanager.register(_Environment(channel), "gpushard-environment")
     if setup["divided"]:
         early_config.pluginmanager.register(Controller(channel, spread), "gpushard-controller")
     elif not listing:
         early_config.pluginmanager.register(undivided.Recorder(channel), "gpushard-recorder")
+
+
+class _Environment:
+    """Tells gpushard the variables that conftests and modules have set, so that it can hide secret ones."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def pytest_collection_modifyitems(self) -> None:
+        self._channel.send("environment", [f"{name}={value}" for name, value in os.environ.items()])
 
 
 def pytest_configure(config: pytest.Config) -> None:
