@@ -181,3 +181,12 @@ func TestAnUnsupportedTestIsNotHeldToItsNeeds(t *testing.T) {
 		s.run().Want(t, result.ExitOwnFailure, "HIP_VISIBLE_DEVICES")
 	})
 }
+
+func TestAWorkaroundSelectsByFeature(t *testing.T) {
+	t.Parallel()
+	s := newSuite(t, 19, map[string]string{
+		"affected": "test $SAFE_MODE\nREQUIRES: old-driver", "other": "test -z $SAFE_MODE", "lit.cfg": "config.available_features.add('old-driver')",
+	})
+	s.write("gpushard.toml", "[[workaround]]\nname = 'safe'\ntags = ['old-driver']\nenv = { SAFE_MODE = '1' }\nreason = 'it fails'\nexpires = 2999-01-01\n")
+	s.run().Want(t, 0, "applied to 1 test")
+}

@@ -64,7 +64,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		return unstarted(err), nil
 	}
 	defer selection.Close()
-	given.Env, given.Args = selection.Env, selection.Args
+	given.Env, given.Args, given.RanNoCase = selection.Env, selection.Args, selection.Empty
 	if job.JUnit != "" {
 		if err := os.Remove(job.JUnit); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return unstarted(fmt.Errorf("cannot clear the JUnit file: %w", err)), nil

@@ -71,6 +71,8 @@ type Attempt struct {
 	Unkept io.Writer
 	// Group names the cases that run when a workaround split the test.
 	Group string
+	// RanNoCase reports, from the output of an attempt that has ended, whether its group was empty.
+	RanNoCase func(output string) bool
 	// Retry counts the earlier attempts at the same cases.
 	Retry int
 	// BeforeStop is for proc.Command. At a timeout it records what the test's processes were doing.

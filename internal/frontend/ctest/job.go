@@ -125,6 +125,10 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 		command.LeaveRunning, command.Hold, command.Supervisors = true, nil, nil
 	}
 	verdict := j.test.judge(proc.Run(ctx, command), output.Bytes())
+	// WILL_FAIL and the patterns are about the test's cases, and must not judge a group that has none.
+	if o := verdict.Outcome; attempt.Group != "" && o.ExitCode == 0 && o.Signal == 0 && attempt.RanNoCase(output.String()) {
+		verdict = runner.Verdict{Outcome: o, Selected: runner.SelectedNone}
+	}
 	if !j.streams(j.test) {
 		j.outputs[attempt.Group] = output.Bytes()
 	}

@@ -147,7 +147,8 @@ func (c *conversation) setUp(m worker.Message) error {
 		c.Session, c.endPart = c.Part("lit", append([]string{"lit"}, hello.Args...), hello.Dir, hello.Environment)
 	}
 	env := c.PinToPool(hello.Environment.Without(hookVariable, triedVariable, pythonVariable))
-	byDirective := slices.ContainsFunc(c.Settings.Tests, func(rule config.TestRule) bool { return len(rule.Tags)+len(rule.Run) > 0 })
+	byDirective := slices.ContainsFunc(c.Settings.Tests, func(rule config.TestRule) bool { return len(rule.Tags)+len(rule.Run) > 0 }) ||
+		slices.ContainsFunc(c.Settings.Workarounds, func(w config.Workaround) bool { return len(w.Tags) > 0 })
 	return c.channel.Send("setup", struct {
 		worker.Changes
 		Pass       []string `json:"pass"`

@@ -34,7 +34,7 @@ func (c *conversation) perform(ctx context.Context, listed *suite.Test, run func
 	var err error
 	j.worker, err = c.workers.Take(ctx) // now, so that forking costs no time under the lease
 	test := run(runner.Job{
-		Name: c.jobName(own), Env: j.env,
+		Name: c.jobName(own), Tags: own.Features, Env: j.env,
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 			if err == nil && j.worker.Ended() {
 				j.worker.Stop()

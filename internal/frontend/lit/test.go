@@ -31,7 +31,7 @@ type test struct {
 	// Group is the parallelism group, if it has a limit.
 	Group      string `json:"group"`
 	GroupLimit int    `json:"group_limit"`
-	// Features are those that it REQUIRES, and Commands its RUN lines. lit reads them only if a rule selects by them.
+	// Features are those that it REQUIRES, and Commands its RUN lines. lit reads them only if a rule or workaround selects by them.
 	Features []string `json:"features"`
 	Commands []string `json:"commands"`
 	// Seconds is from .lit_test_times.txt, and 0 when unknown.
