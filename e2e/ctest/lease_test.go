@@ -184,6 +184,12 @@ func TestNumbersOfAShardNeverChooseARerun(t *testing.T) {
 	harness.Run(t, p.path("build"), p.env, p.ctest, "--rerun-failed").Want(t, 8, "b (Failed)")
 }
 
+func TestTheCommandToRerunRunsATestWhoseNameLooksLikeASecret(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `sh(Sort/key=int false)`+"\n"+`sh(other true)`)
+	p.run().Want(t, 8)
+	harness.Run(t, p.path("build"), p.env, p.report().Rerun...).Want(t, 8, "1 tests failed out of 1")
+}
+
 func TestTestsThatTakeSeveralProcessorsStillFillThePool(t *testing.T) {
 	p := newProject(t, harness.DebianCtest, `sh(a "touch a; await b" PROCESSORS 4 TIMEOUT 60)`+"\n"+`sh(b "touch b; await a" PROCESSORS 4 TIMEOUT 60)`)
 	p.run("-j8").Want(t, 0)

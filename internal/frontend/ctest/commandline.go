@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gpushard/internal/base/secret"
 	"gpushard/internal/engine/session"
 )
 
@@ -138,7 +139,7 @@ func (l commandLine) narrows() bool {
 }
 
 // rerunCommand returns a command that names the failed tests, and so works on any machine. If they
-// are too many it falls back on a --rerun-failed: ctest's, or with nil the session's.
+// cannot be named it falls back on a --rerun-failed: ctest's, or with nil the session's.
 func rerunCommand(command []string, line commandLine, failed []string) (rerun []string) {
 	const maxPattern = 2000
 	ours := command[:max(len(command)-len(line.with()), 0)]
@@ -154,9 +155,11 @@ func rerunCommand(command []string, line commandLine, failed []string) (rerun []
 		names[i] = regexp.QuoteMeta(name)
 	}
 	pattern := "^(" + strings.Join(names, "|") + ")$"
-	if len(pattern) > maxPattern && !line.selectsByNumber() {
+	// A report masks what looks like a secret, such as Sort/key=int, and ctest passes if -R matches nothing.
+	unfit := len(pattern) > maxPattern || secret.ValuesIn().Args([]string{pattern})[0] != pattern
+	if unfit && !line.selectsByNumber() {
 		return nil
-	} else if len(pattern) > maxPattern {
+	} else if unfit {
 		return append(rerun, line.without("--rerun-failed").with("--rerun-failed")...)
 	}
 	return append(rerun, line.without("--tests-regex", "--tests-information", "-U", "--union", "--rerun-failed").with("-R", pattern)...)
