@@ -195,13 +195,18 @@ var messages = [...]struct {
 	{"out of resource:", signSymptom, fromTriton}, // a kernel needs more than any such GPU has
 }
 
+// How googletest marks the start of a case, and its pass.
+const caseStarts, casePassed = "[ RUN      ] ", "[       OK ] "
+
 // notOfTheGPU marks a line on which a message says nothing of the GPU.
 var notOfTheGPU = [...]string{
 	// The host's memory, which having the GPU alone does not help.
 	"LLVM ERROR: out of memory", "Out of memory: Kill", "java.lang.OutOfMemoryError", "JavaScript heap out of memory",
 	"cc1plus: out of memory", "runtime: out of memory", " by allocator cpu", " by allocator mklcpu",
 	// The names of cases, as googletest and pytest list them.
-	"[ RUN      ] ", "[       OK ] ", "[  SKIPPED ] ", "[  FAILED  ] ", " PASSED ",
+	caseStarts, casePassed, "[  SKIPPED ] ", "[  FAILED  ] ", " PASSED ",
+	// A test's own source, which pytest and FileCheck quote when it fails.
+	"pytest.raises(", "assertRaises", "DID NOT RAISE", "except torch.", `" in str(`, `' in str(`, "// CHECK", "# CHECK", "; CHECK",
 	// What doctor says of errors that are long past.
 	"no lost device or uncorrectable ECC error",
 }

@@ -53,8 +53,15 @@ func CompilePatterns(entries []config.Pattern) (Patterns, error) {
 type Scanner struct {
 	patterns Patterns
 	pending  []byte
-	sign     sign
-	line     string
+	finding
+	// beforeCase is what had been found when googletest started its current case, and nil outside one.
+	beforeCase *finding
+}
+
+// finding is the greatest sign so far, and the first line that showed it.
+type finding struct {
+	sign sign
+	line string
 }
 
 // NewScanner returns a scanner for one stream of one attempt.
@@ -63,9 +70,6 @@ func NewScanner(patterns Patterns) *Scanner { return &Scanner{patterns: patterns
 // Write never fails.
 func (s *Scanner) Write(data []byte) (int, error) {
 	for piece := range slices.Chunk(data, 4*maxLine) {
-		if s.sign == signDevice {
-			break // nothing outranks it
-		}
 		s.pending = append(s.pending, piece...)
 		scanned := bytes.LastIndexByte(s.pending, '\n') + 1
 		kept := scanned
@@ -90,7 +94,25 @@ func Classify(streams ...*Scanner) (cause result.Cause, line string) {
 	return causes[greatest], line
 }
 
+// scan forgets what googletest's passing cases print, since they may provoke an error on purpose.
 func (s *Scanner) scan(text []byte) {
+	for len(text) > 0 {
+		end := len(text)
+		if next := bytes.Index(text[1:], []byte(caseStarts)); next >= 0 {
+			end = next + 1
+		}
+		part := text[:end]
+		if text = text[end:]; bytes.HasPrefix(part, []byte(caseStarts)) {
+			s.beforeCase = new(s.finding)
+		}
+		if at := bytes.Index(part, []byte(casePassed)); at >= 0 && s.beforeCase != nil {
+			s.finding, s.beforeCase, part = *s.beforeCase, nil, part[at:]
+		}
+		s.scanLines(part)
+	}
+}
+
+func (s *Scanner) scanLines(text []byte) {
 	if len(s.patterns) > 0 {
 		for line := range bytes.Lines(text) {
 			if line = bytes.TrimRight(line, "\r\n"); !s.matchPatterns(line) {
