@@ -50,3 +50,12 @@ set_tests_properties(Skips PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
 	p.env = p.env.With("GPUSHARD_SETTINGS", p.path("gpushard.toml"))
 	p.wantAsPlain("build").Want(t, 8, "2 tests failed out of 5")
 }
+
+func TestACaseThatCrashesAndThenSkipsFailsItsProgram(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, "add_test(all sh ../program)\n")
+	p.buildCases()
+	p.write("program", `test -e again || { touch again; printf '[ RUN      ] A.Skips\nGPU Hang\n'; exit 1; }
+echo '[       OK ] A.Other (0 ms)'; exec ../cases --gtest_filter=A.Skips
+`)
+	p.run().Want(t, 8, "since its retry skipped")
+}

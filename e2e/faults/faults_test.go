@@ -87,6 +87,13 @@ var faults = map[string]func(*scene){
 		s.wantNoPass(s.start("trap 'exit 0' INT TERM; hang").signal(syscall.SIGTERM).wantRed())
 		s.wantNothingLeft()
 	},
+	"skip after a fault": func(s *scene) {
+		if s.skip == "" {
+			s.Skip("its tests cannot skip")
+		}
+		s.wantNoPass(s.start("test -e again || { touch again; echo 'GPU Hang'; exit 1; }; " + s.skip).wantRed())
+		s.want(strings.Contains(s.printed(), "since its retry skipped"), "the reason was not given")
+	},
 	"printed secret": func(s *scene) {
 		secrets := []string{"ghp_" + strings.Repeat("a1B2", 9), "correct-horse-battery"}
 		s.write("token", secrets[0])

@@ -19,6 +19,8 @@ type frontEnd struct {
 	thenFail func(s *scene) []string
 	// junit is the shell word for the file from which the test's own cases are read, if there is one.
 	junit string
+	// skip is the shell text with which the test skips itself, if it can.
+	skip string
 	// unsupervised means that no helper process stands between the front end and its test.
 	unsupervised bool
 	// killsWrapper means that the tool kills what holds the lease for its test, and does not wait for it to end.
@@ -33,11 +35,13 @@ func frontEnds(t *testing.T) []frontEnd {
 		runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, execFrontEnd, sweepFrontEnd, benchFrontEnd,
 		// A server runs one command at a time, so two share Bazel's faults. The long waits come first,
 		// while the other front ends have the CPU.
-		bazelFrontEnd(t, "unkillable test and a timeout", "failure after a pass", "XML past the limit", "torn XML", "printed secret", "named lock"),
+		bazelFrontEnd(t, "unkillable test and a timeout", "failure after a pass", "XML past the limit", "torn XML", "skip after a fault", "printed secret", "named lock"),
 		bazelFrontEnd(t, "unkillable test and a signal", "stalled reader and a signal", "exit 0 on a signal", "closed pipe",
 			"refused start", "folder in use", "torn quarantine file"),
 	}
 }
+
+const skipItsCase = `echo '<testsuite><testcase name="a"><skipped/></testcase></testsuite>' >`
 
 var runFrontEnd = frontEnd{
 	name:    "run",
@@ -45,7 +49,7 @@ var runFrontEnd = frontEnd{
 	thenFail: func(*scene) []string {
 		return []string{"gpushard", "run", "--junit=cases.xml", "--", "sh", "-c", `echo '<testsuite><testcase name="a"/></testsuite>' >cases.xml; exit 3`}
 	},
-	junit: "cases.xml", unsupervised: true,
+	junit: "cases.xml", skip: skipItsCase + "cases.xml", unsupervised: true,
 }
 
 var litFrontEnd = frontEnd{
@@ -65,6 +69,7 @@ func litSuite(s *scene) (lit string) {
 var pytestFrontEnd = frontEnd{
 	name:    "pytest",
 	command: pytestCommand,
+	skip:    "exit 77",
 	thenFail: func(s *scene) []string {
 		s.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 3\n")
 		return pytestCommand(s)
@@ -73,18 +78,20 @@ var pytestFrontEnd = frontEnd{
 
 func pytestCommand(s *scene) []string {
 	s.env = s.env.With("PATH", filepath.Dir(harness.Pytest(s, 8))+":"+s.env.Get("PATH"))
-	s.write("test_a.py", fmt.Sprintf("import subprocess\ndef test_a():\n    subprocess.run(%q, check=True)\n", s.script))
+	s.write("test_a.py", fmt.Sprintf("import pytest, subprocess\ndef test_a():\n    code = subprocess.call(%q)\n"+
+		"    if code == 77: pytest.skip('not here')\n    assert code == 0\n", s.script))
 	return []string{"gpushard", "pytest", "test_a.py"}
 }
 
 var ctestFrontEnd = frontEnd{
 	name:     "ctest",
+	skip:     "echo not here",
 	command:  func(s *scene) []string { return ctestCommand(s, "") },
 	thenFail: func(s *scene) []string { return ctestCommand(s, "add_test(b no-such-program)") },
 }
 
 func ctestCommand(s *scene, moreTests string) []string {
-	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\n%s\n", s.script, moreTests))
+	s.write("CTestTestfile.cmake", fmt.Sprintf("add_test(a %q)\nset_tests_properties(a PROPERTIES SKIP_REGULAR_EXPRESSION \"not here\")\n%s\n", s.script, moreTests))
 	return []string{"gpushard", "ctest", "--ctest", harness.Ctest(s, harness.DebianCtest), "--verbose"}
 }
 
@@ -97,7 +104,7 @@ var execFrontEnd = frontEnd{
 	thenFail: func(s *scene) []string {
 		return []string{"gpushard", "exec", "--", "sh", "-c", `gpushard run -- "$0" && exit 3`, s.script}
 	},
-	junit: "cases.xml",
+	junit: "cases.xml", skip: skipItsCase + "cases.xml",
 }
 
 var sweepFrontEnd = frontEnd{
@@ -137,6 +144,7 @@ func bazelFrontEnd(t *testing.T, faults ...string) frontEnd {
 		command:      func(s *scene) []string { return command(s, ":a") },
 		thenFail:     func(s *scene) []string { return command(s, ":a", ":broken") },
 		junit:        "$XML_OUTPUT_FILE",
+		skip:         skipItsCase + "$XML_OUTPUT_FILE",
 		killsWrapper: true,
 		only:         faults,
 	}

@@ -38,3 +38,21 @@ func TestAStaleNeedForThePoolCannotFailATest(t *testing.T) {
 	p.run("gpushard", "quarantine", "add", "1").Want(t, 0)
 	p.run("litshim", "s").Want(t, 0)
 }
+
+func TestATestCrowdedByOneOnASpareCoreIsRetried(t *testing.T) {
+	t.Parallel()
+	p := newLitProject(t, map[string]string{
+		"cpu": "RUN: " + meet("cpu", "gpu"),
+		"gpu": "RUN: " + meet("gpu", "cpu") + "; " + untilSampled + "; if rm $TOP/meet; then echo HIP out of memory; false; fi",
+	}).onHost()
+	p.run("litshim", "s").Want(t, 0)
+	p.write(map[string]string{"meet": ""})
+	p.run("litshim", "s").Want(t, 0, "retrying alone")
+}
+
+func TestLitFailsATestThatIsUnsupportedOnItsRetry(t *testing.T) {
+	t.Parallel()
+	p := newLitProject(t, map[string]string{"a": "RUN: cp $TOP/unsupported %s; echo 'GPU Hang'; false"})
+	p.write(map[string]string{"unsupported": "REQUIRES: gpu\nRUN: true\n"})
+	p.run("litshim", "s").Want(t, 1, "since its retry skipped")
+}

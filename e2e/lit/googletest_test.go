@@ -53,7 +53,7 @@ expires = 2999-01-01
 		for _, broken := range []string{"Scan.B", "Plain.B"} {
 			got := s.run("-Dbreak="+broken).Want(t, 1, "Passed: 4", "Failed: 1")
 			if version >= 15 {
-				got.Want(t, 1, "case "+broken+": testdata/cases.cc:18 Expected: ")
+				got.Want(t, 1, "case "+broken+": testdata/cases.cc:19 Expected: ")
 			}
 			if _, failed, _ := strings.Cut(got.Stdout, "Failed Tests (1):"); !strings.Contains(strings.ReplaceAll(failed, "/", "."), broken) {
 				t.Errorf("lit does not blame %s:\n%s", broken, got.Stdout)
@@ -66,6 +66,7 @@ expires = 2999-01-01
 			s.wantEqual(1, strings.Count(shards, "<failure "))
 		}
 		s.run("-Dbreak=on two").Want(t, 1, "a case skipped (needs 2 GPUs)", "Failed Tests (1)")
+		s.run("--gpu-no-learn", "-Dbreak=then skip").Want(t, 1, "since its retry skipped")
 		// The program gains a case, which moves the failed one to another slice.
 		s.write("tests/bin/CaseTests", "#!/bin/sh\nGTEST_FILTER=-Plain.A exec "+program+" \"$@\"\n")
 		s.write("gpushard.toml", "")

@@ -94,6 +94,8 @@ type Attempt struct {
 	// ToolRetried marks a pass that took a retry by the test's own tool, Final a failure that no
 	// retry may overturn, and EmptyGroup a group that the tool found no case in.
 	ToolRetried, Final, EmptyGroup bool `json:"-"`
+	// FailedAsExpected marks a Skipped attempt that did run.
+	FailedAsExpected bool `json:"-"`
 	// Detail is the front end's own, for telling its tool the result.
 	Detail any `json:"-"`
 }

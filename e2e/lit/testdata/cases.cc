@@ -1,8 +1,9 @@
-// Each case appends its name and the value of FIX to the file LOG, and fails if BREAK names it. One can need two GPUs.
+// Each case appends its name and FIX to the file LOG, and fails if BREAK names it. One can need two GPUs, or crash and then skip.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <string>
 
 static std::string Variable(const char* name) {
@@ -19,6 +20,12 @@ static void Record() {
   if (Variable("BREAK") == "on two" && name == "Plain.C") {
     if (Variable("GPUSHARD_LEASED_GPUS").find(',') == std::string::npos) GTEST_SKIP() << "needs 2 GPUs";
     FAIL();
+  }
+  if (Variable("BREAK") == "then skip" && name == "Plain.C") {
+    if (std::ifstream(Variable("LOG") + ".crashed")) GTEST_SKIP();
+    std::ofstream(Variable("LOG") + ".crashed") << name;
+    std::cerr << "GPU Hang\n";
+    std::abort();
   }
 }
 

@@ -90,7 +90,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	hang.appendTo(output)
 	secrets := secret.ValuesIn(given.Env, given.Args)
 	record.Output, record.Secrets = output.String(), secrets
-	record.Metric, record.Detail, record.Final = verdict.Metric, verdict.Detail, verdict.Final
+	record.Metric, record.Detail, record.Final, record.FailedAsExpected = verdict.Metric, verdict.Detail, verdict.Final, verdict.FailedAsExpected
 	unread := errors.Join(selection.TakeJUnit(job.JUnit), attachCases(job, verdict, &record))
 	if len(given.Devices) > 0 {
 		skips.Add(verdict.Skips...)
@@ -123,8 +123,8 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		if unusual := r.unusualTimeout(job, c, record, given); unusual != "" && line == "" {
 			cause, line = result.CauseDevice, unusual
 		}
-		if cause == result.CauseCrowding && !c.shared() && !r.outer.shared {
-			cause = result.CauseTest // it had the GPU to itself
+		if cause == result.CauseCrowding && r.hadGPUAlone(job, c) {
+			cause = result.CauseTest
 		}
 		examining, cancel := untilStopped(ctx, job)
 		defer cancel()

@@ -51,6 +51,13 @@ func (c claim) asTold(deviceMemory uint64) claim {
 	return told
 }
 
+// hadGPUAlone reports whether no other test can have used an attempt's GPUs. In a run that learns,
+// even a GPU with one slot has tests on spare cores, which may use it after all.
+func (r *Runner) hadGPUAlone(job Job, c claim) bool {
+	besideSpares := r.meter != nil && r.pool.Host.Simulated == "" && job.Seat == nil && !c.request.Alone && r.settings.MaxJobs == 0
+	return !c.shared() && !r.outer.shared && !besideSpares
+}
+
 // GPUMemory returns what tests can have of the pool's smallest GPU, or 0 if that is unknown.
 func (r *Runner) GPUMemory() uint64 {
 	if len(r.pool.Devices) == 0 {

@@ -54,6 +54,7 @@ func (r *Runner) Run(ctx context.Context, job Job) result.Test {
 			r.Announce(job.Name, group)
 		}
 		attempts = append(attempts, r.runCovered(ctx, job, c, group)...)
+		r.upholdFailure(job, attempts)
 		if last := attempts[len(attempts)-1].Status; last == result.NotRun || last == result.Infrastructure {
 			break
 		}
@@ -96,12 +97,13 @@ func conclude(test result.Test, attempts []result.Attempt) result.Test {
 	case result.Infrastructure, result.NotRun:
 		test.Message = deciding.Message
 	case result.Passed, result.Skipped:
+		passed := slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status == result.Passed })
 		switch retried := slices.IndexFunc(attempts, func(a result.Attempt) bool { return a.ToolRetried }); {
 		case retried >= 0:
 			test.Status, test.Message = result.Flaky, attempts[retried].Message
-		case slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }):
+		case (passed || deciding.FailedAsExpected) && slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status.IsFailure() }):
 			test.Status = result.Flaky
-		case slices.ContainsFunc(attempts, func(a result.Attempt) bool { return a.Status == result.Passed }):
+		case passed:
 			test.Status = result.Passed
 		default:
 			test.Message = deciding.Message

@@ -34,6 +34,8 @@ type Verdict struct {
 	// Final marks a failure that judges the results, such as a slow benchmark. It is not retried,
 	// and puts no GPU under suspicion.
 	Final bool
+	// FailedAsExpected marks a Skipped test that did run, such as one that pytest expects to fail.
+	FailedAsExpected bool
 	// Cases is JUnit XML for the test's cases. When it is nil, Job.JUnit is read.
 	Cases []byte
 	// Skips are the reasons why cases skipped, from a tool that gives no Cases.

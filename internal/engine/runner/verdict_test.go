@@ -35,6 +35,8 @@ func TestTheRunnerAloneConcludes(t *testing.T) {
 		"a pass on retry":           {verdicts: verdicts{{Outcome: exit(3)}, {}}, status: result.Flaky},
 		"two failures":              {verdicts: verdicts{{Outcome: exit(3)}, {Outcome: exit(4)}}, status: result.Failed, message: "exited with code 4", code: 4},
 		"the tool's own skip":       {verdicts: verdicts{{Outcome: exit(77), Status: result.Skipped, Message: "code 77"}}, status: result.Skipped, message: "code 77", code: 77},
+		"a skip on retry":           {verdicts: verdicts{{Outcome: exit(3)}, {Status: result.Skipped}}, status: result.Failed, message: "the failure stands, since its retry skipped: exited with code 3", code: 1},
+		"an xfail on retry":         {verdicts: verdicts{{Outcome: exit(3)}, {Status: result.Skipped, FailedAsExpected: true}}, status: result.Flaky},
 		"the tool's own retry":      {verdicts: verdicts{{Status: result.Flaky}}, status: result.Flaky},
 		"a final failure at exit 0": {verdicts: verdicts{{Status: result.Failed, Message: "slow", Final: true}}, status: result.Failed, message: "slow", code: 1},
 		"a test that cannot start":  {verdicts: verdicts{{Outcome: proc.Outcome{Err: errors.New("no pipe")}}}, status: result.Infrastructure, message: "no pipe", code: 125},

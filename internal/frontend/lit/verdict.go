@@ -80,7 +80,7 @@ func resultMessage(test result.Test) (body map[string]any, blobs [][]byte) {
 	switch {
 	case test.Status == result.Flaky && decidingRun.Code == "PASS":
 		body["code"] = "FLAKYPASS"
-	case len(decidingRun.state) > 0:
+	case len(decidingRun.state) > 0 && (decidingRun.Failure || !test.Status.IsFailure()):
 	case test.Status == result.Skipped:
 		body["code"], output = "SKIPPED", []byte(test.Message)
 	default:

@@ -143,6 +143,7 @@ func (r *resident) finished(index int, e execution, events, text []byte) executi
 	}
 	r.ran, r.last, r.contextWasSound = r.ran+1, index, e.ContextIsSound
 	e.events, e.verdict = events, runner.Verdict{Status: e.Status, Message: e.Message}
+	e.verdict.FailedAsExpected = r.items[index].Xfail && len(e.Xfails) > 0
 	e.out, e.errOut = r.logs.take()
 	if e.Exit != nil && !e.Status.IsFailure() {
 		e.verdict.Status, e.verdict.Message = result.Skipped, fmt.Sprintf("the item ended the run: %v", e.Exit["reason"])
