@@ -63,6 +63,16 @@ func TestReadsNumberAndUnit(t *testing.T) {
 		{`mean (\S+)`, "mean 5 min 3 max: 9", "5"},
 		{`rate (\S+)`, "rate 1.8 TMACs", "1.8 TMACs"},
 		{`rate (\S+)`, "rate 1.8 PASSED", "1.8"},
+		{`rate (\S+)`, "rate 1.2 GB/ms", "1.2 GB/ms"},
+		{`rate (\S+)`, "rate 12 queries/min", "12 queries/min"},
+		{`rate (\S+)`, "rate 90 fps", "90 /s"},
+		{`used (\S+)`, "used 3 MB/op", "3 MB/op"},
+		{`used (\S+)`, "used 2 gb", "2 gb"},
+		{`used (\S+)`, "used 900 mJ", "900 mJ"},
+		{`took (\S+)`, "took 2 Seconds", "2 s"},
+		{`took (\S+)`, "took 2 src/a.cc", "2"},
+		{`([\d.]+) ms`, "threads:16:128.5 ms", "128.5 ms"},
+		{`:([\d.]+) ms`, "gpu 0:12.5 ms", "12.5 ms"},
 		{`speedup (\S+)x`, "speedup 2.5x", "2.5"},
 		{`(?P<name>\S+) +(\S+ us)`, "k 12 us", "12 us"},
 		{`(?P<name>\S+) .* us`, "BM_gemm/128 12 us", "12 us"},
@@ -97,9 +107,14 @@ func TestRefusesWhatIsNotOneFiniteNumber(t *testing.T) {
 			t.Errorf("%q = %v, %v; want an error with %q", output, got, err, want)
 		}
 	}
-	for _, output := range []string{"t 1,5 ms", "t -1 ms", "real 1m30 ms"} {
+	for _, output := range []string{"t 1,5 ms", "t -1 ms", "real 1m30 ms", "real 1m 30 ms", "real 1:30 ms"} {
 		if got, err := scan(t, `(\d+) ms`, output); err == nil {
 			t.Errorf("%q = %v from its last digits alone", output, got)
+		}
+	}
+	for _, output := range []string{"t 1:58.05", "t 1:02:05", "t 1 min 55 s"} {
+		if got, err := scan(t, `t ([\d.]+)`, output); err == nil {
+			t.Errorf("%q = %v from its first part alone", output, got)
 		}
 	}
 	if _, err := metric.Compile("("); err == nil {

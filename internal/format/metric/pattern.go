@@ -27,7 +27,11 @@ var (
 	digitsBefore  = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
 	commasBefore  = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
 	signBefore    = lazyRegexp(`(?:^|[\s=:(])(-)$`)
-	minutesBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+[hm])+)$`)
+	minutesBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+ ?(?:h|m|min) ?)+)$`)
+	clockBefore   = lazyRegexp(`(?:^|[^\w.:])((?:\d+:)+)$`)
+	clockSeconds  = lazyRegexp(`^[0-5]\d(?:\D|$)`)
+	// A time in parts, such as "1:30" or "1 min 30 s". No one part can stand for it.
+	timeInParts = lazyRegexp(`^\d+(?:(?::[0-5]\d)+(?:\D|$)| ?(?:h|m|min) \d[\d.]* ?(?:m|min|s|sec)\b)`)
 	// In "128,0.5" the comma can only part two fields.
 	ownFraction = lazyRegexp(`^(?:\d{1,2}|\d{4,})\.`)
 )
@@ -132,6 +136,10 @@ func (p *Pattern) read(line string, match []int, start int, captured string) (Va
 		return Value{}, fmt.Errorf("%.80q, which is not one number; put only the number in its group", captured)
 	}
 
+	if timeInParts().MatchString(text) && !strings.Contains(p.String(), "):") {
+		return Value{}, fmt.Errorf("part of the time in %.80q; print it as one number", text)
+	}
+
 	unit, stuck := unitAfter(text[len(digits):])
 	if stuck != "" && !strings.Contains(p.String(), ")"+stuck) {
 		return Value{}, fmt.Errorf("%.80q, and %.40q is not a known unit; if it means nothing, write it in the pattern after the group", digits+stuck, stuck)
@@ -168,6 +176,9 @@ func numberStart(line string, start int, open bool) int {
 	if open {
 		if !ownFraction().MatchString(line[start:]) {
 			takeIn(commasBefore())
+		}
+		if clockSeconds().MatchString(line[start:]) {
+			takeIn(clockBefore())
 		}
 		takeIn(minutesBefore()) // so that 1m30s is refused, and not read as 30s
 		takeIn(signBefore())

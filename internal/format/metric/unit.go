@@ -15,8 +15,9 @@ var (
 		"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40, "Pi": 1 << 50,
 	}
 	otherPrefixSpellings = map[string]string{"K": "k", "ki": "Ki"}
-	// Words that give a number its scale, such as "min", "TMACs" or "GUPS", and that are not converted.
-	unconverted = lazyRegexp(`^(?:min|mins|minutes?|h|hours?|[kKMGTPE]i?[A-Z][A-Za-z]+[sS])$`)
+	// Words that give a number its scale, such as "min", "TMACs", "gb" or "mJ", and that are not converted.
+	unconverted = lazyRegexp(`^(?:min|mins|minutes?|h|hours?|[kKMGTPE]i?[A-Z][A-Za-z]+[sS]|(?i:[kmgt]i?b)|[umkM]?[JW])$`)
+	perTime     = lazyRegexp(`/(?:[num\x{b5}\x{3bc}]?s|min|minute|h|hour)$`)
 	// What follows such a word when it names the next number, as in "mean 5 min 3".
 	labelsNext = lazyRegexp(`^:?\s*\d[\d.]*(?:[\s,;]|$)`)
 )
@@ -26,8 +27,8 @@ type unit struct{ prefix, base string }
 
 func (u unit) String() string { return u.prefix + u.base }
 
-// IsRate reports whether a unit is an amount in each second.
-func IsRate(unit string) bool { return strings.HasSuffix(unit, "/s") }
+// IsRate reports whether a unit is an amount in each second, or in another span of time.
+func IsRate(unit string) bool { return perTime().MatchString(unit) }
 
 // parseUnit reads a word such as "µs", "ns/op", "GiB/s", "TFlops" or "k".
 func parseUnit(word string) (unit, bool) {
@@ -65,6 +66,9 @@ func parseUnit(word string) (unit, bool) {
 }
 
 func timePrefix(word string) (string, bool) {
+	if len(word) > len("ms") { // "Seconds" is a time, but "Ms" and "S" are not
+		word = strings.ToLower(word)
+	}
 	switch word {
 	case "ns", "nsec", "nsecs", "nanosecond", "nanoseconds":
 		return "n", true
@@ -87,7 +91,7 @@ func baseNamed(word string) (string, bool) {
 		return "B/s", true
 	case "bps":
 		return "bit/s", true
-	case "OPS", "OPs", "Ops", "ops":
+	case "OPS", "OPs", "Ops", "ops", "FPS", "fps", "QPS", "qps":
 		return "/s", true
 	}
 	switch strings.ToLower(word) {
@@ -118,7 +122,7 @@ func unitAfter(text string) (name, stuck string) {
 		return "", word
 	case !touches && strings.HasPrefix(rest, "="): // the next field's name, as in "time=5 s=2"
 		return "", ""
-	case !known && unconverted().MatchString(word) && !labelsNext().MatchString(rest):
+	case !known && isUnconverted(word) && !labelsNext().MatchString(rest):
 		return word, ""
 	case !known:
 		return "", ""
@@ -132,6 +136,13 @@ func unitAfter(text string) (name, stuck string) {
 		}
 	}
 	return found.String(), ""
+}
+
+// isUnconverted also takes in a rate such as "ops/ms", and a unit for each of something, such as "MB/op".
+func isUnconverted(word string) bool {
+	amount, _, _ := strings.Cut(word, "/")
+	_, known := parseUnit(amount)
+	return known || IsRate(word) || unconverted().MatchString(amount)
 }
 
 func startsWithUnit(text string) bool {
