@@ -20,6 +20,8 @@ func TestWants(t *testing.T) {
 			"only one GPU detected", "multi-GPU not supported", "requires multiple CUDA devices", "needs 2+ GPUs",
 			"condition: torch.cuda.device_count() < 2", "len(jax.devices()) < 4", "world_size must be 4", "needs 8 MI300X GPUs",
 			"Skipping because devices < 2", "requires more than one GPU", "num_gpus=1", "needs 4x gfx942 cards", "No peer access",
+			"Need at least 2 CUDA-capable devices", "requires 2 Hopper GPUs", "Need at least 4 NVLink connected GPUs", "needs dual GPUs",
+			"Test requires at least 2 TPU or GPU devices", "GPUs found: 1, need 2", "Test requires a 2x2 mesh",
 		},
 		result.Memory: {
 			"Insufficient cuda:0 memory", "Not enough GPU memory", "CUDA out of memory", "skipped due to OOM",
@@ -29,7 +31,7 @@ func TestWants(t *testing.T) {
 			"", "Only works on GPU with capability >= sm90", "Not supported on ROCm", "Test requires GPU or TPU",
 			"Test runs only on TPU with at least 2 devices", "Shared memory size limit exceeded", "needs a gfx942 GPU",
 			"pinned_host memory kind not supported", "requires at least 2 processes", "fp8 is not supported on this device",
-			"needs a compute capability 8.9 device",
+			"needs a compute capability 8.9 device", "needs CUDA 12 on NVIDIA GPUs",
 		},
 	} {
 		for _, reason := range reasons {
@@ -51,6 +53,12 @@ func TestFind(t *testing.T) {
 	}{
 		"googletest's output": {
 			output: noise + "[ RUN      ] A.B\na.cc:3: Skipped\nneeds 2 GPUs\n[  SKIPPED ] A.B (0 ms)\n" + noise, want: devices("", "needs 2 GPUs"),
+		},
+		"a reason of several lines": {
+			output: "a.cc:3: Skipped\nCannot run AllReduce:\nneeds 2 GPUs\n[  SKIPPED ] A.B (0 ms)\n" + noise, want: devices("", "needs 2 GPUs"),
+		},
+		"Catch2's output": {
+			output: "a.cc:3: SKIPPED:\nexplicitly with message:\n  needs 2 GPUs\n\n" + noise, want: devices("", "needs 2 GPUs"),
 		},
 		"absltest's output":    {output: "[  SKIPPED ] A.test_b - needs 2 GPUs\n", want: devices("", "needs 2 GPUs")},
 		"a script's last line": {output: "SKIP: needs 2 GPUs", want: devices("", "SKIP: needs 2 GPUs")},

@@ -13,7 +13,7 @@ import (
 // The patterns err towards a match: a wrong one costs a second run, and a missed one a false pass.
 const (
 	device  = `(?:gpu|device|accelerator|card|rank|replica|partition)`
-	several = `(?:[2-9]|[1-9]\d+|two|three|four|five|six|seven|eight|sixteen|multiple|several|more|many|both|second|another|pair of|number of)`
+	several = `(?:[2-9]|[1-9]\d+|two|three|four|five|six|seven|eight|sixteen|multiple|several|more|many|both|second|another|dual|pair of|number of)`
 	// kind allows for words such as "global" or "AMD" between a number and what it counts.
 	kind     = `(?:(?:or more|local|global|visible|available|physical|distinct|different|identical|addressable|cuda|hip|rocm|amd|nvidia|gpu|[a-z]+\d+[a-z]*) )*`
 	tooFew   = `(?:not enough|n't enough|(?:not|n't) have enough|too few|insufficient|fewer|(?:>|more than|greater than) ?(?:1|one)|(?:only|just|found|got|have|has|with) (?:1|one)|single)`
@@ -24,6 +24,9 @@ const (
 var (
 	wantsDevices = pattern(
 		`(?:^|[^\w.])(?:`+several+`|`+tooFew+`)(?:\+|x)?[ -]?`+kind+device+`s?\b`,
+		`\b(?:at least|needs?|requires?|minimum of) `+several+`\+? (?:\S+ ){1,3}`+device+`s\b`, // "needs 2 NVLink-connected GPUs"
+		`\b`+device+`s\b.{0,20}\b(?:needs?|requires?|required|at least):? `+several+`\b`,       // "GPUs found: 1, need 2"
+		`\b\d+ ?x ?\d+ (?:device )?mesh\b`,
 		`\bmulti[ -]?`+device, `\bm ?gpu only\b`, `\bpeer (?:to peer|access)\b|\bp2p\b`,
 		`\b(?:`+device+` ?`+quantity+`|(?:n|`+quantity+`)(?: of)? ?`+device+`s|world ?size)\b`,
 		`\b`+device+`s(?:\(\))?\)? ?(?:<|>|!=|(?:is |are )?(?:greater|less|fewer) than)`,
@@ -35,7 +38,8 @@ var (
 		`\b`+memory+` (?:is )?(?:too|insufficient|not enough|not sufficient|limit)`,
 	)
 	// beyondAnyLease is what no number of GPUs gives more of.
-	beyondAnyLease = pattern(`\b(?:shared|host|system|cpu) ` + memory + `\b|\btpus?\b`)
+	beyondAnyLease = pattern(`\b(?:shared|host|system|cpu) ` + memory + `\b`)
+	namesTPU       = pattern(`\btpus?\b`)
 )
 
 func pattern(alternatives ...string) func() *regexp.Regexp {
@@ -46,7 +50,7 @@ func pattern(alternatives ...string) func() *regexp.Regexp {
 func Wants(reason string) result.Resource {
 	text := strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(reason, "_", " "))), " ")
 	switch {
-	case beyondAnyLease().MatchString(text) && !strings.Contains(text, "gpus"):
+	case beyondAnyLease().MatchString(text) && !strings.Contains(text, "gpus"), namesTPU().MatchString(text) && !strings.Contains(text, "gpu"):
 		return ""
 	case wantsMemory().MatchString(text):
 		return result.Memory

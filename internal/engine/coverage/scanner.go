@@ -14,6 +14,8 @@ const (
 	// maxLine is how much of a line or a reason is read, and maxReason how much of it is kept.
 	maxLine   = 4 << 10
 	maxReason = 240
+	// maxReasonLines is how many lines of a reason are read from a test's output.
+	maxReasonLines = 5
 	// maxShortfalls is how many different reasons an attempt's record holds.
 	maxShortfalls = 20
 )
@@ -21,15 +23,16 @@ const (
 // Scanner is an io.Writer that finds skips in one stream of a test's output, in bounded memory.
 type Scanner struct {
 	line []byte
-	// reasonFollows is set after googletest's "FILE:LINE: Skipped", which has its reason on the next line.
-	reasonFollows bool
-	found         shortfalls
+	// reasonLines is how many more lines may hold a reason. googletest's "FILE:LINE: Skipped" and
+	// Catch2's "FILE:LINE: SKIPPED:" have theirs below them, up to a blank line or the next case.
+	reasonLines int
+	found       shortfalls
 }
 
 // Write never fails.
 func (s *Scanner) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
-		if len(s.line) == 0 && !s.reasonFollows && !mentionsSkip(rest) {
+		if len(s.line) == 0 && s.reasonLines == 0 && !mentionsSkip(rest) {
 			rest = rest[bytes.LastIndexByte(rest, '\n')+1:] // most output is passed over whole
 		}
 		part, after, ended := bytes.Cut(rest, []byte("\n"))
@@ -54,12 +57,19 @@ func mentionsSkip(text []byte) bool {
 
 func (s *Scanner) endLine() {
 	line := bytes.TrimSpace(s.line)
-	if s.reasonFollows {
+	if len(line) == 0 || bytes.HasPrefix(line, []byte("[  ")) {
+		s.reasonLines = 0
+	}
+	if s.reasonLines > 0 {
+		s.reasonLines--
 		s.found.add("", string(line))
 	} else if mentionsSkip(line) {
 		s.found.add("", reasonIn(string(line)))
 	}
-	s.line, s.reasonFollows = s.line[:0], bytes.HasSuffix(line, []byte(": Skipped"))
+	if bytes.HasSuffix(line, []byte(": Skipped")) || bytes.HasSuffix(line, []byte(": SKIPPED:")) {
+		s.reasonLines = maxReasonLines
+	}
+	s.line = s.line[:0]
 }
 
 // reasonIn leaves out the name of the case, which may speak of several GPUs whatever it skipped for.
