@@ -225,11 +225,13 @@ func TestPrecompiledHeaderIsNamedAndBothFixesWork(t *testing.T) {
 
 func TestFailedCompileIsNotUpToDate(t *testing.T) {
 	t.Parallel()
-	c := newCI(t, newCcache)
-	c.freshContainer()
-	harness.WriteFiles(t, c.dir, map[string]string{"a.c": "not C\n"})
-	if run := c.gpushard("exec", "--", "ninja", "-C", "build").Want(t, 1); strings.Contains(run.Stderr, "up to date") {
-		t.Error(run.Stderr)
+	for _, launcher := range []string{newCcache, sccache, ""} {
+		c := newCI(t, launcher)
+		c.freshContainer()
+		harness.WriteFiles(t, c.dir, map[string]string{"a.c": "not C\n"})
+		if run := c.gpushard("exec", "--", "ninja", "-C", "build").Want(t, 1); strings.Contains(run.Stderr, "up to date") {
+			t.Errorf("with the launcher %q: %s", launcher, run.Stderr)
+		}
 	}
 }
 

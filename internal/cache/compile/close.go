@@ -27,7 +27,8 @@ type Outcome struct {
 
 // Close ends the run, explains its misses, and keeps its fingerprint in the report folder, on this
 // host and in the cache. With ctx done it only cleans up. Nothing in it can fail a build.
-func (r *Run) Close(ctx context.Context) Outcome {
+// A command that failed is never called up to date, since ninja does not log a compile that fails.
+func (r *Run) Close(ctx context.Context, failed bool) Outcome {
 	defer func() { _ = os.RemoveAll(r.scratch) }()
 	r.stopWatching()
 	if ctx.Err() != nil {
@@ -73,7 +74,7 @@ func (r *Run) Close(ctx context.Context) Outcome {
 			stored = nil
 		}
 	} else if explanation = countOnly(in.results); explanation.Spawns == 0 {
-		if explanation.UpToDate = readAll && r.ranNinjaIn(named) && !r.ranCcache(); !explanation.UpToDate {
+		if explanation.UpToDate = !failed && readAll && r.ranNinjaIn(named) && !r.ranCcache(); !explanation.UpToDate {
 			return outcome
 		}
 	}
@@ -100,7 +101,7 @@ func (r *Run) ranNinjaIn(named []string) bool {
 		slices.ContainsFunc(words, func(word string) bool { return word == "--build" || filepath.Base(word) == "ninja" })
 }
 
-// ranCcache is also true after a compile that failed, which ninja does not log.
+// ranCcache is also true after a compile that failed, in a script that went on to succeed.
 func (r *Run) ranCcache() bool {
 	info, err := os.Stat(r.statsLog)
 	return err == nil && info.Size() > r.statsLogStart

@@ -35,16 +35,16 @@ func CacheCompiles(s *session.Session, env environ.Env) (environ.Env, func(proc.
 	if err != nil {
 		return nil, nil, err
 	}
-	return run.Env, func(proc.Outcome) { closeCompiles(s, run) }, nil
+	return run.Env, func(ended proc.Outcome) { closeCompiles(s, run, ended.ExitCode != 0) }, nil
 }
 
-func closeCompiles(s *session.Session, run *compile.Run) {
+func closeCompiles(s *session.Session, run *compile.Run, failed bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), proc.StopSignals()...)
 	defer stop()
 	if s.Signal() != 0 {
 		stop() // whoever stopped the run should not wait for the cache
 	}
-	outcome := run.Close(ctx)
+	outcome := run.Close(ctx, failed)
 	if outcome.Advice != "" {
 		s.Console.Printf("%s", console.Printable(outcome.Advice))
 	}
