@@ -121,7 +121,9 @@ func (w *workspace) interrupt(t *testing.T) {
 
 func (w *workspace) coverage(t *testing.T) {
 	// Bazel's own merger comes from the network.
-	w.gpushard(t, "--gpus 1 coverage //contract:covered --coverage_report_generator=//tools:merger --coverage_output_generator=//tools:merger").Want(t, 0)
+	// It asks a cache for the combined report, which is an action with no label.
+	w.gpushard(t, "--gpus 1 coverage //contract:covered --combined_report=lcov --disk_cache="+harness.Dir(t)+
+		" --coverage_report_generator=//tools:combiner --coverage_output_generator=//tools:merger").Want(t, 0)
 	w.wantInShard(t, "//contract:covered", 1)
 	data, _ := os.ReadFile(filepath.Join(w.dir, "bazel-testlogs/contract/covered/coverage.dat"))
 	wantText(t, string(data), "SF:on_gpu_1")

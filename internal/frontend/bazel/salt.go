@@ -24,7 +24,11 @@ const (
 // saltsKeys reports whether each test's cache key can hold its own needs. All tests share the
 // wrapper's inputs, so a declared file of rules would put every test's needs in every key. From 7.1
 // on, Bazel can add a salt chosen by label instead, but it will not run such an action remotely.
-func (c *Command) saltsKeys() bool { return c.Version.AtLeast(7, 1) && c.testsSeeThisHost() }
+// Before 9, salts also crash Bazel at an action with no label, which the combined coverage report is.
+func (c *Command) saltsKeys() bool {
+	coverage := c.Line.Command == "coverage" || c.Options.Bool("collect_code_coverage", false)
+	return c.Version.AtLeast(7, 1) && c.testsSeeThisHost() && (!coverage || c.Version.AtLeast(9))
+}
 
 // saltFlag writes the scrubbing rules that give each test its own part of the rules as a salt.
 func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error) {
