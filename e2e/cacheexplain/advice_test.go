@@ -95,6 +95,34 @@ func testEditedRules(t *testing.T, w *workspace) {
 	wantText(t, explanation.Causes[0], "tests[0].set.count=2")
 }
 
+// testOwnFlagsAreNotBlamed changes what gpushard adds to a test, in ways that no setting could undo.
+func testOwnFlagsAreNotBlamed(t *testing.T, w *workspace) {
+	r := w.newRunner(t)
+	r.job(t, nil, "--gpus 0 test //:kernel_test --nocache_test_results")
+	wantCauses(t, r.job(t, nil, "test //:kernel_test"), "not-uploaded earlier build's tags")
+
+	explanation := r.job(t, nil, "test //:kernel_test --run_under=/usr/bin/env")
+	wantCauses(t, explanation, "args --run_under")
+	wantText(t, explanation.Causes[0], "These differ: --run_under")
+	if r.last.Want(t, 0, "make the wrapper a target"); strings.Contains(r.last.Stderr, "run the tests with") {
+		t.Errorf("it advises the command that is running:\n%s", r.last.Stderr)
+	}
+}
+
+func TestBazelUpgrade(t *testing.T) {
+	w := newWorkspace(t, harness.Bazel6)
+	r := w.newRunner(t)
+	r.job(t, nil, "test //... --incompatible_strict_action_env")
+	w.run(t, nil, w.bazel, "clean", "--expunge").Want(t, 0)
+	w.bazel = harness.Bazel(t, harness.Bazel9)
+	w.env = w.env.With("GPUSHARD_BAZEL", w.bazel)
+	// The second job's actions last ran two builds ago.
+	for _, command := range []string{"build //:other", "test //:kernel_test"} {
+		wantCauses(t, r.job(t, nil, command), "toolchain Bazel's version")
+		r.wantGate(t, 0)
+	}
+}
+
 func testStatusKeys(t *testing.T, w *workspace) {
 	r := w.newRunner(t)
 	harness.WriteFiles(t, w.dir, map[string]string{

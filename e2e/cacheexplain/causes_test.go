@@ -130,6 +130,7 @@ func TestBazel7(t *testing.T) {
 	w.scenario(t, "a bad cache", func(t *testing.T) { testBadCache(t, w) })
 	w.scenario(t, "a fix is not blamed", func(t *testing.T) { testAFixIsNotBlamed(t, w) })
 	w.scenario(t, "edited rules and settings", func(t *testing.T) { testEditedRules(t, w) })
+	w.scenario(t, "own flags are not blamed", func(t *testing.T) { testOwnFlagsAreNotBlamed(t, w) })
 	w.scenario(t, "status keys", func(t *testing.T) { testStatusKeys(t, w) })
 	w.scenario(t, "missing digest", func(t *testing.T) { testMissingDigest(t, w) })
 	w.scenario(t, "refused credentials", func(t *testing.T) { testRefusedCredentials(t, w) })

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"gpushard/internal/cache/doctor/workflow"
@@ -27,12 +29,20 @@ func (e *examination) checkWrapper(u use) {
 	if !u.runsTests() || command == "" || strings.HasPrefix(command, "//") || strings.HasPrefix(command, "@") || workflow.Opaque(command) {
 		return
 	}
-	if u.call.Managed && strings.Contains(command, "parallel_gpu_execute") {
-		return // gpushard bazel replaces it
+	replaced := slices.ContainsFunc(strings.Fields(command), func(word string) bool {
+		name := strings.TrimSuffix(path.Base(word), ".sh")
+		return name == "parallel_gpu_execute" || name == "parallel_accelerator_execute" || name == "gpushard"
+	})
+	if replaced && u.call.Managed {
+		return
+	}
+	fix := "make the wrapper a target and name its label"
+	if replaced {
+		fix += ", or run the tests with `gpushard bazel test`"
 	}
 	e.add(wrapper, Finding{
 		Kind: KindUnkeyedWrapper, Severity: Warning,
 		Message: "--run_under names a program and not a label: its content is not in the key, so old passes are served after it changes",
-		Fix:     "make the wrapper a target and name its label, or run the tests with `gpushard bazel test`",
+		Fix:     fix,
 	})
 }

@@ -104,6 +104,9 @@ func (t *tracer) commandAdvice(f finding) (detail, fix string) {
 	if !f.sameOptions {
 		options = t.differingOptions(cmp.Or(f.action, &fingerprint.Action{}))
 	}
+	if f == otherWrapper() {
+		options = []string{f.subject}
+	}
 	sameFlags := "Give both builds the same options. These differ: " + someNames(options) + "."
 	switch f.reason {
 	case pathMoved:
@@ -129,6 +132,9 @@ func (t *tracer) commandAdvice(f finding) (detail, fix string) {
 				"from the host's state, fix what it reads with --repo_env=NAME=VALUE."
 	case toolUpgraded:
 		return "A file from outside the workspace differs, and " + f.about + ".", hitsNextTime
+	case bazelChanged:
+		return "Each release of Bazel gives actions its own variables, tools and folders.",
+			"Nothing to fix after an upgrade. Otherwise give every job one release, with a .bazelversion file."
 	case unstableOutput:
 		return "From the same inputs and command it made a different " + f.about + ", so what reads that misses.",
 			"Keep times, random numbers, host names and absolute paths out of that output. A cache hit on its producer only hides the fault."

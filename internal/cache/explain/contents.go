@@ -23,6 +23,9 @@ const (
 	rulesFlag = "--rules-digest="
 	// wrapperFile ends the path of the program that runs each test.
 	wrapperFile = "gpushard_wrapper/gpushard"
+	// pinFile is an input, and wrapperWordsField is in keyedFile, only with a --run_under of the user's.
+	pinFile           = "gpushard_wrapper/pin.sh"
+	wrapperWordsField = "wrapper_words"
 
 	stableFile   = "stable-status.txt"
 	volatileFile = "volatile-status.txt"
@@ -142,10 +145,16 @@ func otherProgram() finding {
 	return finding{reason: gpuSoftwareChanged, subject: "gpushard's version", about: "gpushard program"}
 }
 
+func otherWrapper() finding { return finding{reason: flagChanged, subject: "--run_under"} }
+
 // judgeKeyed names what differs in the hardware class or settings that tests are keyed on.
 func judgeKeyed(change fieldChange) finding {
 	edited := slices.Contains(change.names, config.FileName)
-	change.names = slices.DeleteFunc(change.names, func(name string) bool { return name == config.FileName })
+	if slices.Equal(change.names, []string{wrapperWordsField}) {
+		return otherWrapper()
+	}
+	// These are no settings: "salted" follows from Bazel's release.
+	change.names = slices.DeleteFunc(change.names, func(name string) bool { return among(name, config.FileName+" salted "+wrapperWordsField) })
 	f := change.describe(finding{reason: gpuKeyChanged, subject: "GPU class or test settings", about: someNames(change.names)})
 	isClass := func(name string) bool { return strings.HasPrefix(name, "class.") }
 	switch {

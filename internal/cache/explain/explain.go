@@ -98,7 +98,9 @@ func (t *tracer) inherit() {
 	for _, action := range t.oldActions {
 		if !superseded[identityOf(&action)] && action.Age < maxAge && len(t.build.Actions) < fingerprint.MaxActions {
 			action.Age++
-			action.Flags &^= stale
+			if action.Flags &^= stale; t.releaseChanged() {
+				action.Flags |= fingerprint.FromOtherRelease
+			}
 			t.build.Actions = append(t.build.Actions, action)
 		}
 	}

@@ -151,6 +151,9 @@ func (in *inputTracer) rootsOfFile(file fingerprint.Ref, present bool) causeSet 
 	if strings.HasSuffix(text, wrapperFile) {
 		return in.causes.add(otherProgram())
 	}
+	if strings.HasSuffix(text, pinFile) && how != "changed" {
+		return in.causes.add(otherWrapper())
+	}
 	if producer, ok := in.producers[name]; ok && present && (in.oldPaths[name] || in.matches[producer] == nil) {
 		return in.changesOfOutputs(int(producer), text)
 	}

@@ -38,6 +38,7 @@ const (
 
 	toolChanged
 	toolUpgraded
+	bazelChanged
 
 	unstableOutput
 
@@ -97,7 +98,7 @@ func (r reason) kind() Kind {
 // that follows a fix, and from those not understood.
 func (r reason) isWaste() bool {
 	switch r {
-	case ruleEdited, toolUpgraded, otherHardware, gpuSoftwareChanged, hostKeyed,
+	case ruleEdited, toolUpgraded, bazelChanged, otherHardware, gpuSoftwareChanged, hostKeyed,
 		errorCleared, variablePinned, pathMadeRelative, stampDropped, passesNow, uploadsResumed, wasUncacheable, cacheAdopted:
 		return false
 	}

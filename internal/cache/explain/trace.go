@@ -116,9 +116,47 @@ func (t *tracer) followTests(missed []causeSet, everyMiss causeSet) {
 func (t *tracer) changesOf(i int) causeSet {
 	if !t.traced[i] {
 		t.traced[i] = true // first, so that a cycle ends
-		t.changes[i] = t.compare(&t.actions[i], t.matches[i])
+		t.changes[i] = t.blameRelease(t.compare(&t.actions[i], t.matches[i]), &t.actions[i], t.matches[i])
 	}
 	return t.changes[i]
+}
+
+func (t *tracer) releaseChanged() bool {
+	return t.now.known && t.before.known && t.now.Release != t.before.Release
+}
+
+// blameRelease puts down to another release of Bazel the changes that no edit, option or host explains.
+func (t *tracer) blameRelease(changes causeSet, action, old *fingerprint.Action) (blamed causeSet) {
+	if old == nil || !t.releaseChanged() && !old.Is(fingerprint.FromOtherRelease) {
+		return changes
+	}
+	release := finding{reason: bazelChanged, subject: "Bazel's version"}
+	if t.releaseChanged() {
+		release.old, release.new = t.before.Release, t.now.Release
+	}
+	if changes == nil && action.Key != old.Key { // Bazel 6 logs no key for a miss
+		return t.causes.add(release)
+	}
+	for _, id := range changes {
+		f, cause := t.causes.findings[id], causeSet{id}
+		byRelease := f.reason == dependenciesChanged || f.reason == gpuKeyChanged || f == otherProgram()
+		switch f.reason.kind() {
+		case Env:
+			from, _ := t.now.originOf(f.subject, f.new, f.reason == testVariableChanged)
+			byRelease = from == fromRule
+		case Args:
+			byRelease = f.reason != ruleEdited && len(t.buildOptions) == 0
+		case Source:
+			byRelease = byRelease || strings.HasPrefix(f.subject, "bazel-out/")
+		case Toolchain, Unknown:
+			byRelease = true
+		}
+		if byRelease {
+			cause = t.causes.add(release)
+		}
+		blamed = t.causes.union(blamed, cause)
+	}
+	return blamed
 }
 
 // sourceChangesOf returns the edits that would have made an action run even if it could be cached.
@@ -167,6 +205,9 @@ func (t *tracer) compare(action, old *fingerprint.Action) causeSet {
 	if slices.ContainsFunc(changes, isDoubtful) {
 		if known := slices.DeleteFunc(slices.Clone(changes), isDoubtful); len(known) > 0 {
 			return known
+		}
+		if old.Is(fingerprint.Uncacheable) {
+			return nil // it would have missed under the same key too
 		}
 	}
 	return changes

@@ -137,6 +137,8 @@ const (
 	CacheErred
 	// FromOtherHost marks an action whose result in the cache was made on a host unlike this build's.
 	FromOtherHost
+	// FromOtherRelease marks an inherited action that last ran before a change of Bazel's release.
+	FromOtherRelease
 )
 
 // Is reports whether the action has any of the flags.
