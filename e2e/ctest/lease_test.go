@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
 
@@ -151,6 +152,23 @@ sh(by-pattern "test $GPUSHARD_LEASED_GPUS = 0,1 || echo SKIPPED: requires 2 devi
 		p.same("verdicts", []string{"[#1 by-code Failed]", "[#2 by-pattern Passed]"}, verdicts(ours.Stdout)[:2])
 		p.wantStatuses(map[string]result.Status{"by-code": result.Failed, "by-pattern": result.Passed})
 	})
+}
+
+func TestASkipWithNoReasonIsTriedWithThePool(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `sh(silent "test $GPUSHARD_LEASED_GPUS = 0,1 && exit 1; exit 77" SKIP_RETURN_CODE 77)
+sh(vague "test $GPUSHARD_LEASED_GPUS = 0,1 || echo Waiving test." SKIP_REGULAR_EXPRESSION Waiving)
+sh(always "exit 77" SKIP_RETURN_CODE 77)
+sh(cpu "exit 77" SKIP_RETURN_CODE 77 ENVIRONMENT GPUSHARD_TEST_COUNT=0)`)
+	// The second run gives the pool at once only to the tests that ran with it.
+	for _, widened := range [][]string{{"always", "silent", "vague"}, {"always"}} {
+		p.run().Want(t, 8)
+		p.wantStatuses(map[string]result.Status{"silent": result.Failed, "vague": result.Passed, "always": result.Skipped, "cpu": result.Skipped})
+		summary := report.Summarize(p.report())
+		p.same("widened", widened, sorted(summary.Widened))
+		if len(summary.PoolTooSmall) > 0 {
+			t.Errorf("the pool is called too small for %v", summary.PoolTooSmall)
+		}
+	}
 }
 
 func TestRetriesFollowCtestsVerdict(t *testing.T) {

@@ -40,6 +40,8 @@ type Job struct {
 	JUnit string
 	// Timed holds the NUMA node of the job's GPUs shared, which excludes HoldNode.
 	Timed bool
+	// DoubtSkip has a test that skips whole tried with the whole pool, whatever reason it gives.
+	DoubtSkip bool
 	// Quiet leaves out the message about waiting, for front ends whose jobs wait as a matter of course.
 	Quiet bool
 	// Waiting, if set, is called once an attempt's request has its place in the queue and must wait

@@ -20,8 +20,7 @@ func (r *Runner) runCovered(ctx context.Context, job Job, c claim, group workaro
 		return attempts
 	}
 	last := &attempts[len(attempts)-1]
-	if !c.whole && r.leaseCostCases(c, *last) {
-		skip := "a case skipped (" + last.Shortfalls[0].Reason + ")"
+	if skip := r.doubtfulSkip(job, c, *last); !c.whole && skip != "" {
 		last.Status, last.TooNarrow, last.Message = result.Skipped, true, "with part of the pool, "+skip
 		if job.Repeatable != nil && !job.Repeatable() {
 			return append(attempts, uncovered(*last, skip+", and the test's input cannot be given to it again; run it with --count all"))
@@ -37,6 +36,18 @@ func (r *Runner) runCovered(ctx context.Context, job Job, c claim, group workaro
 			last.Shortfalls[0].Reason, len(c.candidates)-len(last.GPUs), len(c.candidates))))
 	}
 	return attempts
+}
+
+// doubtfulSkip describes a skip that the whole pool might cure, or returns "".
+func (r *Runner) doubtfulSkip(job Job, c claim, attempt result.Attempt) string {
+	hadLess := len(attempt.GPUs) < len(c.candidates) || attempt.Share < 1 && !r.outer.shared
+	switch {
+	case r.leaseCostCases(c, attempt):
+		return "a case skipped (" + attempt.Shortfalls[0].Reason + ")"
+	case job.DoubtSkip && attempt.Status == result.Skipped && !attempt.EmptyGroup && len(attempt.GPUs) > 0 && hadLess:
+		return "it skipped (" + attempt.Message + ")"
+	}
+	return ""
 }
 
 // leaseCostCases reports whether an attempt passed with skips that more of the pool might cure.
