@@ -3,6 +3,7 @@ package learn_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gpushard/e2e/harness"
@@ -105,6 +106,22 @@ func TestTheCommandToRerunNamesAFolderThatIsNotTheUsualOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.run(last.Rerun...).Want(t, 1, "1 failed, 1 deselected")
+}
+
+func TestAPrintedRerunWithAHiddenValueRunsOnlyOnceThatIsGiven(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, harness.PytestEnv(t, 9))
+	p.write(map[string]string{
+		"pytest.ini": "[pytest]\nmarkers =\n  a\n  b\n",
+		"test_a.py":  "import pytest\n@pytest.mark.a\ndef test_a(): assert 0\n@pytest.mark.b(key=3)\ndef test_b(): assert 0\n",
+	})
+	first := p.run("gpushard", "pytest", "-m", "a or b(key=3)").Want(t, 1, "2 failed")
+	_, line, _ := strings.Cut(first.Stderr, "to rerun what failed: ")
+	script := "gpushard() { \"$0\" \"$@\"; }\n" + line
+	if refused := p.run("bash", "-c", script, harness.Binary(t, "gpushard")); refused.Code == 0 || !strings.Contains(refused.Stderr, "REDACTED_1: ") {
+		t.Errorf("the shell did not refuse %s: %+v", line, refused)
+	}
+	p.run("bash", "-c", "REDACTED_1='3)'\n"+script, harness.Binary(t, "gpushard")).Want(t, 1, "2 failed")
 }
 
 func TestAPytestInOneProcessCanBeRerun(t *testing.T) {

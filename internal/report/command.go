@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"gpushard/internal/base/secret"
 )
 
 // shellLine returns a command as it would be typed in bash.
@@ -16,6 +18,25 @@ func shellLine(command []string) string {
 	for i, word := range words {
 		if word == "" || strings.Trim(word, plain) != "" {
 			words[i], _ = syntax.Quote(word, syntax.LangBash) // it refuses only NUL, which no argument can hold
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// rerunLine is shellLine for a command that is meant to be run. A hidden value becomes a variable that
+// the shell insists on, since the mask itself could select other tests, and those could pass.
+func rerunLine(command []string) string {
+	words, hidden := make([]string, len(command)), 0
+	for i, word := range command {
+		pieces := strings.Split(word, secret.Mask)
+		for j, piece := range pieces {
+			if j > 0 {
+				hidden++
+				words[i] += fmt.Sprintf(`"${%s_%d:?}"`, secret.Mask, hidden)
+			}
+			if piece != "" || word == "" {
+				words[i] += shellLine([]string{piece})
+			}
 		}
 	}
 	return strings.Join(words, " ")

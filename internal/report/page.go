@@ -90,7 +90,7 @@ func (s Summary) writePage(w io.Writer) error {
 		{"Command", shellLine(s.Command)}, {"Configs", strings.Join(s.Configs, ", ")}, {"Commit", s.Commit}, {"Settings", s.SettingsFile},
 	}
 	return pageTemplate().Execute(w, map[string]any{
-		"Title": s.headline(), "Table": table.String(), "Rerun": shellLine(s.Rerun), "Data": s.pageData(), "Commands": s.Commands,
+		"Title": s.headline(), "Table": table.String(), "Rerun": rerunLine(s.Rerun), "Data": s.pageData(), "Commands": s.Commands,
 		"Facts": slices.DeleteFunc(facts, func(fact pageFact) bool { return fact.Value == "" }),
 		"Style": template.CSS(pageStyle), "Script": template.JS(script), "ScriptHash": base64.StdEncoding.EncodeToString(hash[:]),
 	})

@@ -54,7 +54,7 @@ func (s Summary) printTable(w io.Writer) {
 // PrintRerun writes the table's last line: the command that reruns what failed, if there is one.
 func PrintRerun(w io.Writer, run result.Run) {
 	if len(run.Rerun) > 0 && slices.ContainsFunc(run.Tests, needsRerun) {
-		printLine(w, "to rerun what failed: %s", shellLine(secret.ValuesIn(run.Command).Args(run.Rerun)))
+		printLine(w, "to rerun what failed: %s", rerunLine(secret.ValuesIn(run.Command).With(run.Secrets).Args(run.Rerun)))
 	}
 }
 
