@@ -14,6 +14,46 @@ def test_other(): note(len(gpus())); assert 0
 	p.same("GPUs of the other failure, plainly and with gpushard", []string{"2", "1"}, p.notes())
 }
 
+func TestAnExpectedFailureThatNamesMissingGPUsGetsThem(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": `
+@pytest.mark.xfail(strict=True)
+def test_mended():
+    if len(gpus()) < 2: raise RuntimeError("CUDA error: invalid device ordinal")
+@pytest.mark.xfail(raises=KeyError)
+def test_worse():
+    if len(gpus()) < 2: pytest.xfail("needs 2 GPUs")
+    assert 0
+`})
+	p.wantAsPlain()
+}
+
+func TestAnIDThatStandsForOtherParametersGetsThePool(t *testing.T) {
+	p := newProject(t, 7, map[string]string{"test_a.py": `
+import dataclasses, random
+from absl.testing import parameterized
+SIZES = range(len(gpus()), 0, -1)
+@dataclasses.dataclass
+class Model: ways: int
+@pytest.mark.parametrize("mesh", [(n, 1) for n in SIZES])
+def test_tuple(mesh): assert mesh == (1, 1)
+@pytest.mark.parametrize("model", [Model(len(gpus()))])
+def test_object(model): assert model.ways == 1
+@pytest.fixture(params=[{"ways": n} for n in SIZES], scope="module")
+def layout(request): return request.param
+def test_fixture(layout): assert layout["ways"] == 1
+class TestAbsl(parameterized.TestCase):
+    @parameterized.parameters(*SIZES, 0)
+    def test_size(self, n): assert n < 2
+    @parameterized.parameters((object(), lambda: 0, random.uniform(1, 2)))
+    def test_same(self, *_): note(len(gpus()))
+@pytest.mark.parametrize("data", [(object(), lambda: 0, random.random())])
+def test_same(data): note(len(gpus()))
+`})
+	p.wantAsPlain()
+	p.same("GPUs of the items that do not adapt, plainly and with gpushard", []string{"2", "2", "1", "1"}, p.notes())
+	p.wantAsPlain()
+}
+
 func TestAnItemThatIsSetAsideFollowsItsGroup(t *testing.T) {
 	const state = "pytestmark = pytest.mark.xdist_group(__name__)\nstate = []\n"
 	p := newProject(t, 8, map[string]string{

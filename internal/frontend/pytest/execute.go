@@ -33,6 +33,8 @@ type execution struct {
 	Message string
 	// Skips and Xfails are the reasons of each, subtests included.
 	Skips, Xfails []string
+	// Excused holds the errors of the Xfails.
+	Excused []string
 	// Missing says that the worker has no such item as the controller collected.
 	Missing bool
 	// Poison is the fault that a check of the GPU context found after the item.

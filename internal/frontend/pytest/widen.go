@@ -2,6 +2,7 @@ package pytest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gpushard/internal/engine/coverage"
@@ -28,6 +29,8 @@ func (r *resident) whyTooNarrow(turn *suite.Turn, end ending) string {
 		return fmt.Sprintf("it skipped (%s)", end.Skips[0])
 	case len(end.Xfails) > 0 && !r.items[turn.Test.Index].Xfail:
 		return fmt.Sprintf("it excused itself (%s)", end.Xfails[0])
+	case len(attempt.GPUs) < len(r.Runner.Pool().Devices) && slices.ContainsFunc(end.Excused, namesGPUs):
+		return "its expected failure was for want of GPUs"
 	}
 	return ""
 }
@@ -35,8 +38,11 @@ func (r *resident) whyTooNarrow(turn *suite.Turn, end ending) string {
 // lackedGPUs reports whether an item failed with an error that names GPUs which its worker did not have.
 // Any other failure stands, since a second run would hide a flaky one.
 func (r *resident) lackedGPUs(end ending) bool {
-	return end.Status == result.Failed && len(end.test.Deciding().GPUs) < len(r.Runner.Pool().Devices) &&
-		(coverage.Wants(end.Message) == result.Devices || strings.Contains(end.Message, "invalid device ordinal"))
+	return end.Status == result.Failed && len(end.test.Deciding().GPUs) < len(r.Runner.Pool().Devices) && namesGPUs(end.Message)
+}
+
+func namesGPUs(failure string) bool {
+	return coverage.Wants(failure) == result.Devices || strings.Contains(failure, "invalid device ordinal")
 }
 
 // setAside has the item run with the whole pool at the end.

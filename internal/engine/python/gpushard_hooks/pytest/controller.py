@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from gpushard_hooks.channel import Channel, HungUpError, Message
-from gpushard_hooks.pytest import events, listing
+from gpushard_hooks.pytest import events, listing, parameters
 from gpushard_hooks.pytest.undivided import measuring_coverage
 from gpushard_hooks.pytest.xdist import Spread, stand_down
 
@@ -108,7 +108,8 @@ class Controller:
             "whole_suite": not self._may_deselect and all(map(os.path.isdir, config.args)),
             "keep_order": any(config.getoption(name, None) for name in ("failedfirst", "newfirst")),
         }
-        self._channel.send("plan", plan, [events.pack([item.nodeid for item in self._items])])
+        identities = [item.nodeid for item in self._items], parameters.digests(self._items)
+        self._channel.send("plan", plan, [events.pack(identities)])
         self._plan = self._hear().body
         members = set(self._plan["members"])
         if len(members) < len(self._items):

@@ -74,6 +74,7 @@ class Observer:
             "status": "passed",
             "skips": [events.summary(r) for r in skips if not hasattr(r, "wasxfail")],
             "xfails": [events.summary(r) for r in skips if hasattr(r, "wasxfail")],
+            "excused": [events.error_line(r) for r in skips if hasattr(r, "wasxfail")],
         }
         if failures:
             verdict.update(status="failed", message=events.summary(failures[0]))

@@ -13,7 +13,7 @@ from typing import Any, Iterator, Sequence
 import pytest
 
 from gpushard_hooks.channel import Channel, HungUpError, inherited
-from gpushard_hooks.pytest import events, listing
+from gpushard_hooks.pytest import events, listing, parameters
 from gpushard_hooks.pytest.faults import Faults, check_context
 from gpushard_hooks.pytest.masks import MaskGuard
 from gpushard_hooks.pytest.observer import Observer
@@ -35,14 +35,18 @@ def main() -> None:
 
 
 def _match(
-    wanted: Sequence[str], items: Sequence[pytest.Item], by_position: bool
+    wanted: Sequence[str], digests: Sequence[int], items: Sequence[pytest.Item], whole_pool: bool
 ) -> list[pytest.Item | None]:
     """Finds this process's item for each of the controller's node IDs."""
     by_id, by_function, places = defaultdict(list), defaultdict(list), defaultdict(list)
-    for item in reversed(items):
-        by_id[item.nodeid].append(item)
-    matched = [by_id[nodeid].pop() if by_id[nodeid] else None for nodeid in wanted]
-    if by_position:
+    # With fewer GPUs in view, the same ID may stand for other parameters.
+    own, digests = (
+        ([0] * len(items), [0] * len(wanted)) if whole_pool else (parameters.digests(items), digests)
+    )
+    for item, digest in zip(reversed(items), reversed(own)):
+        by_id[item.nodeid, digest].append(item)
+    matched = [by_id[key].pop() if by_id[key] else None for key in zip(wanted, digests)]
+    if whole_pool:
         # With the same GPUs in view, IDs can differ only by holding something like a time or an address.
         for item in items:
             by_function[item.nodeid.partition("[")[0]].append(item)
@@ -96,8 +100,8 @@ class Worker:
         with contextlib.suppress(HungUpError):
             while (message := self._channel.receive()).kind != "quit":
                 if "ids" in message.body:
-                    ids = events.unpack(base64.b64decode(message.body["ids"]))
-                    self._items = _match(ids, session.items, self._whole_pool)
+                    ids, digests = events.unpack(base64.b64decode(message.body["ids"]))
+                    self._items = _match(ids, digests, session.items, self._whole_pool)
                 self._run(session, message.body)
             self._finish_teardown(None)
         self.expected_code = 1 if session.testsfailed else 0 if session.testscollected else 5
