@@ -187,3 +187,13 @@ func TestASecretThatAConftestLoadsIsHidden(t *testing.T) {
 		harness.Run(t, p.dir, p.env, "grep", "-r", "swordfish", "report").Want(t, 1)
 	}
 }
+
+func TestAForkedChildDoesNotAnswerForItsItem(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": `
+def test_a():
+    if os.fork() == 0: return
+    os.wait()
+    assert 0
+`})
+	p.run("--timeout=1m", "--").Want(t, 1, "1 failed", "assert 0")
+}

@@ -120,7 +120,7 @@ class Worker:
         self._masks.restore()
         self._finish_teardown(item)
         self._observer.begin(request.get("fixtures") or [])
-        self._last, ending = (item, following), None
+        self._last, ending, pid = (item, following), None, os.getpid()
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except pytest.exit.Exception as asked:
@@ -128,6 +128,8 @@ class Worker:
         except KeyboardInterrupt:
             ending = {"reason": "KeyboardInterrupt", "code": None}
         verdict, seen, text = self._observer.conclude()
+        if os.getpid() != pid:  # a child that the item forked has come back, and must not answer for it
+            os._exit(int(verdict["status"] == "failed"))
         try:
             verdict["context_is_sound"] = check_context()
         except Exception as error:
