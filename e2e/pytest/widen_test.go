@@ -27,6 +27,15 @@ def test_worse():
 	p.wantAsPlain()
 }
 
+func TestAnItemThatEndsTheRunForWantOfGPUsGetsThem(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": `
+def test_a():
+    if len(gpus()) < 2: pytest.exit("needs 2 GPUs", 0)
+def test_b(): assert 0
+`})
+	p.run("-n1").Want(t, 1, "1 failed, 1 passed")
+}
+
 func TestAnIDThatStandsForOtherParametersGetsThePool(t *testing.T) {
 	p := newProject(t, 7, map[string]string{"test_a.py": `
 import dataclasses, random

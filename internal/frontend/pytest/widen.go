@@ -16,7 +16,11 @@ func (r *resident) whyTooNarrow(turn *suite.Turn, end ending) string {
 	attempt, needs, g := end.test.Deciding(), turn.Test.Needs, r.groups[turn.Test.Index]
 	hadAll := turn.WholePool || attempt.Share == 1 && len(attempt.GPUs) == len(r.Runner.Pool().Devices)
 	switch {
-	case hadAll || r.NoPool != nil || end.Exit != nil:
+	case hadAll || r.NoPool != nil:
+	case end.Exit != nil:
+		if end.test.Status == result.Skipped && !needs.NoWiden && needs.Count != 0 && namesGPUs(attempt.Message) {
+			return attempt.Message // the run would pass with the rest untested
+		}
 	case end.Missing:
 		return "the worker did not collect it"
 	case needs.NoWiden || needs.Count == 0:
