@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"gpushard/e2e/harness"
 )
@@ -25,6 +26,8 @@ type frontEnd struct {
 	unsupervised bool
 	// killsWrapper means that the tool kills what holds the lease for its test, and does not wait for it to end.
 	killsWrapper bool
+	// timeout replaces usualTimeout.
+	timeout time.Duration
 	// only, if set, names the faults that it can afford. They are tried one at a time, in this order.
 	only []string
 }
@@ -116,6 +119,7 @@ var sweepFrontEnd = frontEnd{
 
 var benchFrontEnd = frontEnd{
 	name: "bench", unsupervised: true,
+	timeout: 5 * usualTimeout, // it covers a whole series of 22 runs
 	command: func(s *scene) []string {
 		return []string{"gpushard", "bench", `--metric=took (\d+)`, "--against=echo took 1", "--", "sh", "-c", `"$0" && echo took 1`, s.script}
 	},

@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -26,8 +27,8 @@ import (
 var bound = flag.Duration("bound", 2*time.Minute, "how long a run may go on after a timeout or a signal")
 
 const (
-	// timeout is long enough for a test to set its fault up.
-	timeout = 5 * time.Second
+	// usualTimeout is long enough for a test to set its fault up, or to pass.
+	usualTimeout = 5 * time.Second
 	// prelude gives a test `ready`, which tells the table its process ID, and `hang`.
 	prelude = "#!/bin/sh\ncd \"$(dirname \"$0\")\"\nready() { echo $$ >pid.new; mv pid.new pid; }\nhang() { ready; sleep 600 & wait; }\n"
 )
@@ -52,6 +53,7 @@ type scene struct {
 
 func newScene(t *testing.T, f frontEnd) *scene {
 	s := &scene{T: t, frontEnd: f, dir: harness.Dir(t)}
+	s.timeout = cmp.Or(f.timeout, usualTimeout)
 	s.workDir, s.script = s.dir, s.path("test.sh")
 	s.env = harness.LitEnv(t).With("GPUSHARD_SIMULATE", "2xgfx942").With("GPUSHARD_REPORT_DIR", s.path("out/report")).With("XDG_CACHE_HOME", s.path("out/cache"))
 	s.write("out/.keep", "")
@@ -134,7 +136,7 @@ func (s *scene) await(what string, happened func() bool) {
 }
 
 func (s *scene) withTimeout() *scene {
-	s.env = s.env.With("GPUSHARD_TIMEOUT", timeout.String())
+	s.env = s.env.With("GPUSHARD_TIMEOUT", s.timeout.String())
 	return s
 }
 
@@ -149,7 +151,7 @@ func (s *scene) wait() int {
 	s.Helper()
 	began, limit := time.Now(), *bound
 	if s.env.Has("GPUSHARD_TIMEOUT") {
-		began, limit = began.Add(timeout), limit+timeout
+		began, limit = began.Add(s.timeout), limit+s.timeout
 	}
 	select {
 	case <-s.ended:
