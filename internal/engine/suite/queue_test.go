@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -90,4 +91,21 @@ func TestPlannedShardsPartTheSuiteEvenly(t *testing.T) {
 			t.Fatalf("runs %v, loads %v", runs, loads)
 		}
 	})
+}
+
+func TestOnlyAKnownSuiteCountsAsShort(t *testing.T) {
+	for want, suites := range map[bool][][]time.Duration{
+		true:  {{time.Millisecond, 1500 * time.Millisecond}},
+		false: {{time.Millisecond, 3 * time.Second}, {time.Millisecond, 0}, {}},
+	} {
+		for _, times := range suites {
+			var s Suite
+			for _, usual := range times {
+				s.tests = append(s.tests, &Test{usual: usual})
+			}
+			if got := s.UsuallyUnder(time.Second); got != want {
+				t.Errorf("UsuallyUnder(1s) of %v = %v", times, got)
+			}
+		}
+	}
 }

@@ -137,6 +137,18 @@ func longestFirst(tests []*Test, sources ...history.Timings) {
 // Width is the most tests that can be under way.
 func (s *Suite) Width() int { return s.queue.width() }
 
+// UsuallyUnder reports whether the history knows every test, and their mean time is under limit.
+func (s *Suite) UsuallyUnder(limit time.Duration) bool {
+	var total time.Duration
+	for _, t := range s.tests {
+		if t.usual == 0 {
+			return false
+		}
+		total += t.usual
+	}
+	return total < limit*time.Duration(len(s.tests))
+}
+
 // Run starts each test when the queue has room for it, and returns when all are in the session's
 // record. It returns why the list was cut short, or nil. With ctx already ended it runs nothing.
 func (s *Suite) Run(ctx context.Context, perform Perform) error {

@@ -69,6 +69,11 @@ func (c *call) complete(p *plan) (err error) {
 // parallelLevel returns ctest's -j. A test counts against that once for each of its PROCESSORS.
 func (p *plan) parallelLevel() int {
 	width, processors := p.suite.Width(), 1
+	// A GPU idles while ctest starts the next test, unless one is waiting already. ctest adds that wait
+	// to the time that it shows, so this is done only for short tests, where the gap matters.
+	if p.suite.UsuallyUnder(time.Second) {
+		width++
+	}
 	for _, queued := range p.queued {
 		processors = max(processors, p.tests[queued.Index].Processors)
 	}
