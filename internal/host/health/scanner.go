@@ -97,16 +97,19 @@ func Classify(streams ...*Scanner) (cause result.Cause, line string) {
 // scan forgets what googletest's passing cases print, since they may provoke an error on purpose.
 func (s *Scanner) scan(text []byte) {
 	for len(text) > 0 {
+		if bytes.HasPrefix(text, []byte(casePassed)) && s.beforeCase != nil {
+			s.finding, s.beforeCase = *s.beforeCase, nil
+		}
 		end := len(text)
-		if next := bytes.Index(text[1:], []byte(caseStarts)); next >= 0 {
+		if next := bytes.Index(text[1:], []byte(casePassed)); next >= 0 {
 			end = next + 1
 		}
 		part := text[:end]
-		if text = text[end:]; bytes.HasPrefix(part, []byte(caseStarts)) {
-			s.beforeCase = new(s.finding)
-		}
-		if at := bytes.Index(part, []byte(casePassed)); at >= 0 && s.beforeCase != nil {
-			s.finding, s.beforeCase, part = *s.beforeCase, nil, part[at:]
+		// Only the last start before a pass matters. The search forwards is far quicker at finding none.
+		if text = text[end:]; bytes.Contains(part, []byte(caseStarts)) {
+			start := bytes.LastIndex(part, []byte(caseStarts))
+			s.scanLines(part[:start])
+			s.beforeCase, part = new(s.finding), part[start:]
 		}
 		s.scanLines(part)
 	}
