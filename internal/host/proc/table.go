@@ -36,8 +36,8 @@ func allProcesses() (all []process) {
 	return all
 }
 
-// descendants lists the processes below root, parents first, but for the spared groups and what is
-// below them. It reads all of /proc, since not every kernel lists a process's children.
+// descendants lists the processes below root, parents first, but for holders, the spared groups and
+// what is below them. It reads all of /proc, since not every kernel lists a process's children.
 func descendants(root int, spared []int) []process {
 	children := map[int][]process{}
 	for _, p := range allProcesses() {
@@ -48,7 +48,9 @@ func descendants(root int, spared []int) []process {
 	var below []process
 	for queue := []int{root}; len(queue) > 0; queue = queue[1:] {
 		for _, child := range children[queue[0]] {
-			queue, below = append(queue, child.pid), append(below, child)
+			if !isHolder(child.pid) {
+				queue, below = append(queue, child.pid), append(below, child)
+			}
 		}
 		delete(children, queue[0])
 	}

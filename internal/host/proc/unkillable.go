@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +43,16 @@ func leaveBehind(root int, spared []int, hold *os.File) (evidence string) {
 		}
 	}
 	return describeSurvivors(survivors)
+}
+
+// isHolder picks out a process that must outlive whatever tree it was started in, or a GPU would be handed on.
+func isHolder(pid int) bool {
+	// The name comes first, since reading the arguments of a process that hangs in a driver may hang too.
+	if name, _ := os.ReadFile(procPath(pid, "comm")); string(name) != filepath.Base(ownProgram)+"\n" {
+		return false
+	}
+	args := argsOf(pid)
+	return len(args) > 0 && args[0] == holderName
 }
 
 func describeSurvivors(survivors []process) (evidence string) {
