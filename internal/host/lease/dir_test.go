@@ -159,8 +159,9 @@ func TestAForgedGrantCannotLeaveThePool(t *testing.T) {
 	waits, got := make(chan lease.Wait, 1), make(chan []string)
 	go func() {
 		second, _ := dir.Acquire(t.Context(), wholeGPU, hostOf(1), func(wait lease.Wait) { waits <- wait })
-		defer second.Release()
-		got <- second.GPUs()
+		gpus := second.GPUs()
+		second.Release() // before the test can end and remove the folder
+		got <- gpus
 	}()
 	<-waits
 	file, err := os.OpenFile(filepath.Join(dir.Path, awaitTickets(t, dir, 2)[1].ID+".ticket"), os.O_APPEND|os.O_WRONLY, 0)
