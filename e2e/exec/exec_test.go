@@ -131,6 +131,31 @@ func TestRerunNeverPassesForWantOfTests(t *testing.T) {
 	p.plain("grep '1 passed' log").Want(t, 0)
 }
 
+func TestRerunRepeatsAPytestThatFailedThoughNoTestDid(t *testing.T) {
+	p := newProject(t, 1, map[string]string{
+		"gate/conftest.py": "skips = []\ndef pytest_runtest_logreport(report):\n    skips.append(report.skipped)\n" +
+			"def pytest_sessionfinish(session):\n    if any(skips):\n        session.exitstatus = 1\n",
+		"gate/test_a.py": "import pytest\n@pytest.mark.skip\ndef test_a(): pass\n",
+		"test_b.py":      "import os\ndef test_b(): assert os.path.exists('fixed')\n",
+	})
+	const script = "pytest gate || failed=1; pytest test_b.py || failed=1; pytest -k absent test_b.py; exit ${failed:-0}"
+	p.exec(script).Want(t, 1)
+	p.plain("touch fixed; "+script).Want(t, 1)
+	p.exec(script, "--rerun-failed").Want(t, 1)
+	p.wantParts("pytest (pytest)=failed gate/test_a.py::test_a=skipped", "pytest test_b.py::test_b=passed", "pytest")
+}
+
+func TestRerunKeepsACoverageGateWhole(t *testing.T) {
+	p := newProject(t, 1, map[string]string{
+		"kernels.py":  "def add():\n    return 1\ndef mul():\n    return 2\n",
+		".coveragerc": "[report]\nfail_under = 100\n",
+		"test_a.py":   "import os, kernels\ndef test_add(): kernels.add()\ndef test_mul(): assert kernels.mul() and os.path.exists('fixed')\n",
+	})
+	p.env = harness.PytestEnv(t, 9).With("GPUSHARD_SIMULATE", "1xgfx942")
+	p.exec("pytest --cov=kernels").Want(t, 1, "1 failed")
+	p.exec("touch fixed; pytest --cov=kernels", "--rerun-failed").Want(t, 0, "2 passed")
+}
+
 func TestTheCasesOfEachCommandAreKept(t *testing.T) {
 	p := newProject(t, 1, nil)
 	p.env = p.env.With("DEPLOY_PASSWORD", "correct-horse-battery")

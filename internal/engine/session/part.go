@@ -77,13 +77,26 @@ func (r *Record) AddCommand(command result.Command) (number int) {
 
 // failPart records a runner's own failure. The runner exits with an error, and the script decides what that means.
 func (r *Record) failPart(problem error) {
+	r.console.Printf("%v", problem)
+	r.addOwnFailure(result.Infrastructure, "gpushard could not complete the run: "+problem.Error())
+}
+
+// Exited gives a part a failure of its own if its runner had tests, and failed though none of them
+// did. Without one, --rerun-failed would take that runner for passed, and could pass the script.
+func (r *Record) Exited(code int) {
+	var own []result.Test
+	r.locked(func() {
+		own = slices.DeleteFunc(slices.Clone(r.run.Tests), func(t result.Test) bool { return t.Command != r.command })
+	})
+	if code != 0 && r.command > 0 && len(own) > 0 && !slices.ContainsFunc(own, needsRerun) {
+		r.addOwnFailure(result.Failed, fmt.Sprintf("the command exited with code %d, though no test failed", code))
+	}
+}
+
+func (r *Record) addOwnFailure(status result.Status, message string) {
 	var tool string
 	r.locked(func() { tool = r.run.Commands[r.command-1].Tool })
-	r.console.Printf("%v", problem)
-	r.Add(result.Test{
-		Name: r.Unique(OwnFailureName(tool)), Status: result.Infrastructure, Extra: true,
-		Message: "gpushard could not complete the run: " + problem.Error(),
-	})
+	r.Add(result.Test{Name: r.Unique(OwnFailureName(tool)), Status: status, Extra: true, Message: message})
 }
 
 // ranEverything reports whether nothing narrowed the run, or any runner of a script.

@@ -63,8 +63,7 @@ func (o lastOutcome) rerun(tool string) *Rerun {
 // another process. The own failure of a script's command is no test, and cannot be found.
 func (r *Rerun) noteRecorded(tests []result.Test) {
 	for _, test := range tests {
-		r.Wants(test.Name)
-		r.Wants(withoutRemark(test.Name))
+		r.Found(test.Name, withoutRemark(test.Name))
 	}
 	for _, command := range r.last.Commands {
 		maps.DeleteFunc(r.found, func(name string, _ bool) bool { return strings.HasPrefix(name, OwnFailureName(command.Tool)) })

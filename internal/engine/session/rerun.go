@@ -25,14 +25,14 @@ type Rerun struct {
 	unexplained bool
 	finished    map[string]bool
 	last        result.Run
+	// reported maps the names that tools use to the keys of found.
+	reported map[string][]string
 	// script, in a part of a script, is the whole run's, and hears of what the part finds.
 	script *Rerun
 
 	mu sync.Mutex
 	// found has a key for each test that failed or did not run, and says whether this run has it.
 	found map[string]bool
-	// reported maps the names that tools use to those keys.
-	reported map[string][]string
 }
 
 // WithRerun adds --rerun-failed.
@@ -79,7 +79,7 @@ func newRerun(last result.Run) *Rerun {
 		switch name := test.Name; {
 		case strings.HasPrefix(name, OwnFailureName(last.Tool)):
 			r.Incomplete, r.unexplained = true, r.unexplained || test.Status == result.Failed
-		case test.Checked().Status.IsFailure() || test.Status == result.NotRun:
+		case needsRerun(test):
 			r.add(name)
 		default:
 			r.finished[name] = true
@@ -89,6 +89,10 @@ func newRerun(last result.Run) *Rerun {
 		r.add(name)
 	}
 	return r
+}
+
+func needsRerun(test result.Test) bool {
+	return test.Checked().Status.IsFailure() || test.Status == result.NotRun
 }
 
 func (r *Rerun) add(name string) {
@@ -106,18 +110,25 @@ func withoutRemark(name string) string {
 	return name
 }
 
-// Wants reports whether the test with this name should run.
+// Wants reports whether the test with this name should run, and counts it as found.
 func (r *Rerun) Wants(name string) bool {
+	r.Found(name)
+	return r == nil || len(r.reported[name]) > 0 || r.unexplained || r.Incomplete && !r.finished[name]
+}
+
+// Found says that this run has these tests, so that their last failures are not left out of it.
+func (r *Rerun) Found(names ...string) {
 	if r == nil {
-		return true
+		return
 	}
-	r.script.Wants(name)
+	r.script.Found(names...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, reported := range r.reported[name] {
-		r.found[reported] = true
+	for _, name := range names {
+		for _, reported := range r.reported[name] {
+			r.found[reported] = true
+		}
 	}
-	return len(r.reported[name]) > 0 || r.unexplained || r.Incomplete && !r.finished[name]
 }
 
 // Names returns what failed or did not run, as the last report named it.

@@ -11,9 +11,7 @@ import (
 // tests are not known, the patterns stay, and Bazel's cache spares the tests that passed.
 func (c *Command) narrowTo(rerun *session.Rerun, tests []plannedTest) ([]plannedTest, bool) {
 	if rerun.Incomplete || c.queryFailure != nil {
-		for _, name := range rerun.Names() {
-			rerun.Wants(name)
-		}
+		rerun.Found(rerun.Names()...)
 		return tests, true
 	}
 	names := map[string][]string{}
@@ -25,9 +23,7 @@ func (c *Command) narrowTo(rerun *session.Rerun, tests []plannedTest) ([]planned
 	var labels []string
 	for _, test := range tests {
 		labels = append(labels, labelIn(names[test.label][0]))
-		for _, name := range names[test.label] {
-			rerun.Wants(name)
-		}
+		rerun.Found(names[test.label]...)
 	}
 	c.Line = c.lineFor(labels)
 	return tests, len(tests) > 0

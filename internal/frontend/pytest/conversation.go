@@ -41,7 +41,7 @@ type hello struct {
 //	collected           how many ordinary items it has so far
 //	plan  -> members    its items, and those of them that this shard runs
 //	start               results follow, and then end
-//	stop                at any time
+//	stop                at any time, and at its end with its exit code
 type conversation struct {
 	*Server
 	// Session is this pytest's part of the server's, from its greeting on.
@@ -69,6 +69,7 @@ type conversation struct {
 	warnOfStart sync.Once
 	running     sync.WaitGroup
 	started     bool
+	exit        struct{ Code int }
 }
 
 // serve returns when the controller has hung up and all its items are in the record.
@@ -85,6 +86,7 @@ func (sv *Server) serve(channel *worker.Channel) {
 	c.running.Wait()
 	switch {
 	case c.started:
+		c.Record.Exited(c.exit.Code)
 		sv.testing.Add(-1)
 	case c.suite != nil:
 		_ = c.crew.Run(c.suite) // records that its items did not run
@@ -149,6 +151,7 @@ func (c *conversation) handle(m worker.Message) (err error) {
 		err = c.noteSecrets(m)
 	case m.Kind == "stop":
 		c.stop(errPytestStopped)
+		err = m.Decode(&c.exit)
 	default:
 		err = fmt.Errorf("pytest sent an unexpected %q message", m.Kind)
 	}

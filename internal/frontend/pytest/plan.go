@@ -38,6 +38,8 @@ type plan struct {
 	MaxFailures int  `json:"max_failures"`
 	KeepOrder   bool `json:"keep_order"`
 	WholeSuite  bool `json:"whole_suite"`
+	// Gated says that pytest fails on low coverage, which a rerun of only some items would have.
+	Gated bool
 }
 
 // members answers a plan. The controller skips the Skipped itself, which takes no worker.
@@ -63,7 +65,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	wanted := c.chooser()
 	for _, t := range suite.ShardTogether(c.Session, names, together, c.shard, c.shards) {
 		it, onTrial := p.Items[t.Index], false
-		if !wanted(it.Name) {
+		if !wanted(it.Name) && !p.Gated {
 			continue
 		}
 		if t.Workarounds, onTrial = workaround.ForItem(c.Settings, it.Name, it.Markers); !onTrial {

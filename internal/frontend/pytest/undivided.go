@@ -101,7 +101,7 @@ func (c *conversation) awaitExit(attempt runner.Attempt) runner.Verdict {
 		}
 		cases := junit.Suite{Name: "pytest"}
 		for _, reported := range end.Cases {
-			c.Rerun.Wants(reported.Name) // every item runs here, and this counts a failed one as found
+			c.Rerun.Found(reported.Name)
 			file, name, _ := strings.Cut(reported.Name, "::")
 			entry := junit.Case{Classname: file, Name: name, Seconds: reported.Seconds}
 			if kind, has := map[string]junit.Kind{"failed": junit.Failure, "skipped": junit.Skipped}[reported.Status]; has {

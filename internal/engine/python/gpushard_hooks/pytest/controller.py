@@ -106,6 +106,7 @@ class Controller:
             "errors": self._errors,
             "max_failures": config.getoption("maxfail") or 0,
             "whole_suite": not self._may_deselect and all(map(os.path.isdir, config.args)),
+            "gated": bool(measuring_coverage() and getattr(config.known_args_namespace, "cov_fail_under", 0)),
             "keep_order": any(config.getoption(name, None) for name in ("failedfirst", "newfirst")),
         }
         identities = [item.nodeid for item in self._items], parameters.digests(self._items)
@@ -192,7 +193,7 @@ class Controller:
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._items:
             session.exitstatus = pytest.ExitCode.OK  # other shards have them all
         with contextlib.suppress(HungUpError):
-            self._channel.send("stop")
+            self._channel.send("stop", {"code": int(session.exitstatus)})
 
 
 def _write(stream: Any, data: bytes) -> None:
