@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/result"
 )
 
 func TestOnlyThisSweepsConfigurationsWin(t *testing.T) {
@@ -85,6 +87,31 @@ func TestASignalToEveryProcessLeavesNoRow(t *testing.T) {
 		t.Errorf("exit code %d", code)
 	}
 	w.want(w.rows("code"))
+}
+
+func TestARowFromJustBeforeSuchASignalIsNoResult(t *testing.T) {
+	for target, want := range map[string][]string{"every process": nil, "the sweep alone": {"1"}} {
+		t.Run(target, func(t *testing.T) {
+			w := newWorkspace(t, "1xgfx942", nil)
+			stopped := w.start("--grid", "n=1,2", "--jobs-per-gpu", "1", "--run", "test {n} = 1 || sleep 600")
+			w.await("a row is written", func() bool { return strings.Contains(w.read("results.tsv"), "passed") })
+			if pid := stopped.Process.Pid; want == nil {
+				for _, child := range childrenOf(pid) {
+					_ = syscall.Kill(child, syscall.SIGTERM)
+				}
+			}
+			_ = stopped.Process.Signal(syscall.SIGTERM)
+			_ = stopped.Wait()
+			// On a busy host the signal may come too late to cast doubt on the row, but the report must agree with the file.
+			rows, tests := w.rows("n"), w.report("report").Tests
+			if passed := slices.ContainsFunc(tests, func(test result.Test) bool { return test.Status == result.Passed }); passed != (len(rows) == 1) {
+				t.Errorf("the rows are %v, and the report has %+v", rows, tests)
+			}
+			if want != nil {
+				w.want(rows, want...)
+			}
+		})
+	}
 }
 
 func TestBadTuningFlagsRunNothing(t *testing.T) {

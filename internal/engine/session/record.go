@@ -61,18 +61,6 @@ func (r *Record) Add(tests ...result.Test) {
 	})
 }
 
-// Withdraw turns the tests with these names into ones that did not run, for a stop that was heard of
-// only after it had ended them.
-func (r *Record) Withdraw(names map[string]bool) {
-	r.locked(func() {
-		for i, test := range r.run.Tests {
-			if names[test.Name] {
-				r.run.Tests[i] = result.Test{Name: test.Name, Status: result.NotRun, Extra: test.Extra, Command: test.Command, Message: "it ended as the run was stopped"}
-			}
-		}
-	})
-}
-
 // Fail makes the run fail, whatever its command exits with. In a part of a script it fails that part.
 func (r *Record) Fail(problem error) {
 	if r.command > 0 && !r.oneSuite {

@@ -3,7 +3,6 @@ package suite
 import (
 	"cmp"
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/workaround"
-	"gpushard/internal/result"
 )
 
 // Resident is a worker that keeps its GPUs from one test to the next.
@@ -105,17 +103,13 @@ func (c *Crew) Run(s *Suite) error {
 	c.mu.Unlock()
 	c.workers.Wait()
 
+	var left []*Test
 	for _, k := range c.kinds {
 		for _, q := range k.queues {
-			for _, t := range q.tests {
-				s.record(c.ctx, c.stop, result.Test{Name: t.Name, Status: result.NotRun, Simulated: c.session.Runner.Pool().Host.Simulated})
-			}
+			left = append(left, q.tests...)
 		}
 	}
-	if cause := context.Cause(c.ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
-		return cause
-	}
-	return nil
+	return s.end(c.ctx, left)
 }
 
 // hire starts workers while there is room and work for them. The largest go first, since they can

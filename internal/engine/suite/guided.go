@@ -75,7 +75,7 @@ func (g *Guided) Result(test *Test) (ran result.Test, asked bool) {
 	g.room.L.Lock()
 	defer g.room.L.Unlock()
 	if ran, asked = g.ran[test]; !asked {
-		ran = result.Test{Name: test.Name, Extra: test.Extra, Status: result.NotRun, Simulated: g.session.Runner.Pool().Host.Simulated}
+		ran = g.notRun(test)
 	}
 	return ran, asked
 }

@@ -7,6 +7,8 @@ type limits struct {
 	slots   int // tests that hold or await a lease
 	cores   int
 	workers int // the user's -j, or 0
+	// These are as in Stages, and 0 for tests that have none.
+	preparers, ahead int
 }
 
 // lane holds the tests that wait for the same things, in order.
@@ -33,27 +35,65 @@ type queue struct {
 	gpuTestsLeft int // under way or not started
 	// blocked counts tests under way that are waiting for a lease, and so use no core.
 	blocked int
+
+	// Tests with stages join a lane once they are prepared. They are not under way before that, or while they are checked.
+	unprepared          []*Test
+	preparing, checking int
+	ranked, started     int // how many have joined a lane, and left it
 }
 
 func newQueue(tests []*Test, l limits) *queue {
 	q := &queue{limits: l, inGroup: map[string]int{}, guesser: guesser{folders: map[string]*evidence{}}}
-	for rank, t := range tests {
-		t.rank = rank
+	for _, t := range tests {
 		if t.Group == "" && t.Needs.Locks != "" { // or they would fill the slots while they wait for each other
 			t.Group, t.GroupLimit = "locks "+t.Needs.Locks, 1
 		}
-		q.guesser.note(t)
-		key := laneKey{t.needsGPU(), t.Needs.Learned.Spare, t.Needs.Learned.Unproven, t.Group}
-		i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.laneKey == key })
-		if i < 0 {
-			i, q.lanes = len(q.lanes), append(q.lanes, &lane{laneKey: key})
-		}
-		q.lanes[i].tests = append(q.lanes[i].tests, t)
-		if t.takesSlot() {
+		if q.guesser.note(t); t.takesSlot() {
 			q.gpuTestsLeft++
+		}
+		if q.preparers > 0 {
+			q.unprepared = append(q.unprepared, t)
+		} else {
+			q.join(t)
 		}
 	}
 	return q
+}
+
+func (q *queue) join(t *Test) {
+	t.rank, q.ranked = q.ranked, q.ranked+1
+	key := laneKey{t.needsGPU(), t.Needs.Learned.Spare, t.Needs.Learned.Unproven, t.Group}
+	i := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.laneKey == key })
+	if i < 0 {
+		i, q.lanes = len(q.lanes), append(q.lanes, &lane{laneKey: key})
+	}
+	q.lanes[i].tests = append(q.lanes[i].tests, t)
+}
+
+// nextToPrepare is next for the stage before a lane. Its test must be given to prepared.
+func (q *queue) nextToPrepare() *Test {
+	if len(q.unprepared) == 0 || q.preparing >= q.preparers || q.preparing+q.ranked-q.started >= q.ahead {
+		return nil
+	}
+	t := q.unprepared[0]
+	q.unprepared, q.preparing = q.unprepared[1:], q.preparing+1
+	return t
+}
+
+func (q *queue) prepared(t *Test, goesOn bool) {
+	if q.preparing--; goesOn {
+		q.join(t)
+	} else if t.takesSlot() {
+		q.gpuTestsLeft--
+	}
+}
+
+// left returns the tests that wait.
+func (q *queue) left() (tests []*Test) {
+	for _, l := range q.lanes {
+		tests = append(tests, l.tests...)
+	}
+	return append(tests, q.unprepared...)
 }
 
 // width is the most tests that can be under way.
@@ -85,7 +125,7 @@ func (q *queue) next() *Test {
 		return nil
 	}
 	t := first.tests[0]
-	first.tests = first.tests[1:]
+	first.tests, q.started = first.tests[1:], q.started+1
 	q.count(t, 1)
 	return t
 }
@@ -93,6 +133,8 @@ func (q *queue) next() *Test {
 func (q *queue) hasRoom(t *Test) bool {
 	switch {
 	case q.workers > 0 && q.underWay() >= q.workers:
+		return false
+	case q.workers > 0 && q.underWay()+q.checking >= 2*q.workers: // slow checks hold the runs back
 		return false
 	case t.Group != "" && q.inGroup[t.Group] >= max(t.GroupLimit, 1):
 		return false

@@ -71,6 +71,41 @@ func TestATestThatWaitsForAGPULendsItsCore(t *testing.T) {
 	}
 }
 
+func TestStagesAreBounded(t *testing.T) {
+	tests := testsNamed("g1 g2 g3 g4 g5 g6")
+	q := newQueue(tests, limits{slots: 4, cores: 4, workers: 1, preparers: 2, ahead: 3})
+	want := func(started, preparing string) {
+		t.Helper()
+		ran := startAll(q)
+		var names []string
+		for test := q.nextToPrepare(); test != nil; test = q.nextToPrepare() {
+			names = append(names, test.Name)
+		}
+		if got := strings.Join(names, " "); ran != started || got != preparing {
+			t.Fatalf("started %q and prepared %q, want %q and %q", ran, got, started, preparing)
+		}
+	}
+	check := func(test *Test) {
+		q.finish(test)
+		q.checking++
+	}
+	want("", "g1 g2")
+	q.prepared(tests[1], true)
+	want("g2", "g3") // the first to be ready goes first
+	q.prepared(tests[2], true)
+	want("", "g4")
+	q.prepared(tests[0], true)
+	want("", "") // three are ahead
+	q.prepared(tests[3], false)
+	want("", "g5")
+	check(tests[1])
+	want("g3", "g6")
+	check(tests[2])
+	want("", "") // two are being checked
+	q.checking--
+	want("g1", "")
+}
+
 func TestPlannedShardsPartTheSuiteEvenly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		seconds := rapid.SliceOfN(rapid.IntRange(1, 1000), 1, 60).Draw(t, "seconds")

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpushard/internal/config"
@@ -68,6 +69,8 @@ type Options struct {
 	MaxFailures int
 	// Draw shows a progress line on a terminal.
 	Draw bool
+	// Stages is nil for tests that do all their work under their lease. Only Run heeds it.
+	Stages *Stages
 }
 
 // Perform takes one test through its turn: it prepares, calls run once, and tells the tool the
@@ -85,6 +88,8 @@ type Suite struct {
 	mu       sync.Mutex
 	failures int
 	cutShort bool
+
+	outputKept atomic.Int64
 }
 
 // New puts the tests in order. It fails if one of them needs a GPU and the host has none to give.
@@ -103,6 +108,9 @@ func New(s *session.Session, tests []*Test, options Options) (*Suite, error) {
 		tests = nil
 	}
 	room := limits{slots: s.Runner.Slots(), cores: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), workers: options.Workers}
+	if options.Stages != nil {
+		room.preparers, room.ahead = options.Stages.Preparers, options.Stages.Ahead
+	}
 	for _, t := range tests {
 		if t.needsGPU() && s.NoPool != nil {
 			return nil, s.NoPool
@@ -155,40 +163,49 @@ func (s *Suite) Run(ctx context.Context, perform Perform) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer s.session.Begin(len(s.tests), s.options.Draw)()
+	if s.options.Stages != nil {
+		s.session.Progress.Estimate()
+	}
 	// Turns change the queue only through these, so that it needs no lock.
 	updates := make(chan func(*queue))
 	lastInLine := make(chan struct{})
 	close(lastInLine)
+	newTurn := func(test *Test) *turn {
+		return &turn{Suite: s, test: test, updates: updates, stop: stop, letNextAsk: func() {}}
+	}
 	for {
 		for ctx.Err() == nil {
-			test := s.queue.next()
-			if test == nil {
+			if test := s.queue.next(); test != nil {
+				t := newTurn(test)
+				if test.takesSlot() {
+					inLine := make(chan struct{})
+					t.mayAsk, t.letNextAsk, lastInLine = lastInLine, sync.OnceFunc(func() { close(inLine) }), inLine
+				}
+				go t.take(ctx, perform)
+			} else if test := s.queue.nextToPrepare(); test != nil {
+				go newTurn(test).prepare(ctx, perform)
+			} else {
 				break
 			}
-			t := &turn{Suite: s, test: test, updates: updates, stop: stop, letNextAsk: func() {}}
-			if test.takesSlot() {
-				inLine := make(chan struct{})
-				t.mayAsk, t.letNextAsk, lastInLine = lastInLine, sync.OnceFunc(func() { close(inLine) }), inLine
-			}
-			go t.take(ctx, perform)
 		}
-		if s.queue.underWay() == 0 {
-			break
+		if s.queue.underWay()+s.queue.preparing+s.queue.checking == 0 {
+			return s.end(ctx, s.queue.left())
 		}
 		(<-updates)(s.queue)
 	}
-	for _, l := range s.queue.lanes {
-		for _, test := range l.tests {
-			s.record(ctx, stop, result.Test{Name: test.Name, Status: result.NotRun, Simulated: s.session.Runner.Pool().Host.Simulated})
-		}
-	}
-	return s.stopCause(ctx)
 }
 
-// stopCause returns why the list was cut short, or nil.
-func (s *Suite) stopCause(ctx context.Context) error {
+// end records the tests that never started. It returns why the list was cut short, or nil.
+func (s *Suite) end(ctx context.Context, left []*Test) error {
+	for _, test := range left {
+		s.record(ctx, nil, s.notRun(test))
+	}
 	if cause := context.Cause(ctx); s.cutShort || errors.Is(cause, ErrMaxFailures) {
 		return cause
 	}
 	return nil
+}
+
+func (s *Suite) notRun(test *Test) result.Test {
+	return result.Test{Name: test.Name, Extra: test.Extra, Status: result.NotRun, Simulated: s.session.Runner.Pool().Host.Simulated}
 }

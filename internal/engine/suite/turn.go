@@ -22,12 +22,19 @@ type turn struct {
 	mayAsk     <-chan struct{}
 	letNextAsk func()
 	waiting    bool
+	// These are for Stages. ending is the attempt of the stage that ended the test, if one did.
+	ending   *result.Attempt
+	checking bool
 }
 
 func (t *turn) take(ctx context.Context, perform Perform) {
 	perform(ctx, t.test, func(job runner.Job) result.Test { return t.run(ctx, job) })
 	t.letNextAsk()
-	t.updates <- func(q *queue) { q.finish(t.test) }
+	if t.checking {
+		t.updates <- func(q *queue) { q.checking-- }
+	} else {
+		t.updates <- func(q *queue) { q.finish(t.test) }
+	}
 }
 
 func (t *turn) run(ctx context.Context, job runner.Job) result.Test {
@@ -44,9 +51,19 @@ func (t *turn) run(ctx context.Context, job runner.Job) result.Test {
 	}
 	test := t.runJob(ctx, t.test, job)
 	t.setWaiting(false)
-	test.Name, t.test.usedGPU = name, test.UsedGPU()
+	t.test.usedGPU = test.UsedGPU()
+	if t.options.Stages != nil && (test.Status == result.Passed || test.Status == result.Flaky) {
+		t.check(ctx, test.Last())
+	}
+	return t.conclude(ctx, test)
+}
+
+func (t *turn) conclude(ctx context.Context, test result.Test) result.Test {
+	if test.Name, test.Extra = t.test.Name, t.test.Extra; t.options.Stages != nil {
+		test = t.withStages(ctx, test)
+	}
 	test = t.record(ctx, t.stop, test)
-	progress.Done(name, test.Status.IsFailure())
+	t.session.Progress.Done(test.Name, test.Status.IsFailure())
 	return test
 }
 
@@ -93,6 +110,10 @@ func (s *Suite) record(ctx context.Context, stop context.CancelCauseFunc, test r
 	if test.Status == result.NotRun {
 		s.cutShort, test.Message = true, fmt.Sprintf("the run was stopped (%v)", context.Cause(ctx))
 	}
-	s.session.Record.Add(test.WithoutDetail())
+	if s.options.Stages != nil && test.Status != result.NotRun {
+		s.options.Stages.Witness.hold(test)
+	} else {
+		s.session.Record.Add(test.WithoutDetail())
+	}
 	return test
 }

@@ -77,7 +77,16 @@ func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
 		}
 		tests[i] = &suite.Test{Name: s.reportName(j), Index: i, Needs: needs, Why: why, Extra: j.stage != ledger.Run}
 	}
-	options := suite.Options{KeepOrder: true, Draw: true}
+	options := suite.Options{KeepOrder: true, Draw: true, Workers: s.runsAtOnce(), Stages: &suite.Stages{
+		Preparers: s.CompileJobs, Ahead: s.Ahead, Explain: explain, Witness: s.witness,
+		Prepare: func(ctx context.Context, t *suite.Test) *result.Attempt { return s.compile(ctx, jobs[t.Index]) },
+		Check: func(ctx context.Context, t *suite.Test, ran result.Attempt) *result.Attempt {
+			return s.verify(ctx, jobs[t.Index], ran)
+		},
+	}}
+	if s.commands.compile == nil {
+		options.Stages.Preparers = 1 // which keeps the input's order
+	}
 	if s.FailFast {
 		options.MaxFailures = 1
 	}
@@ -87,32 +96,21 @@ func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
 	}
 	var writing sync.Mutex
 	var fault error // after a failed write the file may end in a torn row, and nothing more may be added
-	stages := suite.Stages{
-		Preparers: s.CompileJobs, Runners: s.runsAtOnce(), Ahead: s.Ahead, Explain: explain,
-		Prepare: func(ctx context.Context, t *suite.Test) *result.Attempt { return s.compile(ctx, jobs[t.Index]) },
-		Job:     func(t *suite.Test) runner.Job { return s.onGPU(jobs[t.Index], timeouts[t.Index]) },
-		Check: func(ctx context.Context, t *suite.Test, ran result.Attempt) *result.Attempt {
-			return s.verify(ctx, jobs[t.Index], ran)
-		},
-		Finish: func(t *suite.Test, test result.Test) {
-			j := jobs[t.Index]
-			defer j.discard()
-			writing.Lock()
-			defer writing.Unlock()
-			switch {
-			case test.Status == result.Infrastructure: // not the configuration's fault, so it earns no row
-				stop(errors.New(test.Deciding().Message))
-			case test.Status != result.NotRun && len(test.Attempts) > 0 && fault == nil:
-				if fault = s.record(j, t.Name, test); fault != nil {
-					stop(fault)
-				}
+	stopped := list.Run(ctx, func(_ context.Context, t *suite.Test, run func(runner.Job) result.Test) {
+		j := jobs[t.Index]
+		defer j.discard()
+		test := run(s.onGPU(j, timeouts[t.Index]))
+		writing.Lock()
+		defer writing.Unlock()
+		switch {
+		case test.Status == result.Infrastructure: // not the configuration's fault, so it earns no row
+			stop(errors.New(test.Deciding().Message))
+		case test.Status != result.NotRun && len(test.Attempts) > 0 && fault == nil:
+			if fault = s.record(j, test); fault != nil {
+				stop(fault)
 			}
-		},
-	}
-	if s.commands.compile == nil {
-		stages.Preparers = 1 // which keeps the input's order
-	}
-	stopped := list.RunInStages(ctx, stages)
+		}
+	})
 	if errors.Is(stopped, suite.ErrMaxFailures) {
 		stopped = errors.New("stopped at the first failure, as --fail-fast asks")
 	}
@@ -132,9 +130,5 @@ func (s *Sweep) reportName(j *job) string {
 	if j.stage == ledger.Run {
 		return j.name
 	}
-	name := fmt.Sprintf("%s (%s)", s.input.name(j.contenders[0].row.Values), j.stage)
-	if s.finalNames[name]++; s.finalNames[name] > 1 {
-		name += fmt.Sprintf(" (%d)", s.finalNames[name])
-	}
-	return name
+	return s.session.Record.Unique(fmt.Sprintf("%s (%s)", s.input.name(j.contenders[0].row.Values), j.stage))
 }

@@ -70,11 +70,11 @@ func (s *Sweep) chooseItems(classes []space.Key) {
 	}
 }
 
-// indexRows works out which rows count, as if the dropped ones had never been written.
-func (s *Sweep) indexRows(dropped map[int]bool) {
+// indexRows works out which rows count, as if those of the tests that were cut short had never been written.
+func (s *Sweep) indexRows(cutShort map[string]bool) {
 	s.plan.latest, s.plan.leaving = make(map[space.Key]standing, len(s.plan.classes)), map[int]bool{}
 	for i := range s.plan.classes {
-		if dropped[i] {
+		if name, ours := s.written[i]; ours && cutShort[name] {
 			s.plan.leaving[i] = true
 		} else {
 			s.indexRow(i)

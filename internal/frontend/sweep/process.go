@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/engine/suite"
 	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/frontend/sweep/shell"
 	"gpushard/internal/host/proc"
@@ -40,7 +41,7 @@ func (s *Sweep) interpret(ctx context.Context, outcome proc.Outcome) (_ proc.Out
 		select {
 		case <-ctx.Done():
 			outcome.Stopped = true
-		case <-time.After(stopLag):
+		case <-time.After(suite.StopLag):
 		}
 	case syscall.SIGILL, syscall.SIGTRAP, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGKILL, syscall.SIGSEGV:
 		outcome.Signal = signal

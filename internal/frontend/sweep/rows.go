@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/frontend/sweep/ledger"
@@ -17,7 +16,7 @@ import (
 const maxAnnounced = 20
 
 // record writes the rows of a job that has its verdict. Calls must not overlap.
-func (s *Sweep) record(j *job, name string, test result.Test) error {
+func (s *Sweep) record(j *job, test result.Test) error {
 	var rows []ledger.Row
 	classes, stage := []space.Key{j.class}, ""
 	if j.stage == ledger.Run {
@@ -27,9 +26,11 @@ func (s *Sweep) record(j *job, name string, test result.Test) error {
 		rows, classes = s.rowsOfFinal(j, test)
 	}
 	if test.Status.IsFailure() {
-		s.announceFailure(name, stage+explain(test.Deciding()))
+		s.announceFailure(test.Name, stage+explain(test.Deciding()))
 	}
-	s.written = append(s.written, written{name, len(s.results.Rows), time.Now()})
+	for i := range rows {
+		s.written[len(s.results.Rows)+i] = test.Name
+	}
 	return s.appendRows(rows, classes)
 }
 

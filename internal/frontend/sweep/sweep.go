@@ -14,6 +14,7 @@ import (
 	"gpushard/internal/base/environ"
 	"gpushard/internal/base/secret"
 	"gpushard/internal/engine/session"
+	"gpushard/internal/engine/suite"
 	"gpushard/internal/format/metric"
 	"gpushard/internal/frontend/sweep/ledger"
 	"gpushard/internal/frontend/sweep/space"
@@ -46,10 +47,11 @@ type Sweep struct {
 	results *ledger.File
 	workDir string
 	plan    plan
-	written []written
+	witness *suite.Witness
+	// written has, for each row of this run, the name of the test that gave it.
+	written map[int]string
 	// earlier counts the configurations that needed no run, and failures this run's.
 	earlier, failures int
-	finalNames        map[string]int
 	deadDrivers       map[space.Key]bool
 
 	ambiguityWarning, unitWarning sync.Once
@@ -59,7 +61,7 @@ type Sweep struct {
 func Run(run *session.Session, options Options, stdin io.Reader) (outcome *Outcome, code int, err error) {
 	s := &Sweep{
 		Options: options, session: run, console: run.Console, secrets: secret.ValuesIn(run.Env), shell: "sh",
-		finalNames: map[string]int{}, deadDrivers: map[space.Key]bool{},
+		written: map[int]string{}, deadDrivers: map[space.Key]bool{},
 	}
 	if err = s.prepare(stdin); err == nil && run.Flags.DryRun {
 		if err = s.list(run.Context); err == nil {
@@ -114,15 +116,16 @@ func (s *Sweep) execute(ctx context.Context) (outcome *Outcome, err error) {
 		s.session.CannotApply("a timed run has its GPUs to itself", "jobs-per-gpu", "exclusive=false")
 	}
 
-	witness := startWitness(ctx)
-	defer witness.close()
+	s.witness = suite.StartWitness(s.session)
 	jobs := s.pendingJobs()
 	s.recordUnlisted()
 	stopped := s.runJobs(ctx, jobs)
 	if stopped == nil {
 		stopped = s.runFinals(ctx)
 	}
-	s.dropCutShort(witness)
+	if cutShort := s.witness.Close(); len(cutShort) > 0 {
+		s.indexRows(cutShort)
+	}
 	leaving = s.plan.leaving
 	outcome, err = s.summarize()
 	s.console.Printf("results are in %s", s.Out)
