@@ -48,6 +48,12 @@ func TestReadsNumberAndUnit(t *testing.T) {
 		{`a=(\d+)|b=(\d+)`, "b=4", "4"},
 		{`p50 took [\d.]+`, "p50 took 4.5 seconds", "4.5 s"},
 		{`n=(\d+)`, "n=12 samples", "12"},
+		{`n=(\d+)`, "n=12 345", "12"},
+		{`n=(\d+)`, "n=12 3456 ns", "12"},
+		{`n=(\d+) \d+`, "n=12 345 ns", "12"},
+		{`(\d+) ns`, "gemm 128 200 ns", "200 ns"},
+		{`(\d+) ns`, "n=128 200 ns", "200 ns"},
+		{`n: \d+ (\d+) ns`, "n: 128 200 ns", "200 ns"},
 		{`n=(\d+)`, "n=12 s=3", "12"},
 		{`n=(\d+)`, "n=12,345,6", "12"},
 		{`(\S+ GB/s)`, "900 GB/s", "900 GB/s"},
@@ -115,6 +121,13 @@ func TestRefusesWhatIsNotOneFiniteNumber(t *testing.T) {
 	for _, output := range []string{"t 1:58.05", "t 1:02:05", "t 1 min 55 s"} {
 		if got, err := scan(t, `t ([\d.]+)`, output); err == nil {
 			t.Errorf("%q = %v from its first part alone", output, got)
+		}
+	}
+	for _, output := range []string{"t: 1 200 ns", "t: 1 200 000.5 ns", "t: 1\u202f200 ns", "t: 1\u00a0200 ns", "t: 1'200 ns", "t: 1_200 ns"} {
+		for _, expression := range []string{`t: (\S+)`, `t: ([\d.]+)`, `t: (.*)`, `([\d.]+) ns`, `[\d.]+ ns`} {
+			if got, err := scan(t, expression, output); err == nil || !strings.Contains(err.Error(), "one number or several") {
+				t.Errorf("%s on %q = %v, %v", expression, output, got, err)
+			}
 		}
 	}
 	if _, err := metric.Compile("("); err == nil {

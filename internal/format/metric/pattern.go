@@ -16,19 +16,26 @@ import (
 
 const numberSyntax = `[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?`
 
+// groupMark parts thousands in some locales and languages. Unlike a plain space, it parts nothing else.
+const groupMark = `['_\x{2019}\x{a0}\x{2009}\x{202f}]`
+
 var (
 	leadingNumber = lazyRegexp(`^` + numberSyntax)
 	// A digit that ends a word, as in "gfx942" or "p50", is not a number.
 	freeNumber      = lazyRegexp(`(?:^|[^\w.])(` + numberSyntax + `)`)
 	groupedNumber   = lazyRegexp(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})`)
 	digitsWithComma = lazyRegexp(`^[-+]?[\d.]+(?:,[\d.]+)+`)
+	digitsInGroups  = lazyRegexp(`^[-+]?[1-9]\d{0,2}(?:(?: |` + groupMark + `)\d{3})+(?:[.,]\d+)?`)
 
 	// The parts of a number that a group may leave out before it.
-	digitsBefore  = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
-	commasBefore  = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
+	digitsBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+\.?\d*|\.\d*)(?:[eE][-+]?\d*)?)$`)
+	commasBefore = lazyRegexp(`(?:^|[\s=:(])(\d{1,3}(?:,\d{3})*,)$`)
+	// After a word, or at the start of a line, "128 200" is likelier two fields.
+	groupsBefore  = lazyRegexp(`(?:[:=] +([1-9]\d{0,2}(?: \d{3})* )|(?:^|[^\w.])([1-9]\d{0,2}(?:` + groupMark + `\d{3})*` + groupMark + `))$`)
 	signBefore    = lazyRegexp(`(?:^|[\s=:(])(-)$`)
 	minutesBefore = lazyRegexp(`(?:^|[^\w.])((?:\d+ ?(?:h|m|min) ?)+)$`)
 	clockBefore   = lazyRegexp(`(?:^|[^\w.:])((?:\d+:)+)$`)
+	threeDigits   = lazyRegexp(`^\d{3}(?:\D|$)`)
 	clockSeconds  = lazyRegexp(`^[0-5]\d(?:\D|$)`)
 	// A time in parts, such as "1:30" or "1 min 30 s". No one part can stand for it.
 	timeInParts = lazyRegexp(`^\d+(?:(?::[0-5]\d)+(?:\D|$)| ?(?:h|m|min) \d[\d.]* ?(?:m|min|s|sec)\b)`)
@@ -127,6 +134,12 @@ func (p *Pattern) read(line string, match []int, start int, captured string) (Va
 			return Value{}, fmt.Errorf("%q, whose comma is ambiguous; print it with LC_ALL=C", withComma)
 		}
 	}
+	// An expression that goes on into the next group of digits takes it for a field of its own.
+	goesOn := len(captured) <= len(digits) && match[1] > len(line)-len(text)+len(digits)+1
+	if grouped := digitsInGroups().FindString(text); grouped != "" && !goesOn &&
+		(len(grouped) <= len(captured) || startsWithUnit(text[len(grouped):]) || text[len(digits)] != ' ') {
+		return Value{}, fmt.Errorf("%q, which may be one number or several; print it with LC_ALL=C, or write the other numbers in the pattern", grouped)
+	}
 	number, err := strconv.ParseFloat(strings.ReplaceAll(digits, ",", ""), 64)
 	if err != nil || captured == "" {
 		return Value{}, fmt.Errorf("%.80q, which is not a finite number", captured)
@@ -169,13 +182,16 @@ func numberStart(line string, start int, open bool) int {
 	takeIn := func(part *regexp.Regexp) {
 		const longestNumber = 64
 		if found := part.FindStringSubmatch(line[max(start-longestNumber, 0):start]); found != nil {
-			start -= len(found[1])
+			start -= len(cmp.Or(found[1:]...))
 		}
 	}
 	takeIn(digitsBefore())
 	if open {
 		if !ownFraction().MatchString(line[start:]) {
 			takeIn(commasBefore())
+		}
+		if threeDigits().MatchString(line[start:]) {
+			takeIn(groupsBefore()) // so that 1 200 is refused, and not read as 200
 		}
 		if clockSeconds().MatchString(line[start:]) {
 			takeIn(clockBefore())
