@@ -29,10 +29,10 @@ type TestShortfall struct {
 	result.Shortfall
 }
 
-// examineCases works out all that depends on the tests' cases.
-func (s *Summary) examineCases() {
-	s.Totals.Cases, s.Findings = CaseTotals{}, Findings{}
-	for _, test := range s.Tests {
+// finish makes the tests brief, and works out all that depends on their cases, which must have been counted.
+func (s *Summary) finish() {
+	for i, test := range s.Tests {
+		s.Tests[i] = test.Brief()
 		if cases := test.Cases; cases != nil {
 			s.Totals.Cases.Total += cases.Total
 			s.Totals.Cases.Failures += cases.Failures

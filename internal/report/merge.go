@@ -44,7 +44,7 @@ func Merge(outDir string, dirs []string) (result.Run, error) {
 	merged.Tool, merged.Host, merged.Simulated = joinDistinct(tools), joinDistinct(hosts), joinDistinct(simulated)
 	merged.Merge = &result.Merge{Reports: dirs, Problems: append([]string{}, problems...)}
 	merged.Invocation = commonInvocation(sources)
-	summary := summarize(storable(merged))
+	summary := summarize(merged)
 	err = write(outDir, &summary, func(test int) junit.Document { return suites[test] })
 	merged.Tests = summary.Tests
 	return merged, err

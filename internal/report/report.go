@@ -28,9 +28,8 @@ const (
 // run's. summary.json comes last, so a folder that has it is complete. Write fills in the tests'
 // Cases, which saves a later PrintTable from reading their XML again.
 func Write(dir string, run result.Run) error {
-	stored := storable(run)
-	summary := summarize(stored)
-	err := write(dir, &summary, func(test int) junit.Document { return suitesOf(stored, stored.Tests[test]) })
+	summary := summarize(run)
+	err := write(dir, &summary, func(test int) junit.Document { return suitesOf(summary.Run, summary.Tests[test]) })
 	for i, test := range summary.Tests {
 		run.Tests[i].Cases = test.Cases
 	}
@@ -54,9 +53,8 @@ func write(dir string, summary *Summary, load func(test int) junit.Document) err
 	err := Clear(dir)
 	if err == nil {
 		err = writeShards(dir, *summary, load)
-		summary.examineCases()
 	}
-	if err == nil {
+	if summary.finish(); err == nil {
 		err = atomicfile.Write(filepath.Join(dir, PageFile), 0o666, summary.writePage)
 	}
 	if err == nil {

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -24,6 +23,9 @@ const (
 	maxShardSize  = 28e6
 	maxShardsSize = 95e6
 )
+
+// batchSize is how many tests' suites are held unpacked. They take several times the memory of their records.
+const batchSize = 1024
 
 func shardName(gpu result.GPU) string {
 	if gpu.Host == "" {
@@ -59,13 +61,17 @@ func writeShards(dir string, summary Summary, load func(test int) junit.Document
 		members[noGPUShard] = nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		tests := loadSuites(members[name], load)
-		for i, member := range members[name] {
-			test := &summary.Tests[member]
-			test.Cases = cmp.Or(tests[i].CountCases(*test), test.Cases)
+		suites := shardSuites{failed: map[string]bool{}}
+		for batch := range slices.Chunk(members[name], batchSize) {
+			suites.all.Pack()
+			for i, loaded := range loadSuites(batch, load) {
+				test := &summary.Tests[batch[i]]
+				test.Cases = cmp.Or(loaded.CountCases(*test), test.Cases)
+				suites.add(loaded)
+			}
 		}
-		share := maxShardsSize * float64(len(tests)) / float64(max(1, len(summary.Tests)))
-		document := fit(tests, int(min(maxShardSize, share)))
+		share := maxShardsSize * float64(len(members[name])) / float64(max(1, len(summary.Tests)))
+		document := suites.fit(int(min(maxShardSize, share)))
 		document.Name, document.Comment = strings.TrimSuffix(name, ".xml"), shardComment(name)
 		if summary.Simulated != "" {
 			document.Name += " (simulated " + summary.Simulated + ")"
@@ -99,65 +105,12 @@ func loadSuites(members []int, load func(test int) junit.Document) []junit.Docum
 		workers.Go(func() {
 			for i := int(next.Add(1) - 1); i < len(members); i = int(next.Add(1) - 1) {
 				tests[i] = load(members[i])
-				trimPassing(&tests[i], result.BriefOutput)
+				if !tests[i].Failed() {
+					tests[i].Edit(func(suite *junit.Suite) { trim(suite, result.BriefOutput) })
+				}
 			}
 		})
 	}
 	workers.Wait()
 	return tests
-}
-
-// fit trims the output of passing tests until the suites take at most size bytes, or none is left.
-func fit(tests []junit.Document, size int) junit.Document {
-	var all junit.Document
-	join := func() {
-		all = junit.Document{Suites: slices.Grow(all.Suites[:0], len(tests))}
-		for _, test := range tests {
-			all.Append(test)
-		}
-	}
-	join()
-	for _, limit := range []int{8 << 10, 1 << 10, 0} {
-		if all.Write(&sizeLimit{size}) == nil {
-			break
-		}
-		for i := range tests {
-			trimPassing(&tests[i], limit)
-		}
-		join()
-	}
-	return all
-}
-
-// trimPassing cuts the output of one test's suites, unless the test failed.
-func trimPassing(test *junit.Document, limit int) {
-	if test.Failed() {
-		return
-	}
-	const note = "[gpushard: output cut]"
-	trim := func(texts ...*string) {
-		for _, text := range texts {
-			if limit > 0 {
-				*text = result.CutMiddle(*text, limit)
-			} else if len(*text) > len(note) {
-				*text = note
-			}
-		}
-	}
-	test.Edit(func(suite *junit.Suite) {
-		trim(&suite.Stdout, &suite.Stderr)
-		for i := range suite.Cases {
-			trim(&suite.Cases[i].Stdout, &suite.Cases[i].Stderr)
-		}
-	})
-}
-
-// sizeLimit is a writer that keeps nothing, and fails once it has been given too much.
-type sizeLimit struct{ left int }
-
-func (l *sizeLimit) Write(data []byte) (int, error) {
-	if l.left -= len(data); l.left < 0 {
-		return 0, io.ErrShortWrite
-	}
-	return len(data), nil
 }

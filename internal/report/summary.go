@@ -62,20 +62,23 @@ type Row struct {
 
 // Summarize works out a run's figures. Its tests are as result.Test.Brief gives them.
 func Summarize(run result.Run) Summary {
-	run = storable(run)
-	for i, test := range run.Tests {
+	s := summarize(run)
+	for i, test := range s.Tests {
 		if test.Cases == nil {
-			run.Tests[i].Cases = junit.CountCases(test)
+			s.Tests[i].Cases = junit.CountCases(test)
 		}
 	}
-	return summarize(run)
+	s.finish()
+	return s
 }
+
+func secretsOf(run result.Run) secret.Values { return secret.ValuesIn(run.Command).With(run.Secrets) }
 
 // storable returns a copy of the run with no secret and no unknown status.
 func storable(run result.Run) result.Run {
-	secrets := secret.ValuesIn(run.Command).With(run.Secrets)
+	secrets := secretsOf(run)
 	run.Command, run.Rerun = secrets.Args(run.Command), secrets.Args(run.Rerun)
-	run.Tests, run.Quarantined = slices.Clone(run.Tests), slices.Clone(run.Quarantined)
+	run.Tests, run.Quarantined = append([]result.Test{}, run.Tests...), slices.Clone(run.Quarantined)
 	for i, test := range run.Tests {
 		run.Tests[i] = test.Checked().Hidden(secrets)
 	}
@@ -89,9 +92,11 @@ func storable(run result.Run) result.Run {
 	return run
 }
 
+// summarize works out all that does not depend on the tests' cases. The tests keep their XML and output until finish.
 func summarize(run result.Run) Summary {
+	run = storable(run)
 	s := Summary{FormatVersion: result.FormatVersion, Run: run, Commands: commandRows(run)}
-	s.Pool, s.Tests = append([]result.GPU{}, run.Pool...), make([]result.Test, len(run.Tests))
+	s.Pool = append([]result.GPU{}, run.Pool...)
 	rows, spans := map[place]*Row{}, map[place][]span{}
 	row := func(gpu result.GPU) *Row {
 		if rows[placeOf(gpu)] == nil {
@@ -102,8 +107,8 @@ func summarize(run result.Run) Summary {
 	for _, gpu := range run.Pool {
 		row(gpu)
 	}
-	for i, test := range run.Tests {
-		s.Tests[i], s.Simulated = test.Brief(), cmp.Or(s.Simulated, test.Simulated)
+	for _, test := range run.Tests {
+		s.Simulated = cmp.Or(s.Simulated, test.Simulated)
 		s.Totals.add(test)
 		if gpu, ok := home(test); ok {
 			row(gpu).add(test)
@@ -132,7 +137,6 @@ func summarize(run result.Run) Summary {
 	}
 	s.Totals.BusySeconds, s.Totals.WallSeconds = seconds(allBusy), seconds(span{s.Start, s.End}.length())
 	s.Advice = advise(s)
-	s.examineCases()
 	if !slices.ContainsFunc(s.Tests, needsRerun) {
 		s.Rerun = nil
 	}

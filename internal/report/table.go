@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"gpushard/internal/base/console"
-	"gpushard/internal/base/secret"
 	"gpushard/internal/result"
 )
 
@@ -54,7 +53,7 @@ func (s Summary) printTable(w io.Writer) {
 // PrintRerun writes the table's last line: the command that reruns what failed, if there is one.
 func PrintRerun(w io.Writer, run result.Run) {
 	if len(run.Rerun) > 0 && slices.ContainsFunc(run.Tests, needsRerun) {
-		printLine(w, "to rerun what failed: %s", rerunLine(secret.ValuesIn(run.Command).With(run.Secrets).Args(run.Rerun)))
+		printLine(w, "to rerun what failed: %s", rerunLine(secretsOf(run).Args(run.Rerun)))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 // pendingJobs returns a job for each configuration that has to run, and reports the others as cached.
 func (s *Sweep) pendingJobs() (jobs []*job) {
 	earlierFailures := 0
+	s.session.Record.Update(func(r *result.Run) { r.Tests = slices.Grow(r.Tests, len(s.plan.items)) }) // growing by steps would hold two copies
 	for _, it := range s.plan.items {
 		var row ledger.Row
 		rows := s.rowsOf(it)

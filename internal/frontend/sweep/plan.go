@@ -44,7 +44,7 @@ type plan struct {
 // chooseItems takes the class of each configuration, and keeps this shard's distinct ones.
 func (s *Sweep) chooseItems(classes []space.Key) {
 	seen := make(map[space.Key]bool, len(classes))
-	var all []item
+	all := make([]item, 0, len(classes))
 	var names, keys []string
 	for i, config := range s.input.configs {
 		if seen[classes[i]] {

@@ -65,7 +65,7 @@ func Attach(attempt *result.Attempt, path string) error {
 		return err
 	}
 	document, damage := parse(content, secretsOf(*attempt))
-	document.packSuites() // blocks never change, so every reader of the attempt can share them
+	document.Pack() // blocks never change, so every reader of the attempt can share them
 	attempt.FrameworkParsed = &parsed{document, damage}
 	return nil
 }

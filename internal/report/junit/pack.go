@@ -58,12 +58,13 @@ func (b block) unpack() (suites []Suite) {
 
 func (d *Document) add(suite Suite) {
 	if d.unpacked > blockSize {
-		d.packSuites()
+		d.Pack()
 	}
 	d.Suites, d.unpacked = append(d.Suites, suite), d.unpacked+suite.size()
 }
 
-func (d *Document) packSuites() {
+// Pack compresses the suites that the document has so far.
+func (d *Document) Pack() {
 	if len(d.Suites) > 0 {
 		d.blocks, d.Suites, d.unpacked = append(d.blocks, pack(d.Suites)), nil, 0
 	}
@@ -72,7 +73,7 @@ func (d *Document) packSuites() {
 // Append adds another document's suites after this one's.
 func (d *Document) Append(other Document) {
 	if len(other.blocks) > 0 {
-		d.packSuites()
+		d.Pack()
 		d.blocks = append(d.blocks, other.blocks...)
 	}
 	d.Suites, d.unpacked = append(d.Suites, other.Suites...), d.unpacked+other.unpacked

@@ -83,16 +83,18 @@ func (r Row) cells() []string {
 func parseRow(cells []string, values int) (Row, error) {
 	outcome := cells[values:]
 	status, stage, seconds, number, unit := outcome[0], outcome[1], outcome[4], outcome[5], outcome[6]
-	row := Row{Values: slices.Clone(cells[:values]), Status: result.Status(status), Stage: Stage(stage), GPU: outcome[2], Arch: outcome[3], Message: outcome[7]}
+	row := Row{Values: slices.Clone(cells[:values]), Stage: Stage(stage), GPU: outcome[2], Arch: outcome[3], Message: outcome[7]}
 	noUnit, err := row.parseRecipe(outcome[8])
 	if err != nil {
 		return Row{}, err
 	}
-	if status == notApplicable {
-		row.Status = result.Skipped
-	} else if !slices.Contains([]result.Status{result.Passed, result.Failed, result.TimedOut, result.Crashed}, row.Status) {
+	// The constant is kept and not the cell, or a report's record would keep the whole file's text in memory.
+	statuses := []result.Status{result.Passed, result.Failed, result.Skipped, result.TimedOut, result.Crashed}
+	known := slices.IndexFunc(statuses, func(s result.Status) bool { return StatusName(s) == status })
+	if known < 0 {
 		return Row{}, fmt.Errorf("%.80q is not a status", status)
 	}
+	row.Status = statuses[known]
 	if !slices.Contains([]Stage{Compile, Run, Verify, Retime, Confirm}, row.Stage) {
 		return Row{}, fmt.Errorf("%.80q is not a stage", stage)
 	}

@@ -10,6 +10,9 @@ import (
 	"gpushard/internal/frontend/sweep/delimited"
 )
 
+// shortestRow is a bound in bytes, from the recipe alone.
+const shortestRow = len(formatVersion) + 5*(1+digestDigits)
+
 // Table formats rows for one file.
 type Table struct {
 	names     []string // the sweep's columns, then the OutcomeColumns
@@ -59,6 +62,7 @@ func (t *Table) parse(text string) (contents, error) {
 	}
 	mark := len(text) - len(body)
 	found := contents{header: text[:mark+header.End], length: len(text)}
+	found.rows = make([]Row, 0, min(strings.Count(text, "\n"), len(text)/shortestRow))
 	for {
 		record, err := reader.Next()
 		if errors.Is(err, io.EOF) {
