@@ -1,6 +1,10 @@
 package report
 
-import "gpushard/internal/result"
+import (
+	"slices"
+
+	"gpushard/internal/result"
+)
 
 // CaseTotals counts the cases that the tests' frameworks reported.
 type CaseTotals struct {
@@ -51,13 +55,6 @@ func (s *Summary) finish() {
 			s.Widened = append(s.Widened, test.Name)
 		}
 	}
-	for _, group := range groupFailures(s.Tests) {
-		if len(group.tests) > 1 {
-			named := FailureGroup{Message: group.message}
-			for _, test := range group.tests {
-				named.Tests = append(named.Tests, test.Name)
-			}
-			s.FailureGroups = append(s.FailureGroups, named)
-		}
-	}
+	s.failures = groupFailures(s.Tests)
+	s.FailureGroups = slices.DeleteFunc(slices.Clone(s.failures), func(group FailureGroup) bool { return len(group.Tests) == 1 })
 }

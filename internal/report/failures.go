@@ -17,15 +17,12 @@ const maxGroupMessage = 300
 type FailureGroup struct {
 	Message string   `json:"message"`
 	Tests   []string `json:"tests"`
-}
 
-type failureGroup struct {
-	message string
-	tests   []result.Test
+	members []result.Test
 }
 
 // groupFailures puts each failed test in a group, the largest first. One with no message is alone in its group.
-func groupFailures(tests []result.Test) (groups []failureGroup) {
+func groupFailures(tests []result.Test) (groups []FailureGroup) {
 	positions := map[string]int{}
 	for _, test := range tests {
 		if !test.Status.IsFailure() {
@@ -34,12 +31,12 @@ func groupFailures(tests []result.Test) (groups []failureGroup) {
 		message := failureMessage(test)
 		at, seen := positions[message]
 		if !seen || message == "" {
-			at, groups = len(groups), append(groups, failureGroup{message: message})
+			at, groups = len(groups), append(groups, FailureGroup{Message: message})
 			positions[message] = at
 		}
-		groups[at].tests = append(groups[at].tests, test)
+		groups[at].Tests, groups[at].members = append(groups[at].Tests, test.Name), append(groups[at].members, test)
 	}
-	slices.SortStableFunc(groups, func(a, b failureGroup) int { return cmp.Compare(len(b.tests), len(a.tests)) })
+	slices.SortStableFunc(groups, func(a, b FailureGroup) int { return cmp.Compare(len(b.Tests), len(a.Tests)) })
 	return groups
 }
 

@@ -25,6 +25,9 @@ type Summary struct {
 	Commands []CommandRow `json:"commands,omitempty"`
 	Findings
 	result.Run
+
+	// failures has the groups of one test too.
+	failures []FailureGroup
 }
 
 // Totals counts a run's tests. Passed, Flaky, Failures, Skipped and NotRun add up to Tests.

@@ -18,14 +18,14 @@ const (
 
 // printFailures shares the lines among the messages, so that a common failure cannot bury a rare one.
 func (s Summary) printFailures(w io.Writer) {
-	groups, listed := groupFailures(s.Tests), 0
+	groups, listed := s.failures, 0
 	for _, group := range groups[:min(len(groups), maxListed)] {
-		shown, indent := group.tests, ""
+		shown, indent := group.members, ""
 		if s.Totals.Failures > maxListed {
 			shown = shown[:min(len(shown), max(2, maxListed/len(groups)))]
 		}
-		if len(group.tests) > 1 {
-			printLine(w, "%d tests failed with one message: %s", len(group.tests), group.message)
+		if len(group.Tests) > 1 {
+			printLine(w, "%d tests failed with one message: %s", len(group.Tests), group.Message)
 			indent = "  "
 		}
 		for _, test := range shown {

@@ -67,14 +67,8 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 	return command
 }
 
-func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) (err error) {
-	dir := settings.ReportDir
-	if dir == "" {
-		if dir, err = report.DefaultDir(a.env, workspace, "bazel"); err != nil {
-			return err
-		}
-	}
-	unlock, err := lockReportDir(dir)
+func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) error {
+	dir, unlock, err := lockReportDir(a, settings.ReportDir, workspace, "bazel")
 	if err != nil {
 		return err
 	}
@@ -115,11 +109,17 @@ func readEvents(a *app, settings config.Settings, events string) (result.Run, er
 	return bazel.RunOf(build, events, r), nil
 }
 
-func lockReportDir(dir string) (unlock func(), err error) {
-	if unlock, err = session.LockFolder(dir); err != nil {
-		return nil, fmt.Errorf("cannot write reports to %s: %w; name another folder with --report-dir", dir, err)
+// lockReportDir locks the named folder, or else the workspace's default one for the tool.
+func lockReportDir(a *app, named, workspace, tool string) (dir string, unlock func(), err error) {
+	if dir = named; dir == "" {
+		if dir, err = report.DefaultDir(a.env, workspace, tool); err != nil {
+			return "", nil, err
+		}
 	}
-	return unlock, nil
+	if unlock, err = session.LockFolder(dir); err != nil {
+		return "", nil, fmt.Errorf("cannot write reports to %s: %w; name another folder with --report-dir", dir, err)
+	}
+	return dir, unlock, nil
 }
 
 // writeRefusal keeps an earlier report from passing for the one that could not be made.

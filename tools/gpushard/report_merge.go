@@ -12,13 +12,8 @@ import (
 )
 
 // mergeReports is `gpushard report --merge`. An empty reportDir means the working directory's default.
-func mergeReports(a *app, reportDir string, dirs []string, asJSON bool) (err error) {
-	if reportDir == "" {
-		if reportDir, err = report.DefaultDir(a.env, ".", "merged"); err != nil {
-			return err
-		}
-	}
-	unlock, err := lockReportDir(reportDir)
+func mergeReports(a *app, reportDir string, dirs []string, asJSON bool) error {
+	reportDir, unlock, err := lockReportDir(a, reportDir, ".", "merged")
 	if err != nil {
 		return err
 	}

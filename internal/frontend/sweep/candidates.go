@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"gpushard/internal/frontend/sweep/space"
 	"gpushard/internal/result"
 )
@@ -28,18 +26,14 @@ func (s *Sweep) listCandidates(ctx context.Context) error {
 	problems := s.input.configs
 	lists, failures := make([][]string, len(problems)), make([]error, len(problems))
 	var total atomic.Int64
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s.CompileJobs)
-	for i := 0; i < len(problems) && groupCtx.Err() == nil; i++ {
-		group.Go(func() error {
-			lists[i], failures[i] = s.candidatesOf(groupCtx, problems[i].Values)
-			if total.Add(int64(len(lists[i]))) > space.MaxConfigs {
-				return fmt.Errorf("--candidates gave more than the limit of %d configurations; split the problems", space.MaxConfigs)
-			}
-			return nil
-		})
-	}
-	if err := errors.Join(group.Wait(), context.Cause(ctx)); err != nil {
+	err := s.forEach(ctx, len(problems), func(ctx context.Context, i int) error {
+		lists[i], failures[i] = s.candidatesOf(ctx, problems[i].Values)
+		if total.Add(int64(len(lists[i]))) > space.MaxConfigs {
+			return fmt.Errorf("--candidates gave more than the limit of %d configurations; split the problems", space.MaxConfigs)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	s.input.configs = make([]space.Config, 0, total.Load())
@@ -51,16 +45,13 @@ func (s *Sweep) listCandidates(ctx context.Context) error {
 			s.input.configs = append(s.input.configs, space.Config{Values: s.input.withCandidate(problem.Values, candidate), Line: problem.Line})
 		}
 	}
-	_, err := parseCommands(s.Options, s.input, s.pool.Devices) // the candidates must be fit for their places too
+	_, err = parseCommands(s.Options, s.input, s.pool.Devices) // the candidates must be fit for their places too
 	return err
 }
 
 func (s *Sweep) candidatesOf(ctx context.Context, problem []string) (candidates []string, err error) {
-	if s.CompileTimeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.CompileTimeout)
-		defer cancel()
-	}
+	ctx, cancel := within(ctx, s.CompileTimeout)
+	defer cancel()
 	text, err := s.textOf(ctx, s.commands.candidates, problem, nil, maxCandidatesBytes)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("timed out after %s", s.CompileTimeout)

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"gpushard/internal/frontend/sweep/delimited"
 	"gpushard/internal/frontend/sweep/space"
 )
@@ -51,25 +49,17 @@ func (s *Sweep) classify(ctx context.Context, configs [][]string) ([]space.Key, 
 // canonicalizeEach runs the command once for each configuration.
 func (s *Sweep) canonicalizeEach(ctx context.Context, configs [][]string) ([]space.Key, error) {
 	classes := make([]space.Key, len(configs))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s.CompileJobs)
-	for i := 0; i < len(configs) && groupCtx.Err() == nil; i++ {
-		group.Go(func() error {
-			text, err := s.textOf(groupCtx, s.commands.canonicalize, configs[i], nil, maxCanonicalBytes)
-			if err == nil && strings.TrimSpace(text) == "" {
-				err = errors.New("it printed nothing, which would make unlike configurations equal")
-			}
-			if err != nil {
-				return fmt.Errorf("%.200s: %w", s.input.name(configs[i]), err)
-			}
-			classes[i] = space.KeyOfText(text + s.unseenPart(configs[i]))
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return classes, ctx.Err()
+	return classes, s.forEach(ctx, len(configs), func(ctx context.Context, i int) error {
+		text, err := s.textOf(ctx, s.commands.canonicalize, configs[i], nil, maxCanonicalBytes)
+		if err == nil && strings.TrimSpace(text) == "" {
+			err = errors.New("it printed nothing, which would make unlike configurations equal")
+		}
+		if err != nil {
+			return fmt.Errorf("%.200s: %w", s.input.name(configs[i]), err)
+		}
+		classes[i] = space.KeyOfText(text + s.unseenPart(configs[i]))
+		return nil
+	})
 }
 
 // unseenPart returns the problem or the candidate if the command is given only the other. Equal

@@ -66,13 +66,13 @@ func (s *Sweep) announce() {
 func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	tests, timeouts := make([]*suite.Test, len(jobs)), make([]time.Duration, len(jobs))
+	tests := make([]*suite.Test, len(jobs))
 	for i, j := range jobs {
 		needs, why, err := s.session.Needs(config.Subject{Name: j.name})
 		if err != nil {
 			return err
 		}
-		j.device, timeouts[i] = s.pool.Devices[0], needs.Timeout
+		j.device, j.timeout = s.pool.Devices[0], needs.Timeout
 		needs.NoWiden, needs.Exclusive = true, needs.Exclusive || s.timed()
 		if j.stage == ledger.Retime {
 			needs.Timeout *= time.Duration(s.Retime * len(j.launches))
@@ -101,7 +101,7 @@ func (s *Sweep) runJobs(ctx context.Context, jobs []*job) error {
 	stopped := list.Run(ctx, func(_ context.Context, t *suite.Test, run func(runner.Job) result.Test) {
 		j := jobs[t.Index]
 		defer j.discard()
-		test := run(s.onGPU(j, timeouts[t.Index]))
+		test := run(s.onGPU(j))
 		writing.Lock()
 		defer writing.Unlock()
 		switch {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/engine/runner"
@@ -139,7 +138,7 @@ func (s *Sweep) heatJobs(heat []contender) (jobs []*job) {
 
 // retime runs the contenders in turns, and gives each the median of its new numbers. The first number
 // is left out, since it may be luck that brought the contender here.
-func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, timeout time.Duration) runner.Verdict {
+func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt) runner.Verdict {
 	samples, faults := make([][]metric.Value, len(j.contenders)), make([]error, len(j.contenders))
 	type source struct {
 		launch int
@@ -158,7 +157,7 @@ func (s *Sweep) retime(ctx context.Context, j *job, attempt runner.Attempt, time
 			if j.current = turn; round%2 == 1 { // so that drift favours nobody
 				j.current = len(j.launches) - 1 - turn
 			}
-			limited, cancel := context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
+			limited, cancel := within(ctx, j.timeout)
 			verdict, matches := s.measure(limited, j, attempt)
 			if cancel(); !passed(verdict) {
 				return verdict

@@ -1,15 +1,19 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/engine/suite"
@@ -51,12 +55,8 @@ func (s *Sweep) interpret(ctx context.Context, outcome proc.Outcome) (_ proc.Out
 
 // runOnCPU runs a stage that has no lease, and so no health rules or retries.
 func (s *Sweep) runOnCPU(ctx context.Context, stage ledger.Stage, command proc.Command, timeout time.Duration) result.Attempt {
-	limited := ctx
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	limited, cancel := within(ctx, timeout)
+	defer cancel()
 	output := result.NewCapture(result.BriefOutput)
 	command.Stdout, command.Stderr = output, output
 	start := time.Now()
@@ -128,6 +128,21 @@ func (s *Sweep) textOf(ctx context.Context, template *shell.Template, values []s
 		return "", errors.New(explain(result.Attempt{Status: result.Failed, ExitCode: outcome.ExitCode, Output: s.secrets.Hide(stderr.String())}))
 	}
 	return stdout.text.String(), nil
+}
+
+// forEach calls do for each index below count, CompileJobs at a time, until it fails or ctx ends.
+func (s *Sweep) forEach(ctx context.Context, count int, do func(context.Context, int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(s.CompileJobs)
+	for i := 0; i < count && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return do(groupCtx, i) })
+	}
+	return cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// within bounds ctx by a timeout, of which 0 is none.
+func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
 }
 
 // boundedText collects output, and fails rather than cut it.

@@ -27,6 +27,8 @@ type job struct {
 	// current is the index of the launch that was started last, and so the one that failed.
 	current int
 	device  gpu.Device
+	// timeout is for each command that the job runs under its lease.
+	timeout time.Duration
 	// rows are what the latest attempt measured, and finished reports that its commands all ended well.
 	rows     []ledger.Row
 	finished bool
@@ -63,7 +65,7 @@ func (s *Sweep) compile(ctx context.Context, j *job) *result.Attempt {
 	return nil
 }
 
-func (s *Sweep) onGPU(j *job, timeout time.Duration) runner.Job {
+func (s *Sweep) onGPU(j *job) runner.Job {
 	return runner.Job{
 		Name: j.name, Env: s.session.Env, Timed: s.timed() && j.stage != ledger.Confirm,
 		Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
@@ -72,7 +74,7 @@ func (s *Sweep) onGPU(j *job, timeout time.Duration) runner.Job {
 			}
 			switch j.stage {
 			case ledger.Retime:
-				return s.retime(ctx, j, attempt, timeout)
+				return s.retime(ctx, j, attempt)
 			case ledger.Confirm:
 				return s.confirm(ctx, j, attempt)
 			}

@@ -89,7 +89,7 @@ func (s *Sweep) execute(ctx context.Context) (outcome *Outcome, err error) {
 	if s.results, err = ledger.Open(s.Out, s.input.columns.Names); err != nil {
 		return nil, err
 	}
-	var leaving map[int]bool
+	var leaving map[int]bool // nothing leaves a file that the sweep refused
 	defer func() { err = errors.Join(err, s.results.Close(leaving)) }()
 	if s.workDir, err = makeWorkDir(s.Out); err != nil {
 		return nil, err
