@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -44,6 +45,9 @@ func (c *Capture) Write(data []byte) (int, error) {
 // fill grows buffer up to size from data, and returns what did not fit.
 func fill(buffer *[]byte, size int, data []byte) []byte {
 	n := min(size-len(*buffer), len(data))
+	if len(*buffer)+n > size/8 {
+		*buffer = slices.Grow(*buffer, size-len(*buffer)) // growing by steps would leave four times as much garbage
+	}
 	*buffer = append(*buffer, data[:n]...)
 	return data[n:]
 }
@@ -81,5 +85,5 @@ func joinEnds(text string, total int64, limit int) string {
 		}
 	}
 	head, tail := text[:headEnd], text[tailStart:]
-	return fmt.Sprintf("%s\n[gpushard: %d bytes cut here]\n%s", head, total-int64(len(head)+len(tail)), tail)
+	return head + fmt.Sprintf("\n[gpushard: %d bytes cut here]\n", total-int64(len(head)+len(tail))) + tail
 }

@@ -101,7 +101,7 @@ func (s *Scanner) scan(text []byte) {
 			s.finding, s.beforeCase = *s.beforeCase, nil
 		}
 		end := len(text)
-		if next := bytes.Index(text[1:], []byte(casePassed)); next >= 0 {
+		if next := indexOfPass(text[1:]); next >= 0 {
 			end = next + 1
 		}
 		part := text[:end]
@@ -112,6 +112,20 @@ func (s *Scanner) scan(text []byte) {
 			s.beforeCase, part = new(s.finding), part[start:]
 		}
 		s.scanLines(part)
+	}
+}
+
+// indexOfPass finds casePassed by its "OK", since a search is as slow as its first byte is common.
+func indexOfPass(text []byte) int {
+	lead := strings.Index(casePassed, "OK")
+	for from := 0; ; from++ {
+		next := bytes.Index(text[from:], []byte(casePassed[lead:]))
+		if next < 0 {
+			return -1
+		}
+		if from += next; bytes.HasSuffix(text[:from], []byte(casePassed[:lead])) {
+			return from - lead
+		}
 	}
 }
 
@@ -161,12 +175,31 @@ func gramHash(text []byte) uint32 {
 	return binary.LittleEndian.Uint32(text) * 2654435761 >> (32 - hashBits)
 }
 
+// skipMisses passes over probes that start no chain. Nearly all output goes no further than this,
+// so it takes four at a time while it can.
+func (index *gramIndex) skipMisses(text []byte, probe int) int {
+	for ; probe+4*stride <= len(text); probe += 4 * stride {
+		four := (*[4 * stride]byte)(text[probe:])
+		if index.first[gramHash(four[:])]|index.first[gramHash(four[stride:])]|
+			index.first[gramHash(four[2*stride:])]|index.first[gramHash(four[3*stride:])] != 0 {
+			break
+		}
+	}
+	for probe+gramSize <= len(text) && index.first[gramHash(text[probe:])] == 0 {
+		probe += stride
+	}
+	return probe
+}
+
 func (s *Scanner) scanForMessages(text []byte) {
 	if len(text) < shortestMessage {
 		return
 	}
 	index := grams()
-	for probe := 0; probe+gramSize <= len(text); probe += stride {
+	for probe := 0; ; probe += stride {
+		if probe = index.skipMisses(text, probe); probe+gramSize > len(text) {
+			return
+		}
 		for run := int(index.first[gramHash(text[probe:])]) - 1; run >= 0; run = int(index.next[run]) - 1 {
 			message, start := &messages[run/stride], probe-run%stride
 			if end := start + len(message.text); start >= 0 && end <= len(text) && string(text[start:end]) == message.text &&

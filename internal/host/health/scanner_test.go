@@ -86,3 +86,14 @@ func FuzzScannerAgreesWithPlainSearch(f *testing.F) {
 		}
 	})
 }
+
+func FuzzIndexOfPassAgreesWithPlainSearch(f *testing.F) {
+	for _, seed := range []string{"", "OK ] ", casePassed, "[ OK ] OK ] " + casePassed + casePassed, casePassed[1:], "x" + casePassed[:len(casePassed)-1]} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if got, want := indexOfPass([]byte(text)), strings.Index(text, casePassed); got != want {
+			t.Errorf("%q: got %d, want %d", text, got, want)
+		}
+	})
+}
