@@ -33,6 +33,7 @@ func BenchmarkWrapperCost(b *testing.B) {
 			host, dir := amdhost.Start(b, amdhost.TwoHives()), harness.Dir(b)
 			env := harness.Env(b).Without("GPUSHARD_LEASE_DIR").With("LC_ALL", "C").With("GPUSHARD_JOBS_PER_GPU", "8").
 				With("GPUS", "8").With("SLOTS", "8").With("LOCKS", "/dev/shm/locks")
+			env = env.With("PATH", unpackWrapper(b)+":"+env.Get("PATH"))
 			for range held {
 				wrapperHold(b, dir, env, host.Argv(dir, "gpushard", "run", "--"))
 				wrapperHold(b, dir, env, host.Argv(dir, flockSlots(b)))
@@ -53,6 +54,14 @@ func BenchmarkWrapperCost(b *testing.B) {
 			}
 		})
 	}
+}
+
+// unpackWrapper installs gpushard as a release is installed, and returns its folder. tar's small
+// writes leave it in small pages of the kernel's cache, from which it starts most slowly.
+func unpackWrapper(b *testing.B) string {
+	dir := harness.Dir(b)
+	harness.Run(b, dir, harness.Env(b), "sh", "-c", `tar -C "$0" -c gpushard | tar -x`, filepath.Dir(harness.Binary(b, "gpushard"))).Want(b, 0)
+	return dir
 }
 
 // wrapperHold takes a slot until the benchmark ends.

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"gpushard/internal/base/console"
+	_ "gpushard/internal/base/startup" // runs before the libraries' init functions
 	"gpushard/internal/frontend/ctest"
 	"gpushard/internal/frontend/script"
 	"gpushard/internal/host/proc"

@@ -32,6 +32,9 @@ type outerLease struct {
 
 // parseLease reads the value of config.LeaseVariable, and returns no IDs for any other text.
 func parseLease(value string) (outer outerLease, gpuIDs []string) {
+	if value == "" {
+		return outerLease{}, nil // Sscanf would panic and recover, which costs each test 0.1 ms
+	}
 	var ids string
 	if _, err := fmt.Sscanf(value, "v1 %s %t %d %s", &outer.id, &outer.shared, &outer.memory, &ids); err != nil {
 		return outerLease{}, nil

@@ -4,6 +4,7 @@ package command
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/runner"
+	"gpushard/internal/host/lease"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/report/junit"
 	"gpushard/internal/result"
@@ -54,8 +56,14 @@ func New(args []string, env environ.Env) *Test {
 		t.Name, t.JUnit = env.Get("TEST_TARGET"), env.Get("XML_OUTPUT_FILE")
 		t.UnderBazel = t.Name != "" || t.JUnit != ""
 	}
+	go prepareEncoders()
 	t.signals = listen(t)
 	return t
+}
+
+// prepareEncoders lets discovery overlap the 0.3 ms that encoding/json takes to study these types.
+func prepareEncoders() {
+	_, _ = json.Marshal([]any{&lease.Ticket{}, []lease.GPU{}, &lease.Grant{}, result.Test{}})
 }
 
 // Run runs the test to its end and writes its result files. The deciding attempt of the record
