@@ -5,11 +5,12 @@ package session
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -114,7 +115,7 @@ type shared struct {
 // Run opens a session, hands it to body and finishes it. It returns the exit code, and an error for
 // the user to read. An error never comes with the code 0.
 func Run(options Options, body func(*Session) (code int, err error)) (int, error) {
-	s := &Session{Options: options, RunID: rand.Text(), shared: &shared{start: time.Now()}}
+	s := &Session{Options: options, RunID: strconv.FormatUint(rand.Uint64(), 36), shared: &shared{start: time.Now()}}
 	s.Record.recorded = &recorded{console: s.Console, oneSuite: s.OneSuite, wholeSuites: map[int]bool{}}
 	s.Progress.console = s.Console
 	s.Context, s.Stop = context.WithCancelCause(context.Background())

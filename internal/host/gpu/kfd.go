@@ -30,13 +30,13 @@ type properties string
 
 // get returns a property, which is 0 when absent.
 func (p properties) get(name string) uint64 {
-	for line := range strings.SplitSeq(string(p), "\n") {
-		if len(line) > len(name) && line[len(name)] == ' ' && strings.HasPrefix(line, name) {
-			value, _ := strconv.ParseUint(strings.TrimSpace(line[len(name):]), 10, 64)
-			return value
-		}
+	rest, found := strings.CutPrefix(string(p), name+" ")
+	if !found {
+		_, rest, _ = strings.Cut(string(p), "\n"+name+" ")
 	}
-	return 0
+	number, _, _ := strings.Cut(rest, "\n")
+	value, _ := strconv.ParseUint(strings.TrimSpace(number), 10, 64)
+	return value
 }
 
 func (s system) nodeProperties(node int, folder string) (properties, error) {

@@ -73,6 +73,7 @@ func (l *Lease) enqueue(ctx context.Context) (*queue, error) {
 		return nil, err
 	}
 	q.tickets, q.grantOffsets[l.ticket.ID] = append(q.tickets, l.ticket), len(l.request)
+	q.awake = l.ticket.ID
 	s.grantAll(q)
 	return q, nil
 }

@@ -15,6 +15,8 @@ type queue struct {
 	// unreadable names live tickets that are damaged or of a newer format.
 	unreadable []string
 	obstacles  map[string]Obstacle
+	// awake is the ticket of the caller that is reading the queue, whose bell need not ring.
+	awake string
 }
 
 // readQueue reads every ticket, and removes those whose lock nobody holds.
@@ -126,7 +128,7 @@ func (s *session) grantAll(q *queue) {
 				continue
 			}
 			decision.Grant.At = now
-			if s.deliver(ticket.ID, q.grantOffsets[ticket.ID], decision.Grant) == nil {
+			if s.deliver(q, ticket.ID, decision.Grant) == nil {
 				ticket.Grant = decision.Grant
 			} else {
 				q.obstacles[ticket.ID] = Unreadable
@@ -137,13 +139,13 @@ func (s *session) grantAll(q *queue) {
 	writeState(s.fd, state)
 }
 
-func (s *session) deliver(id string, offset int, grant *Grant) error {
+func (s *session) deliver(q *queue, id string, grant *Grant) error {
 	fd, size, err := openShared(s.fd, id+ticketSuffix)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	line := jsonLine(grant)
+	line, offset := jsonLine(grant), q.grantOffsets[id]
 	if size > int64(offset+len(line)) {
 		if err := unix.Ftruncate(fd, int64(offset)); err != nil { // the rest of a torn grant
 			return err
@@ -152,6 +154,8 @@ func (s *session) deliver(id string, offset int, grant *Grant) error {
 	if err := writeAll(fd, line, int64(offset)); err != nil {
 		return err
 	}
-	ring(fd)
+	if id != q.awake {
+		ring(fd)
+	}
 	return nil
 }
