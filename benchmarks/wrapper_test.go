@@ -31,9 +31,8 @@ func BenchmarkWrapperCost(b *testing.B) {
 	for _, held := range []int{0, 63} {
 		b.Run(fmt.Sprintf("held=%d", held), func(b *testing.B) {
 			host, dir := amdhost.Start(b, amdhost.TwoHives()), harness.Dir(b)
-			env := harness.Env(b).Without("GPUSHARD_LEASE_DIR").With("LC_ALL", "C").With("GPUSHARD_JOBS_PER_GPU", "8").
+			env := withUnpackedWrapper(b).Without("GPUSHARD_LEASE_DIR").With("LC_ALL", "C").With("GPUSHARD_JOBS_PER_GPU", "8").
 				With("GPUS", "8").With("SLOTS", "8").With("LOCKS", "/dev/shm/locks")
-			env = env.With("PATH", unpackWrapper(b)+":"+env.Get("PATH"))
 			for range held {
 				wrapperHold(b, dir, env, host.Argv(dir, "gpushard", "run", "--"))
 				wrapperHold(b, dir, env, host.Argv(dir, flockSlots(b)))
@@ -56,12 +55,12 @@ func BenchmarkWrapperCost(b *testing.B) {
 	}
 }
 
-// unpackWrapper installs gpushard as a release is installed, and returns its folder. tar's small
-// writes leave it in small pages of the kernel's cache, from which it starts most slowly.
-func unpackWrapper(b *testing.B) string {
-	dir := harness.Dir(b)
-	harness.Run(b, dir, harness.Env(b), "sh", "-c", `tar -C "$0" -c gpushard | tar -x`, filepath.Dir(harness.Binary(b, "gpushard"))).Want(b, 0)
-	return dir
+// withUnpackedWrapper installs gpushard as a release is installed, and puts it first on PATH. tar's
+// small writes leave it in small pages of the kernel's cache, from which it starts most slowly.
+func withUnpackedWrapper(b *testing.B) environ.Env {
+	dir, env := harness.Dir(b), harness.Env(b)
+	harness.Run(b, dir, env, "sh", "-c", `tar -C "$0" -c gpushard | tar -x`, filepath.Dir(harness.Binary(b, "gpushard"))).Want(b, 0)
+	return env.With("PATH", dir+":"+env.Get("PATH"))
 }
 
 // wrapperHold takes a slot until the benchmark ends.
@@ -73,7 +72,7 @@ func wrapperHold(b *testing.B, dir string, env environ.Env, wrapper []string) {
 // time beside a plain pipe's.
 func BenchmarkWrapperOutput(b *testing.B) {
 	const test = `yes "[ RUN      ] a test that will not stop talking about its GPU" | head -c 1000000000; exit 1`
-	dir, env := harness.Dir(b), harness.Env(b).With("GPUSHARD_SIMULATE", "1xgfx942").With("TEST", test)
+	dir, env := harness.Dir(b), withUnpackedWrapper(b).With("GPUSHARD_SIMULATE", "1xgfx942").With("TEST", test)
 	for b.Loop() {
 		piped, plain := measure(b, dir, env, "sh", "-c", `sh -c "$TEST" | cat >/dev/null`)
 		plain.Want(b, 0)

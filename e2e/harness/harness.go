@@ -69,7 +69,7 @@ func buildTools(root, bin string, race bool) ([]byte, error) {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return nil, err
 	}
-	command := exec.Command("go", "build", "-trimpath", fmt.Sprint("-race=", race), "-o", bin+"/", "./tools/...")
+	command := exec.Command("go", "build", "-trimpath", "-tags=grpcnotrace", fmt.Sprint("-race=", race), "-o", bin+"/", "./tools/...")
 	command.Dir = root
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if race {

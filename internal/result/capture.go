@@ -3,6 +3,7 @@ package result
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -56,11 +57,15 @@ func fill(buffer *[]byte, size int, data []byte) []byte {
 func (c *Capture) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := string(c.head) + string(c.tail[c.next:]) + string(c.tail[:c.next])
-	if c.total <= int64(c.limit) {
-		return kept
+	var kept strings.Builder
+	kept.Grow(len(c.head) + len(c.tail))
+	for _, part := range [][]byte{c.head, c.tail[c.next:], c.tail[:c.next]} {
+		kept.Write(part)
 	}
-	return joinEnds(kept, c.total, c.limit)
+	if c.total <= int64(c.limit) {
+		return kept.String()
+	}
+	return joinEnds(kept.String(), c.total, c.limit)
 }
 
 // CutMiddle shortens text as a Capture with the same limit would.

@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// stackBytes and heapBytes are about what wrapping one command uses.
+	// stackBytes, heapBytes and codeBytes are about what wrapping one command reaches.
 	stackBytes = 48 << 10
 	heapBytes  = 1792 << 10
-	// heapStep is small because the kernel holds up new threads and mappings during each call.
-	heapStep = 128 << 10
-	// populateWrite is MADV_POPULATE_WRITE. It changes no content, and Linux before 5.14 refuses it.
-	populateWrite = 23
+	codeBytes  = 10752 << 10
+	// steps keeps each call short, since the kernel holds up new threads and mappings during one.
+	steps = 14
+	// These are MADV_POPULATE_READ and _WRITE. They change no content, and Linux before 5.14 refuses them.
+	populateRead, populateWrite = 22, 23
 )
 
 // heapTop is kept here so that it is allocated on the heap, just below what will be used next.
@@ -26,19 +27,23 @@ var heapTop *[16 << 10]byte
 
 func init() {
 	heapTop = new([16 << 10]byte)
-	go mapAhead(uintptr(unsafe.Pointer(heapTop)))
+	earlyCode := runtime.GC // the linker puts the runtime first
+	go mapAhead(uintptr(unsafe.Pointer(heapTop)), **(**uintptr)(unsafe.Pointer(&earlyCode)))
 	growStack(false)
 	runtime.MemProfileRate = 0 // gRPC links the profiler, which turns its sampling on
 }
 
-// mapAhead takes the heap's page faults on another core, since init functions use only one.
-func mapAhead(address uintptr) {
-	address &^= uintptr(syscall.Getpagesize() - 1)
-	for end := address + heapBytes; address < end; address += heapStep {
-		if _, _, failed := syscall.RawSyscall(syscall.SYS_MADVISE, address, heapStep, populateWrite); failed != 0 {
-			return
-		}
+// mapAhead takes page faults on another core, since init functions use only one.
+func mapAhead(heap, code uintptr) {
+	for step := range uintptr(steps) {
+		populate(heap+step*heapBytes/steps, heapBytes/steps, populateWrite)
+		populate(code+step*codeBytes/steps, codeBytes/steps, populateRead)
 	}
+}
+
+// populate ignores failure, after which the pages are mapped when they are touched.
+func populate(address, length, how uintptr) {
+	_, _, _ = syscall.RawSyscall(syscall.SYS_MADVISE, address&^uintptr(syscall.Getpagesize()-1), length, how)
 }
 
 // growStack has a large frame, which it never needs to use. Growing a stack reads the tables of
