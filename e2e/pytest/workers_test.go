@@ -135,3 +135,14 @@ func TestALockKeepsItemsApart(t *testing.T) {
 	p.run().Want(t, 0, "6 passed")
 	p.same("turns", slices.Repeat([]string{"in", "out"}, 6), p.notes())
 }
+
+func TestARunInsideAnItemDoesNotWaitForThatItemsLock(t *testing.T) {
+	p := newProject(t, 8, map[string]string{
+		"gpushard.toml": "[[test]]\nmatch = 'test_a.py::test_locked'\nlocks = ['a']\n",
+		"test_a.py": `
+def test_locked(): assert os.system("gpushard run --locks=a --wait=5s -- true") == 0
+def test_next(): assert "GPUSHARD_HELD_LOCKS" not in os.environ
+`,
+	})
+	p.run("-n1").Want(t, 0, "2 passed")
+}

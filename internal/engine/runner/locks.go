@@ -8,13 +8,15 @@ import (
 	"time"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/config"
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/lease"
+	"gpushard/internal/host/proc"
 )
 
 const (
-	// heldLocksVariable lists the locks that a test runs inside, as NAME=TICKET, the innermost first.
-	heldLocksVariable = "GPUSHARD_HELD_LOCKS"
+	// HeldLocksVariable lists the locks that a test runs inside, as NAME=TICKET, the innermost first.
+	HeldLocksVariable = "GPUSHARD_HELD_LOCKS"
 	// seatPatience is how long a worker keeps its GPU while its test waits for a lock, since restarting it is costly.
 	seatPatience = 10 * time.Second
 )
@@ -80,7 +82,7 @@ func ifFreeWithin(ctx context.Context, patience time.Duration, job Job, take fun
 // only with the others inside that test.
 func lockClaim(job Job) claim {
 	c := claim{request: lease.Request{Name: job.Name, Slots: 1}, locks: job.Needs.Locks}
-	outer := strings.Fields(job.Env.Get(heldLocksVariable))
+	outer := strings.Fields(job.Env.Get(HeldLocksVariable))
 	for _, name := range job.Needs.LockNames() {
 		if i := slices.IndexFunc(outer, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); i >= 0 {
 			name = outer[i]
@@ -90,14 +92,32 @@ func lockClaim(job Job) claim {
 	return c
 }
 
-// insideLocks returns the job's environment for as long as it holds locks. A seat's would outlast them.
+// insideLocks returns the job's environment for as long as it holds locks. A tenant outlasts
+// them, so it must take the variable from each attempt.
 func insideLocks(job Job, locks *lease.Lease) environ.Env {
-	if job.Seat != nil {
-		return job.Env
-	}
-	entries := job.Env.Get(heldLocksVariable)
+	entries := job.Env.Get(HeldLocksVariable)
 	for _, name := range job.Needs.LockNames() {
 		entries = name + "=" + locks.ID() + " " + entries
 	}
-	return job.Env.With(heldLocksVariable, strings.TrimSpace(entries))
+	return job.Env.With(HeldLocksVariable, strings.TrimSpace(entries))
+}
+
+// within lists the leases of the tests that a job runs inside, by which the queue knows a deadlock.
+// For locks it asks the ancestors too, in case the environment was cleared. That is too slow for every test.
+func (r *Runner) within(job Job, c claim) (ids []string) {
+	leases, locks := []string{job.Env.Get(config.LeaseVariable)}, []string{job.Env.Get(HeldLocksVariable)}
+	if c.locks != "" {
+		leases, locks = append(leases, r.leasesAbove()...), append(locks, proc.AncestorValues(HeldLocksVariable)...)
+	}
+	for _, value := range leases {
+		if outer, _ := parseLease(value); outer.id != "" {
+			ids = append(ids, outer.id)
+		}
+	}
+	for entry := range strings.FieldsSeq(strings.Join(locks, " ")) {
+		_, id, _ := strings.Cut(entry, "=")
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -36,6 +36,7 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 		c.request.NodeHold, c.request.Alone = lease.NodeShared, c.request.Slots == 1
 	}
 
+	c.request.Within = r.within(job, c)
 	began, obstacle := time.Now(), "the lease directory was locked"
 	held, err := r.leases.Acquire(ctx, c.request, c.candidates, func(wait lease.Wait) {
 		if err := r.hiddenNesting(wait); err != nil {
@@ -56,6 +57,9 @@ func (r *Runner) acquire(ctx context.Context, job Job, c claim) (*lease.Lease, e
 			return r.acquire(ctx, job, smaller)
 		}
 		return nil, r.quarantineError(c)
+	case errors.Is(err, lease.ErrDeadlock):
+		return nil, fmt.Errorf("a wait for %s would never end, since it is held by the test that this runs inside, or by one that waits for that test; "+
+			"have the outermost test take the locks and GPUs, and pass the GPUSHARD_* variables on", c.describe())
 	case errors.Is(err, errWaitedTooLong):
 		return nil, fmt.Errorf("%s and gave up; raise --wait, or see 'gpushard status'", waited)
 	case errors.Is(err, ErrOutOfTime) && c.locks != "":

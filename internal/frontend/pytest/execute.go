@@ -61,7 +61,7 @@ func (r *resident) execute(ctx context.Context, turn *suite.Turn, attempt runner
 	e, before := r.startFailure, r.history
 	if r.process != nil {
 		attempt.Follow(r.process.Root(), usage.Worker)
-		e = r.runItem(ctx, turn)
+		e = r.runItem(ctx, turn, attempt.Env.Get(runner.HeldLocksVariable))
 	}
 	output := slices.Concat(e.text, e.out, e.errOut)
 	v := e.verdict
@@ -86,9 +86,9 @@ func (r *resident) execute(ctx context.Context, turn *suite.Turn, attempt runner
 	return v
 }
 
-func (r *resident) runItem(ctx context.Context, turn *suite.Turn) (e execution) {
+func (r *resident) runItem(ctx context.Context, turn *suite.Turn, locks string) (e execution) {
 	index, it := turn.Test.Index, r.items[turn.Test.Index]
-	request := map[string]any{"item": index, "next": -1, "xfail": it.Xfail, "timeout": turn.Test.Needs.Timeout.Seconds()}
+	request := map[string]any{"item": index, "next": -1, "xfail": it.Xfail, "timeout": turn.Test.Needs.Timeout.Seconds(), "locks": locks}
 	if turn.Next != nil {
 		request["next"] = turn.Next.Index
 	}

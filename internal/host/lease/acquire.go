@@ -67,13 +67,14 @@ func (l *Lease) enqueue(ctx context.Context) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.ticket.Order = q.nextOrder()
+	if err := q.join(l.ticket); err != nil {
+		return nil, err
+	}
 	l.request = encodeRequest(l.ticket)
 	if err := l.write(s); err != nil {
 		return nil, err
 	}
-	q.tickets, q.grantOffsets[l.ticket.ID] = append(q.tickets, l.ticket), len(l.request)
-	q.awake = l.ticket.ID
+	q.grantOffsets[l.ticket.ID], q.awake = len(l.request), l.ticket.ID
 	s.grantAll(q)
 	return q, nil
 }
@@ -100,6 +101,10 @@ func (l *Lease) await(ctx context.Context, q *queue, onWait func(Wait)) error {
 			var err error
 			if q, err = l.repairAndSettle(ctx); err != nil || l.ticket.Grant != nil {
 				return err
+			}
+			// A quarantine may have left it only GPUs that wait for it.
+			if reminderDue && len(q.unreadable) == 0 && q.strands(l.ticket) {
+				return ErrDeadlock
 			}
 		}
 	}

@@ -13,8 +13,9 @@ type queue struct {
 	// grantOffsets says where each ticket's grant belongs in its file.
 	grantOffsets map[string]int
 	// unreadable names live tickets that are damaged or of a newer format.
-	unreadable []string
-	obstacles  map[string]Obstacle
+	unreadable  []string
+	obstacles   map[string]Obstacle
+	quarantined map[string]bool
 	// awake is the ticket of the caller that is reading the queue, whose bell need not ring.
 	awake string
 }
@@ -25,7 +26,10 @@ func (s *session) readQueue() (*queue, error) {
 	if err != nil {
 		return nil, s.dir.explain(err)
 	}
-	q := &queue{grantOffsets: map[string]int{}, obstacles: map[string]Obstacle{}}
+	q := &queue{grantOffsets: map[string]int{}, obstacles: map[string]Obstacle{}, quarantined: map[string]bool{}}
+	for _, entry := range readQuarantine(s.fd, time.Now()) {
+		q.quarantined[entry.GPU] = true
+	}
 	known := pools{}
 	for _, name := range names {
 		id, ok := ticketID(name)
@@ -117,11 +121,7 @@ func (s *session) grantAll(q *queue) {
 			q.obstacles[ticket.ID] = Unreadable
 		}
 	} else {
-		quarantined := map[string]bool{}
-		for _, entry := range readQuarantine(s.fd, now) {
-			quarantined[entry.GPU] = true
-		}
-		for _, decision := range Place(q.tickets, quarantined, state.Rotation) {
+		for _, decision := range Place(q.tickets, q.quarantined, state.Rotation) {
 			ticket := decision.Ticket
 			if decision.Grant == nil {
 				q.obstacles[ticket.ID] = decision.Obstacle

@@ -44,7 +44,9 @@ type Request struct {
 	MaxJobs int    `json:"max_jobs,omitempty"`
 	// Outer is the ID of the lease that the caller runs inside. While that lease lives, the
 	// request competes only with others inside it.
-	Outer    string   `json:"outer,omitempty"`
+	Outer string `json:"outer,omitempty"`
+	// Within lists the leases, of GPUs or of locks, whose tests have started the caller and so wait for it.
+	Within   []string `json:"within,omitempty"`
 	NodeHold NodeHold `json:"node_hold,omitempty"`
 	Node     int      `json:"node,omitempty"`
 }

@@ -118,6 +118,9 @@ class Worker:
             following = next((other for other in session.items if other is not item), None)
         self._faults.limit(request["timeout"])
         self._masks.restore()
+        os.environ.pop("GPUSHARD_HELD_LOCKS", None)
+        if request["locks"]:  # or a gpushard that the item starts would wait for them
+            os.environ["GPUSHARD_HELD_LOCKS"] = request["locks"]
         self._finish_teardown(item)
         self._observer.begin(request.get("fixtures") or [])
         self._last, ending, pid = (item, following), None, os.getpid()
