@@ -2,11 +2,13 @@ package worker_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/python"
@@ -22,7 +24,8 @@ from gpushard_hooks.fork import fork_worker
 
 def serve(channel):
     while True:
-        channel.send("ran", eval(channel.receive().body))
+        request = channel.receive()
+        channel.send("ran", eval(request.body))
 
 channel = inherited()
 while True:
@@ -127,5 +130,35 @@ func TestAWorkerCanAskForItsTestToBeKilledOrTimed(t *testing.T) {
 	}
 	if _, _, outcome = run(t.Context(), t, pool, `[channel.send("timer", 0), time.sleep(600)]`); !outcome.Stopped {
 		t.Errorf("timer: got %+v", outcome)
+	}
+}
+
+func TestALeaseIsHeldUntilTheNextTestOrTheWorkersEnd(t *testing.T) {
+	w, path := must(newPool(t).Take(t.Context()))(t), t.TempDir()
+	isFree := func() bool {
+		file := must(os.Open(path))(t)
+		defer file.Close()
+		defer func() { _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN) }()
+		return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil
+	}
+	for _, end := range []func(){func() { w.RunTest(t.Context(), "0", nil) }, func() { w.Stop() }} {
+		lease := must(os.Open(path))(t)
+		must(0, syscall.Flock(int(lease.Fd()), syscall.LOCK_EX))(t)
+		w.RunTest(t.Context(), "os.close(request.descriptors[0])", lease)
+		if must(0, lease.Close())(t); isFree() {
+			t.Fatal("the lease ended with the worker's own copy")
+		}
+		for end(); !isFree(); {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func TestAChildOfATestsThreadIsGoneWhenItEnds(t *testing.T) {
+	const test = `[threads := __import__("concurrent.futures").futures.ThreadPoolExecutor(), globals().update(kept=threads),
+		threads.submit(subprocess.Popen, ["sleep", "600"]).result().pid][2]`
+	child, _, outcome := run(t.Context(), t, newPool(t), test)
+	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", child)); child == 0 || strings.Contains(string(status), "sleeping") || outcome != (proc.Outcome{}) {
+		t.Errorf("process %d: %+v\n%s", child, outcome, status)
 	}
 }

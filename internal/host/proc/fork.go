@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ type Fork struct {
 	remote
 	pid  int
 	hold atomic.Pointer[os.File]
+	// shelf is shared with the supervisor, and has the file to hold.
+	shelf *shelf
+	files forkFiles
 }
 
 // Adopt puts a supervisor above a process that another program forks. ask must pass that program
@@ -47,9 +51,14 @@ func Adopt(ctx context.Context, ask func(control, program *os.File) error) (*For
 		}
 		if process, _ := os.FindProcess(supervisor); len(children) > 0 { // FindProcess cannot fail on Linux
 			pid, _ := strconv.Atoi(children[0])
-			return &Fork{remote: remote{process, control}, pid: pid}, nil
+			f := &Fork{remote: remote{process, control}, pid: pid}
+			if f.shelf, err = newShelf(); err == nil {
+				f.files = openForkFiles(supervisor, pid)
+				f.tell(holdRequest, f.shelf.receiving)
+				return f, nil
+			}
 		}
-		err = errors.New("it ended at once")
+		err = cmp.Or(err, errors.New("it ended at once"))
 	}
 	_ = control.Close()
 	return nil, err
@@ -80,6 +89,8 @@ func greeter(conn *net.UnixConn, prompt func() error) (pid int, err error) {
 // Wait does for the fork what Run does for a command with these Signals. Call it once.
 func (f *Fork) Wait(signals <-chan os.Signal) Outcome {
 	defer f.control.Close()
+	defer f.shelf.close()
+	defer f.files.close()
 	w := watch{ctx: context.Background(), command: Command{Signals: signals}}
 	outcome, gone := w.await(f.supervisor.Pid, f.endings(), f.send)
 	if !gone {
@@ -95,7 +106,7 @@ func (f *Fork) Root() int { return f.supervisor.Pid }
 // Hold takes the place of Command.Hold: the supervisor keeps file open until the tree is gone, or the next call.
 func (f *Fork) Hold(file *os.File) {
 	f.hold.Store(file)
-	f.tell(holdRequest, file)
+	_ = f.shelf.put(file) // it fails when the tree is gone, or when no file can be passed to the fork either
 }
 
 // KillOthers kills all of the tree but its first process, and reports whether they were gone within patience.
@@ -105,6 +116,9 @@ func (f *Fork) KillOthers(patience time.Duration) bool {
 
 // others includes the zombies that the supervisor is about to reap, so that the next test does not see them.
 func (f *Fork) others() []process {
+	if f.files.showAlone() {
+		return nil
+	}
 	own, ok := childrenOf(f.pid)
 	if adopted, alsoOK := childrenOf(f.supervisor.Pid); ok && alsoOK && len(own)+len(adopted) == 1 {
 		return nil
