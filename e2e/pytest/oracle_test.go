@@ -195,3 +195,46 @@ def test_a(i):
 		})
 	}
 }
+
+func TestAFixtureThatOnlySkippedItemsUseIsSetUp(t *testing.T) {
+	forEachPytest(t, []int{8, 9}, func(t *testing.T, version int) {
+		p := newProject(t, version, map[string]string{
+			"test_class.py": `
+class TestBroken(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise RuntimeError("broken")
+    @unittest.skip("not today")
+    def test_a(self): pass
+    @unittest.skip("not today")
+    def test_b(self): pass
+class TestSound(unittest.TestCase):
+    @unittest.skipIf(len(gpus()) > 1, "one GPU only")
+    def test_single(self): assert 0
+`,
+			"test_module.py": `
+def setUpModule(): gpus()[1]; raise RuntimeError("broken")
+@unittest.skip("not today")
+class TestSkipped(unittest.TestCase):
+    def test_a(self): pass
+`,
+		})
+		p.wantAsPlain("test_class.py")
+		p.run("test_module.py").Want(t, p.plain("test_module.py").Code)
+		p.env = p.env.With("ROCR_VISIBLE_DEVICES", "")
+		p.run("-kTestBroken").Want(t, 1, "2 errors")
+	})
+}
+
+func TestAFailureThatAConftestRewritesStillCounts(t *testing.T) {
+	forEachPytest(t, []int{8, 9}, func(t *testing.T, version int) {
+		p := newProject(t, version, map[string]string{
+			"conftest.py": `
+def pytest_runtest_logreport(report):
+    if report.failed: report.outcome, report.longrepr = "passed", None
+`,
+			"test_a.py": "def test_a(): assert 0",
+		})
+		p.wantAsPlain()
+		p.wantStatuses(map[string]result.Status{"test_a": result.Failed})
+	})
+}

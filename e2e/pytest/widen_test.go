@@ -95,3 +95,14 @@ def test_3(): note(3); assert 0
 	p.run("--dist=loadfile").Want(t, 1, "1 failed, 1 passed, 1 skipped")
 	p.same("ran", []string{"1", "3"}, p.notes())
 }
+
+func TestAnExpectedFailureGetsThePoolWhateverItsError(t *testing.T) {
+	p := newProject(t, 8, map[string]string{"test_a.py": `
+@pytest.mark.xfail(strict=True)
+def test_strict(): gpus()[1]
+class TestOld(unittest.TestCase):
+    @unittest.expectedFailure
+    def test_mended(self): gpus()[1]
+`})
+	p.wantAsPlain()
+}

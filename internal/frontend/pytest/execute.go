@@ -33,8 +33,6 @@ type execution struct {
 	Message string
 	// Skips and Xfails are the reasons of each, subtests included.
 	Skips, Xfails []string
-	// Excused holds the errors of the Xfails.
-	Excused []string
 	// Missing says that the worker has no such item as the controller collected.
 	Missing bool
 	// Poison is the fault that a check of the GPU context found after the item.
@@ -88,7 +86,9 @@ func (r *resident) execute(ctx context.Context, turn *suite.Turn, attempt runner
 
 func (r *resident) runItem(ctx context.Context, turn *suite.Turn, locks string) (e execution) {
 	index, it := turn.Test.Index, r.items[turn.Test.Index]
-	request := map[string]any{"item": index, "next": -1, "xfail": it.Xfail, "timeout": turn.Test.Needs.Timeout.Seconds(), "locks": locks}
+	request := map[string]any{
+		"item": index, "next": -1, "xfail": it.Xfail, "skipped": it.Skipped != "", "timeout": turn.Test.Needs.Timeout.Seconds(), "locks": locks,
+	}
 	if turn.Next != nil {
 		request["next"] = turn.Next.Index
 	}

@@ -27,8 +27,10 @@ type item struct {
 	// Together names the items that one worker must run. Family names those that share Fixtures.
 	Together, Family string
 	Fixtures         []string
-	// Skipped is the reason, if the controller's collection marks it so.
+	// Skipped is the reason, if the controller's collection marks it so. SetsUp says that it goes to
+	// a worker even so, for a fixture that no other item would set up.
 	Skipped string
+	SetsUp bool `json:"sets_up"`
 	Xfail   bool
 }
 
@@ -77,8 +79,11 @@ func (c *conversation) plan(m worker.Message) (err error) {
 			return err
 		}
 		t.Needs.JobsPerGPU = cmp.Or(t.Needs.JobsPerGPU, c.Runner.WorkersPerGPU())
+		if it.SetsUp && c.NoPool != nil {
+			t.Needs.Count = 0
+		}
 		switch {
-		case it.Skipped == "":
+		case it.Skipped == "" || it.SetsUp:
 			tests = append(tests, t)
 		case c.Flags.DryRun:
 			t.Needs, t.Why = config.Needs{}, []config.Declaration{{Source: "marked as skipped"}}

@@ -2,7 +2,6 @@ package pytest
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"gpushard/internal/engine/coverage"
@@ -33,8 +32,8 @@ func (r *resident) whyTooNarrow(turn *suite.Turn, end ending) string {
 		return fmt.Sprintf("it skipped (%s)", end.Skips[0])
 	case len(end.Xfails) > 0 && !r.items[turn.Test.Index].Xfail:
 		return fmt.Sprintf("it excused itself (%s)", end.Xfails[0])
-	case len(attempt.GPUs) < len(r.Runner.Pool().Devices) && slices.ContainsFunc(end.Excused, namesGPUs):
-		return "its expected failure was for want of GPUs"
+	case len(end.Xfails) > 0 && len(attempt.GPUs) < len(r.Runner.Pool().Devices):
+		return fmt.Sprintf("it did not pass (%s)", end.Xfails[0])
 	}
 	return ""
 }

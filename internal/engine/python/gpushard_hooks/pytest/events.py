@@ -98,17 +98,7 @@ def summary(report: pytest.TestReport) -> str:
     elif isinstance(longrepr, tuple):
         text = longrepr[2].replace("Skipped: ", "", 1)
     else:
-        return error_line(report)
-    return _first_line(text)
-
-
-def error_line(report: pytest.TestReport) -> str:
-    """Returns the start of what was raised, even if that was expected."""
-    crash = getattr(report.longrepr, "reprcrash", None)
-    return _first_line(getattr(crash, "message", None) or str(report.longrepr or ""))
-
-
-def _first_line(text: str) -> str:
+        text = getattr(getattr(longrepr, "reprcrash", None), "message", None) or str(longrepr or "")
     return text.strip().partition("\n")[0][:500]
 
 

@@ -18,11 +18,14 @@ def describe(items: Sequence[pytest.Item], dist: str) -> list[dict[str, Any]]:
     uses = Counter(name for shared in fixtures for name, scope in shared.items() if scope == "session")
     everywhere = {name for name, count in uses.items() if count == len(items)}
     ordered = {_module(item) for item in items if any(m.name in _ORDER_MARKERS for m in item.iter_markers())}
+    reasons = [skip_reason(item) for item in items]
+    set_up = {
+        fixture for item, reason in zip(items, reasons) if reason is None for fixture in _fixtures(item)
+    }
     records = []
-    for item, shared in zip(items, fixtures):
+    for item, shared, reason in zip(items, fixtures, reasons):
         marks = list(item.iter_markers())
         family, costly = _family(item, shared, everywhere)
-        reason = skip_reason(item)
         record = {
             "name": item.nodeid,
             "markers": sorted({mark.name for mark in marks}),
@@ -31,6 +34,8 @@ def describe(items: Sequence[pytest.Item], dist: str) -> list[dict[str, Any]]:
             "family": family,
             "fixtures": costly,
             "skipped": reason is not None and (reason or "marked as skipped"),
+            # pytest sets up the fixtures of an item that unittest skips, and their errors count.
+            "sets_up": reason is not None and _marked_skip(item) is None and not set_up >= _fixtures(item),
             "xfail": expects_failure(item),
         }
         records.append({key: value for key, value in record.items() if value})
@@ -78,12 +83,15 @@ def _together(item: pytest.Item, dist: str) -> str:
     return "@" + "_".join(sorted(groups)) if groups else ""
 
 
-def _shared_fixtures(item: pytest.Item) -> dict[str, str]:
-    """Returns the scope of each fixture that outlives the item. No public name gives a fixture's scope."""
+def _fixtures(item: pytest.Item) -> set[Any]:
+    """Returns the definition of each fixture that the item uses. No public name gives them."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    return {
-        name: defs[-1].scope for name, defs in definitions.items() if defs and defs[-1].scope != "function"
-    }
+    return {defs[-1] for defs in definitions.values() if defs}
+
+
+def _shared_fixtures(item: pytest.Item) -> dict[str, str]:
+    """Returns the scope of each fixture that outlives the item."""
+    return {fixture.argname: fixture.scope for fixture in _fixtures(item) if fixture.scope != "function"}
 
 
 def _family(item: pytest.Item, shared: dict[str, str], everywhere: set[str]) -> tuple[str, list[str]]:
@@ -116,15 +124,19 @@ def _unittest_flag(item: pytest.Item, name: str) -> Any:
     return next(filter(None, (getattr(owner, name, None) for owner in owners)), None)
 
 
-def skip_reason(item: pytest.Item) -> str | None:
-    """Returns why this collection marks the item as skipped, or None if it does not."""
+def _marked_skip(item: pytest.Item) -> str | None:
     for mark in item.iter_markers():
         if mark.name == "skip" or (mark.name == "skipif" and _applies(mark)):
             return str(mark.kwargs.get("reason", mark.args[0] if mark.name == "skip" and mark.args else ""))
-    cls = getattr(item, "cls", None)
-    if hasattr(cls, "skipTest") and _unittest_flag(item, "__unittest_skip__"):
-        return str(_unittest_flag(item, "__unittest_skip_why__") or "")
     return None
+
+
+def skip_reason(item: pytest.Item) -> str | None:
+    """Returns why this collection marks the item as skipped, or None if it does not."""
+    reason, cls = _marked_skip(item), getattr(item, "cls", None)
+    if reason is None and hasattr(cls, "skipTest") and _unittest_flag(item, "__unittest_skip__"):
+        return str(_unittest_flag(item, "__unittest_skip_why__") or "")
+    return reason
 
 
 def expects_failure(item: pytest.Item) -> bool:

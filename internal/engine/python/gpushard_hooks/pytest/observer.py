@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 import warnings
 from typing import Any, Callable, Iterator
@@ -26,6 +27,8 @@ class Observer:
     def begin(self, fixtures_to_time: list[str]) -> None:
         self._to_time, self._fixture_seconds = fixtures_to_time, 0.0
         self._events: list[events.Event] = []
+        # The failures that pytest counted and a hook then rewrote, as they were, by their reports' IDs.
+        self._rewritten: dict[int, pytest.TestReport] = {}
 
     def pytest_runtest_logstart(self) -> None:
         self._events.append(("start", None))
@@ -33,8 +36,13 @@ class Observer:
     def pytest_runtest_logfinish(self) -> None:
         self._events.append(("finish", None))
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Iterator[None]:
+        session: Any = self._config.pluginmanager.get_plugin("session")
+        failure, counted = report.failed and copy.copy(report), session.testsfailed
+        yield
+        if failure and not report.failed and session.testsfailed > counted:
+            self._rewritten[id(report)] = failure  # the controller must count it too, and has the same hook
         self._events.append(("report", report))
         if not _is_subtest(report) and report.when != "teardown" and (report.failed or report.sections):
             # A crash in a later phase would lose it.
@@ -68,13 +76,13 @@ class Observer:
     def conclude(self) -> tuple[dict[str, Any], bytes, str]:
         """Returns the verdict, the packed events, and the text of the failures and the output."""
         self._drop_withdrawn_failures()
+        self._events = [(kind, self._rewritten.get(id(data), data)) for kind, data in self._events]
         reports = [data for kind, data in self._events if kind == "report"]
         failures, skips = [r for r in reports if r.failed], [r for r in reports if r.skipped]
         verdict: dict[str, Any] = {
             "status": "passed",
             "skips": [events.summary(r) for r in skips if not hasattr(r, "wasxfail")],
             "xfails": [events.summary(r) for r in skips if hasattr(r, "wasxfail")],
-            "excused": [events.error_line(r) for r in skips if hasattr(r, "wasxfail")],
         }
         if failures:
             verdict.update(status="failed", message=events.summary(failures[0]))

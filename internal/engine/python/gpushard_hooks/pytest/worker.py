@@ -59,6 +59,12 @@ def _match(
     return matched
 
 
+def _is_marked_otherwise(item: pytest.Item, request: dict[str, Any]) -> bool:
+    """Reports whether the controller, with the whole pool in view, expects another ending."""
+    would_run = request["skipped"] and listing.skip_reason(item) is None
+    return bool(would_run or listing.expects_failure(item) != request["xfail"])
+
+
 class Worker:
     """Takes the place of pytest's loop over the items."""
 
@@ -109,7 +115,7 @@ class Worker:
 
     def _run(self, session: pytest.Session, request: dict[str, Any]) -> None:
         item = self._items[request["item"]]
-        if item is None or (not self._whole_pool and listing.expects_failure(item) != request["xfail"]):
+        if item is None or (not self._whole_pool and _is_marked_otherwise(item, request)):
             errors = "\n".join(self._collection_errors).encode(errors="replace")
             self._channel.send("done", {"missing": True}, [b"", errors])
             return
