@@ -57,6 +57,7 @@ func TestFind(t *testing.T) {
 		"a reason of several lines": {
 			output: "a.cc:3: Skipped\nCannot run AllReduce:\nneeds 2 GPUs\n[  SKIPPED ] A.B (0 ms)\n" + noise, want: devices("", "needs 2 GPUs"),
 		},
+		"a reason that starts a new line": {output: "a.cc:3: Skipped\n\nneeds 2 GPUs\n", want: devices("", "needs 2 GPUs")},
 		"Catch2's output": {
 			output: "a.cc:3: SKIPPED:\nexplicitly with message:\n  needs 2 GPUs\n\n" + noise, want: devices("", "needs 2 GPUs"),
 		},

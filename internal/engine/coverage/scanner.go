@@ -57,7 +57,7 @@ func mentionsSkip(text []byte) bool {
 
 func (s *Scanner) endLine() {
 	line := bytes.TrimSpace(s.line)
-	if len(line) == 0 || bytes.HasPrefix(line, []byte("[  ")) {
+	if len(line) == 0 && s.reasonLines < maxReasonLines || bytes.HasPrefix(line, []byte("[  ")) {
 		s.reasonLines = 0
 	}
 	if s.reasonLines > 0 {

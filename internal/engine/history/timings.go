@@ -2,7 +2,6 @@
 package history
 
 import (
-	"maps"
 	"strings"
 	"time"
 
@@ -97,7 +96,7 @@ func (t Timings) After(tests []result.Test, class string) Timings {
 			groups[attempt.Group] = attempt.Duration()
 		}
 		var total time.Duration
-		for duration := range maps.Values(groups) {
+		for _, duration := range groups {
 			total += max(duration, 0)
 		}
 		earlier := t[test.Name]

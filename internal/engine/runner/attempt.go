@@ -42,21 +42,18 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		defer locks.Release()
 		job.Env = insideLocks(job, locks)
 	}
-	given := Attempt{Group: group.Name, Retry: retry}
+	given := r.placed(job, held)
+	given.Group, given.Retry = group.Name, retry
 	record := result.Attempt{Queued: queued, Group: group.Name, Workarounds: group.Names()}
 	if held != nil {
 		if job.Seat == nil {
 			defer held.Release()
 		}
-		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
 		record.Share = 1 / float64(c.request.Slots)
 		for _, device := range given.Devices {
 			record.GPUs = append(record.GPUs, device.Record())
 		}
 		r.monitor.Watch(ctx, given.Devices)
-		if job.Needs.NUMA {
-			given.CPUs = r.nodeCPUs(given.Devices)
-		}
 	}
 	env := r.testEnv(group.Apply(job.Env), c, held, given.Devices)
 	selection, err := group.Select(env, job.Args)

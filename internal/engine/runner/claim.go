@@ -103,6 +103,18 @@ func (c claim) alone() claim {
 	return c
 }
 
+func (c claim) canUse(id string) bool {
+	return slices.ContainsFunc(c.candidates, func(candidate lease.GPU) bool { return candidate.ID == id })
+}
+
+// inService counts the claim's candidates that are not in quarantine.
+func (r *Runner) inService(c claim) int {
+	quarantined, _ := r.leases.Quarantined() // an unusable directory is reported by whoever leases
+	return len(slices.DeleteFunc(slices.Clone(c.candidates), func(candidate lease.GPU) bool {
+		return slices.ContainsFunc(quarantined, func(entry lease.Quarantine) bool { return entry.Covers(candidate.ID) })
+	}))
+}
+
 // avoiding returns the claim without some devices, and whether it can still be met. It avoids
 // their fellow partitions too where it can, since a hang takes down the whole card.
 func (r *Runner) avoiding(c claim, devices []gpu.Device) (claim, bool) {

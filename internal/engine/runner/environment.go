@@ -113,6 +113,17 @@ func (r *Runner) withoutOuterLimit(env environ.Env) environ.Env {
 	return env
 }
 
+// placed returns an attempt on a lease's GPUs, and on the CPUs nearest to them if the job asks for that.
+func (r *Runner) placed(job Job, held *lease.Lease) (given Attempt) {
+	if held != nil {
+		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
+	}
+	if job.Needs.NUMA {
+		given.CPUs = r.nodeCPUs(given.Devices)
+	}
+	return given
+}
+
 // nodeCPUs returns the CPUs nearest to the devices.
 func (r *Runner) nodeCPUs(devices []gpu.Device) (cpus []int) {
 	for _, device := range devices {

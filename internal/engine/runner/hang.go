@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
 	"gpushard/internal/host/gpu"
-	"gpushard/internal/host/lease"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
@@ -60,14 +58,10 @@ func (r *Runner) awayFromTimeout(job Job, c claim) claim {
 	if len(suspect) == 0 {
 		return c
 	}
-	elsewhere, _ := r.avoiding(c, suspect)
-	quarantined, _ := r.leases.Quarantined()
-	if !slices.ContainsFunc(elsewhere.candidates, func(candidate lease.GPU) bool {
-		return !slices.ContainsFunc(quarantined, func(q lease.Quarantine) bool { return q.GPU == candidate.ID })
-	}) {
-		return c
+	if elsewhere, _ := r.avoiding(c, suspect); r.inService(elsewhere) > 0 {
+		return elsewhere
 	}
-	return elsewhere
+	return c
 }
 
 // weighTimeouts gives the monitor the two halves of the evidence of a silent hang: a timeout on one

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpushard/internal/config"
+	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/lease"
 	"gpushard/internal/host/usage"
@@ -70,7 +71,7 @@ func (r *Runner) GPUMemory() uint64 {
 func (r *Runner) Measure(meter *usage.Meter) { r.meter = meter }
 
 // measuredAttempt is attempt, with a record of what the test used.
-func (r *Runner) measuredAttempt(job Job, c claim, attempt func(Job, claim) (result.Attempt, []gpu.Device)) (result.Attempt, []gpu.Device) {
+func (r *Runner) measuredAttempt(ctx context.Context, job Job, c claim, group workaround.Group, retry int) (result.Attempt, []gpu.Device) {
 	var used result.Usage
 	execute := job.Execute
 	job.Execute = func(ctx context.Context, given Attempt) Verdict {
@@ -83,12 +84,12 @@ func (r *Runner) measuredAttempt(job Job, c claim, attempt func(Job, claim) (res
 		}
 		return execute(ctx, given)
 	}
-	record, devices := attempt(job, c)
+	record, devices := r.attempt(ctx, job, c, group, retry)
 	if c.stated != nil && record.Status == result.Infrastructure && len(devices) == 0 && job.Needs.Wait > 0 {
 		// What was learned may be why the wait ran out.
 		c = c.unlearned()
 		c.request.HostMemory = 0
-		record, devices = attempt(job, c)
+		record, devices = r.attempt(ctx, job, c, group, retry)
 	}
 	record.Usage, record.Spare = used, c.request.Spare && len(devices) > 0
 	return record, devices

@@ -25,9 +25,7 @@ func (r *Runner) runGroup(ctx context.Context, job Job, c claim, group workaroun
 	}
 	var suspect []gpu.Device
 	for {
-		attempt, devices := r.measuredAttempt(job, r.awayFromTimeout(job, c), func(job Job, c claim) (result.Attempt, []gpu.Device) {
-			return r.attempt(ctx, job, c, group, earlier+len(attempts))
-		})
+		attempt, devices := r.measuredAttempt(ctx, job, r.awayFromTimeout(job, c), group, earlier+len(attempts))
 		if len(attempts) > 0 && (attempt.Status == result.Infrastructure || attempt.Status == result.NotRun) {
 			r.say(job, "the failure stands, since its retry did not run: "+attempt.Message)
 			return attempts

@@ -66,9 +66,7 @@ func (s *Seat) Vacate() {
 
 func (s *Seat) suits(job Job, c claim, group workaround.Group) bool {
 	same := s.request.Count == c.request.Count && s.request.Slots == c.request.Slots && s.request.Memory == c.request.Memory
-	outside := func(id string) bool {
-		return !slices.ContainsFunc(c.candidates, func(candidate lease.GPU) bool { return candidate.ID == id })
-	}
+	outside := func(id string) bool { return !c.canUse(id) }
 	return s.taken && same && s.numa == job.Needs.NUMA && slices.Equal(s.workarounds, group.Names()) &&
 		(s.held == nil || !slices.ContainsFunc(s.held.GPUs(), outside))
 }
@@ -115,13 +113,7 @@ func (r *Runner) Warm(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	var given Attempt
-	if held != nil {
-		given.Devices, given.Lease = r.devices(held.GPUs()), held.File()
-		if job.Needs.NUMA {
-			given.CPUs = r.nodeCPUs(given.Devices)
-		}
-	}
+	given := r.placed(job, held)
 	given.Env = r.testEnv(group.Apply(job.Env), c, held, given.Devices)
 	job.Seat.start(ctx, given)
 	return context.Cause(ctx)

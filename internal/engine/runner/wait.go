@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -152,7 +151,7 @@ func (r *Runner) describeWait(c claim, wait lease.Wait) string {
 func (r *Runner) quarantineError(c claim) error {
 	var entries []string
 	for _, entry := range r.Quarantined() {
-		if slices.ContainsFunc(c.candidates, func(candidate lease.GPU) bool { return candidate.ID == entry.GPU.ID }) {
+		if c.canUse(entry.GPU.ID) {
 			entries = append(entries, fmt.Sprintf("GPU %d: %s", entry.GPU.Index, entry.Evidence))
 		}
 	}

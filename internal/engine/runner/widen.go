@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gpushard/internal/engine/workaround"
-	"gpushard/internal/host/lease"
 	"gpushard/internal/result"
 )
 
@@ -30,37 +29,30 @@ func (r *Runner) runCovered(ctx context.Context, job Job, c claim, group workaro
 		attempts = append(attempts, r.runGroup(ctx, job, c, group, len(attempts))...)
 		last = &attempts[len(attempts)-1]
 	}
-	if c.whole && r.leaseCostCases(c, *last) {
+	if skip := r.doubtfulSkip(job, c, *last); c.whole && skip != "" {
 		last.Status, last.TooNarrow = result.Skipped, true
-		return append(attempts, uncovered(*last, fmt.Sprintf("a case skipped (%s) with %d of the pool's %d GPUs in quarantine; see 'gpushard quarantine list'",
-			last.Shortfalls[0].Reason, len(c.candidates)-len(last.GPUs), len(c.candidates))))
+		return append(attempts, uncovered(*last, fmt.Sprintf("%s with %d of the pool's %d GPUs in quarantine; see 'gpushard quarantine list'",
+			skip, len(c.candidates)-len(last.GPUs), len(c.candidates))))
 	}
 	return attempts
 }
 
 // doubtfulSkip describes a skip that the whole pool might cure, or returns "".
 func (r *Runner) doubtfulSkip(job Job, c claim, attempt result.Attempt) string {
-	hadLess := len(attempt.GPUs) < len(c.candidates) || attempt.Share < 1 && !r.outer.shared
+	if attempt.Status != result.Passed && attempt.Status != result.Skipped || len(attempt.GPUs) == 0 {
+		return ""
+	}
+	fewer, shared := len(attempt.GPUs) < len(c.candidates), attempt.Share < 1 && !r.outer.shared
+	curable := func(s result.Shortfall) bool {
+		return shared && s.Of == result.Memory || fewer && (s.Of == result.Devices || !c.whole)
+	}
 	switch {
-	case r.leaseCostCases(c, attempt):
+	case slices.ContainsFunc(attempt.Shortfalls, curable):
 		return "a case skipped (" + attempt.Shortfalls[0].Reason + ")"
-	case job.DoubtSkip && attempt.Status == result.Skipped && !attempt.EmptyGroup && len(attempt.GPUs) > 0 && hadLess:
+	case job.DoubtSkip && !c.whole && attempt.Status == result.Skipped && !attempt.EmptyGroup && (fewer || shared):
 		return "it skipped (" + attempt.Message + ")"
 	}
 	return ""
-}
-
-// leaseCostCases reports whether an attempt passed with skips that more of the pool might cure.
-func (r *Runner) leaseCostCases(c claim, attempt result.Attempt) bool {
-	if attempt.Status != result.Passed && attempt.Status != result.Skipped || len(attempt.GPUs) == 0 {
-		return false
-	}
-	return slices.ContainsFunc(attempt.Shortfalls, func(shortfall result.Shortfall) bool {
-		if shortfall.Of == result.Memory && attempt.Share < 1 && !r.outer.shared {
-			return true
-		}
-		return len(attempt.GPUs) < len(c.candidates) && (shortfall.Of == result.Devices || !c.whole)
-	})
 }
 
 func uncovered(narrow result.Attempt, reason string) result.Attempt {
@@ -79,10 +71,7 @@ func (c claim) wholePool() claim {
 // withoutQuarantined lets a claim for the whole pool make do with the GPUs that are in service. It
 // needs two of them, since a test for several GPUs may pass on one without having tested anything.
 func (r *Runner) withoutQuarantined(c claim) (claim, bool) {
-	quarantined := r.Quarantined()
-	healthy := len(slices.DeleteFunc(slices.Clone(c.candidates), func(candidate lease.GPU) bool {
-		return slices.ContainsFunc(quarantined, func(entry result.Quarantine) bool { return entry.GPU.ID == candidate.ID })
-	}))
+	healthy := r.inService(c)
 	fewer := c.whole && healthy >= 2 && healthy < c.request.Count
 	c.request.Count = healthy
 	return c, fewer

@@ -29,16 +29,13 @@ type Reply struct {
 	Note string
 }
 
-// RunTest sends a forked worker a "run" message with the lease's file, and watches over the test
+// RunTest sends a worker that Fork made a "run" message with the lease's file, and watches over the test
 // until the worker answers, dies or runs out of time. Nothing that the test started is left when it
 // returns, unless the outcome says so. The outcome is zero for a test that ran to its end.
 //
 // Until it answers, the worker may send "timer" with the seconds that the test has from then on,
 // and "kill" to have the test's processes killed when that time is up.
 func (w *Worker) RunTest(ctx context.Context, request any, lease *os.File) (reply Reply, outcome proc.Outcome) {
-	if w.fork == nil {
-		return reply, proc.Outcome{Err: errNotForked}
-	}
 	w.fork.Hold(lease)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

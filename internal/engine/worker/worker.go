@@ -6,7 +6,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -178,5 +177,3 @@ func isClosed(c <-chan struct{}) bool {
 		return false
 	}
 }
-
-var errNotForked = errors.New("only a forked worker can run a test this way")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -61,8 +60,8 @@ type conversation struct {
 }
 
 // serve returns when lit has hung up and all its tests are in the record.
-func (sv *Server) serve(conn *net.UnixConn) {
-	c := &conversation{Server: sv, Session: sv.Session, endPart: func() {}, channel: worker.NewChannel(conn), closed: make(chan struct{}), calls: map[int64]chan struct{}{}}
+func (sv *Server) serve(channel *worker.Channel) {
+	c := &conversation{Server: sv, Session: sv.Session, endPart: func() {}, channel: channel, closed: make(chan struct{}), calls: map[int64]chan struct{}{}}
 	c.workers.New = func(ctx context.Context) (*worker.Worker, error) { return worker.Fork(ctx, c.channel) }
 	defer func() { c.endPart() }()
 	var ctx context.Context
@@ -75,10 +74,10 @@ func (sv *Server) serve(conn *net.UnixConn) {
 	}
 	c.stop(errLitGone)
 	close(c.closed)
-	_ = conn.Close()
+	channel.Close()
 	scheduler.Wait()
 	if c.started {
-		c.testing.Add(-1)
+		c.Started.Add(-1)
 	} else if c.suite != nil {
 		_ = c.suite.Run(ctx, c.perform) // which now only records the tests as not run
 	}
@@ -113,7 +112,7 @@ func (c *conversation) converse(ctx context.Context, scheduler *sync.WaitGroup) 
 			err = c.prepare(m)
 		case m.Kind == "start" && c.suite != nil && !c.started:
 			c.started = true
-			c.testing.Add(1)
+			c.Started.Add(1)
 			scheduler.Go(func() { c.runTests(ctx) })
 		case m.Kind == "interrupt":
 			c.stop(errInterrupted)
@@ -142,7 +141,6 @@ func (c *conversation) setUp(m worker.Message) error {
 	if err := m.Decode(&hello); err != nil {
 		return err
 	}
-	c.lits.Add(1)
 	if !onlyLists(hello.Args) {
 		c.Session, c.endPart = c.Part("lit", append([]string{"lit"}, hello.Args...), hello.Dir, hello.Environment)
 	}

@@ -56,6 +56,7 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 	j.showPending(true)
 	attempt.Follow(j.worker.Root(), usage.Launcher)
 	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, worker.ChangesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
+	_, _ = fmt.Fprintln(attempt.Unkept, ran.Unshown)
 	kept := string(ran.output)
 	if outcome == (proc.Outcome{}) && len(kept) > maxPassOutput {
 		_, _ = attempt.Unkept.Write(ran.output)

@@ -41,7 +41,7 @@ func onlyLists(args []string) bool {
 
 // Run runs lit or the command in a session, and returns as session.Run does.
 func Run(run session.Options, o Options) (int, error) {
-	nested := underHook(run.Env)
+	nested := python.TakesOver(run.Env, "lit")
 	run.NoReport = nested || !o.Exec && onlyLists(o.Args)
 	run.Quiet, run.Script, run.OneSuite = run.NoReport, o.Exec, o.Exec
 	return session.Run(run, func(s *session.Session) (code int, err error) {
@@ -88,7 +88,7 @@ func serveAndRun(s *session.Session, o Options, lit script) (int, error) {
 	case outcome.Err != nil || s.Signal() != 0:
 	case o.Exec && outcome.ExitCode == 0 && server.discovered.Load() == 0:
 		s.Record.Fail(fmt.Errorf("no lit ran under %s, so no test had a GPU lease; check that it starts lit 14 or later and keeps PYTHONPATH", o.Args[0]))
-	case !o.Exec && server.lits.Load() == 0:
+	case !o.Exec && server.Calls.Load() == 0:
 		s.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; use --gpu-lit to name the Python script of lit 14 to 22", lit.path))
 	}
 	return outcome.ExitCode, outcome.Err

@@ -34,7 +34,7 @@ func (j *job) tellLit(test result.Test) {
 
 // verdictOf turns lit's result for one attempt into the runner's terms.
 func verdictOf(outcome proc.Outcome, ran execution, attempt runner.Attempt, googletest bool) runner.Verdict {
-	verdict := runner.Verdict{Outcome: outcome, Cases: casesAsXML(ran.cases), Skips: ran.Skips, Detail: ran}
+	verdict := runner.Verdict{Outcome: outcome, Cases: casesAsXML(ran.cases), Detail: ran}
 	switch {
 	case ran.OtherGroup || len(ran.cases) > 0 && verdict.Cases == nil && attempt.Group != "":
 		verdict.Selected = runner.SelectedNone

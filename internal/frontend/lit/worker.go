@@ -24,8 +24,8 @@ type execution struct {
 	Failure bool   `json:"failure"`
 	// OtherGroup marks a single googletest case that the attempt's filter left out.
 	OtherGroup bool `json:"other_group"`
-	// Skips are the reasons that googletest's cases gave, which lit's result lacks.
-	Skips []string `json:"skips"`
+	// Unshown is googletest's output with the reasons for its skips, which lit's result lacks.
+	Unshown string `json:"unshown"`
 
 	label  string
 	output []byte

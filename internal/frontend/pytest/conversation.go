@@ -55,11 +55,12 @@ type conversation struct {
 	env   environ.Env
 	began time.Time
 
-	// launch and nodeIDs are pickles for the workers. The fields below are set when planned is closed.
+	// launch and nodeIDs are pickles for the workers.
 	launch, nodeIDs []byte
-	planned         chan struct{}
-	collectionTime  time.Duration
-	items           []item
+	// The fields below are set when planned is closed.
+	planned        chan struct{}
+	collectionTime time.Duration
+	items          []item
 	// names holds each item's name in the report, if it is in this shard.
 	names  map[int]string
 	groups map[int]*group
@@ -87,7 +88,7 @@ func (sv *Server) serve(channel *worker.Channel) {
 	switch {
 	case c.started:
 		c.Record.Exited(c.exit.Code)
-		sv.testing.Add(-1)
+		sv.Started.Add(-1)
 	case c.suite != nil:
 		_ = c.crew.Run(c.suite) // records that its items did not run
 	case c.crew != nil:
@@ -141,11 +142,11 @@ func (c *conversation) handle(m worker.Message) (err error) {
 		if err = m.Decode(&note); err == nil && c.suite == nil {
 			c.crew.Expect(note.Count / max(c.shards, 1))
 		}
-	case m.Kind == "plan" && c.crew != nil && c.suite == nil && len(m.Blobs) == 1:
+	case m.Kind == "plan" && c.crew != nil && c.suite == nil:
 		err = c.plan(m)
-	case m.Kind == "start" && c.suite != nil && !c.started:
-		c.started = true
-		c.testing.Add(1)
+	case m.Kind == "start" && c.suite != nil && !c.started && len(m.Blobs) == 1:
+		c.started, c.nodeIDs = true, m.Blobs[0]
+		c.Started.Add(1)
 		c.running.Go(c.runItems)
 	case m.Kind == "environment":
 		err = c.noteSecrets(m)

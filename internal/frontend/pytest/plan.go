@@ -30,7 +30,7 @@ type item struct {
 	// Skipped is the reason, if the controller's collection marks it so. SetsUp says that it goes to
 	// a worker even so, for a fixture that no other item would set up.
 	Skipped string
-	SetsUp bool `json:"sets_up"`
+	SetsUp  bool `json:"sets_up"`
 	Xfail   bool
 }
 
@@ -50,6 +50,8 @@ type members struct {
 	Skipped []int `json:"skipped"`
 	Run     bool  `json:"run"`
 	Workers int   `json:"workers"`
+	// Narrows says that a worker may see fewer GPUs than the controller, and so collect other parameters.
+	Narrows bool `json:"narrows"`
 }
 
 func (c *conversation) plan(m worker.Message) (err error) {
@@ -57,7 +59,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	if err := m.Decode(&p); err != nil {
 		return err
 	}
-	c.items, c.nodeIDs, c.collectionTime, c.names = p.Items, m.Blobs[0], time.Since(c.began), map[int]string{}
+	c.items, c.collectionTime, c.names = p.Items, time.Since(c.began), map[int]string{}
 	var names, together []string
 	for _, it := range p.Items {
 		names, together = append(names, it.Name), append(together, it.Together)
@@ -106,6 +108,7 @@ func (c *conversation) plan(m worker.Message) (err error) {
 	c.groups = groupsOf(tests)
 	close(c.planned)
 	answer.Workers = c.suite.Width()
+	answer.Narrows = len(c.Runner.Pool().Devices) > 1 || slices.ContainsFunc(tests, func(t *suite.Test) bool { return t.Needs.Count == 0 })
 	return c.channel.Send("members", answer)
 }
 

@@ -9,10 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"gpushard/internal/base/environ"
@@ -78,25 +76,17 @@ func Run(run session.Options, o Options) (int, error) {
 		}
 		outcome := server.runCommand(slices.Concat(program, o.Args), o)
 		server.Close()
-		if server.Calls() == 0 && outcome.ExitCode == 0 && !listing && s.Signal() == 0 {
+		if server.Calls.Load() == 0 && outcome.ExitCode == 0 && !listing && s.Signal() == 0 {
 			s.Record.Fail(fmt.Errorf("%s ended without asking for GPU leases; it must be pytest 7 or later, and keep PYTHONPATH", program[0]))
 		}
 		return outcome.ExitCode, outcome.Err
 	})
 }
 
-// WithCommonHashSeed makes a pytest and its workers agree on the order of a set that a test takes its parameters from.
-func WithCommonHashSeed(env environ.Env) environ.Env {
-	if seed := env.Get("PYTHONHASHSEED"); seed != "" && seed != "random" {
-		return env
-	}
-	return env.With("PYTHONHASHSEED", strconv.Itoa(1+rand.IntN(1<<30)))
-}
-
 func (sv *Server) runCommand(args []string, o Options) proc.Outcome {
 	forward := make(chan os.Signal, 1)
 	command := proc.Command{
-		Args: args, Env: sv.hook.In(WithCommonHashSeed(sv.Env)), Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
+		Args: args, Env: sv.hook.In(sv.In(sv.Env)), Stdin: o.Stdin, Stdout: o.Stdout, Stderr: o.Stderr,
 		Signals: forward, Supervised: true,
 	}
 	if sv.Flags.DryRun {

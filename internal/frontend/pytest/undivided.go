@@ -3,6 +3,7 @@ package pytest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -69,7 +70,7 @@ func (c *conversation) runUndivided(own environ.Env) error {
 	})
 	test.Name = c.Record.Name([]string{name}, 0, 0)[0]
 	if c.Record.Add(test); test.Status == result.Infrastructure {
-		return fmt.Errorf("%s", test.Message)
+		return errors.New(test.Message)
 	}
 	return nil
 }

@@ -77,8 +77,13 @@ def inherited() -> Channel:
     return Channel(socket.socket(fileno=descriptor))
 
 
-def apply_changes(environment: Any, changes: Any) -> None:
-    """Edits a mapping of variables as a message's set and unset fields say."""
+def apply_changes(environment: Any, changes: Any) -> dict[str, Any]:
+    """Edits a mapping of variables as a message's set and unset fields say, and returns what undoes that."""
+    before = {name: environment.get(name) for name in (*changes.get("unset", ()), *changes.get("set", ()))}
     for name in changes.get("unset", ()):
         environment.pop(name, None)
     environment.update(changes.get("set", {}))
+    return {
+        "set": {name: value for name, value in before.items() if value is not None},
+        "unset": [name for name, value in before.items() if value is None],
+    }

@@ -6,15 +6,12 @@ import contextlib
 import fnmatch
 import json
 import os
-import re
 from typing import Any, Iterator, Sequence
 
 import lit.formats
 import lit.util
 
 FILTER = "GTEST_FILTER"
-# A skip's reason follows its place, and ends at googletest's next line, which may be coloured.
-_SKIP = re.compile(r": Skipped\n(.*?)(?=^\[|^\x1b|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def is_googletest(test: Any) -> bool:
@@ -48,19 +45,20 @@ def is_filtered_out(test: Any, case_filter: str | None) -> bool:
 
 @contextlib.contextmanager
 def noting_skips(test: Any) -> Iterator[list[str]]:
-    """Gathers why cases skipped. lit drops a passing program's output, and its JSON may not say."""
-    reasons: list[str] = []
+    """Gathers the output of programs that skipped a case. lit drops it, and its JSON may not say why."""
+    outputs: list[str] = []
     execute = lit.util.executeCommand
 
     def execute_and_note(*args: Any, **options: Any) -> Any:
         ran = execute(*args, **options)
-        reasons.extend(dict.fromkeys(reason.strip()[:4096] for reason in _SKIP.findall(ran[0])))
+        if ": Skipped" in ran[0]:
+            outputs.append(ran[0])
         return ran
 
     if is_googletest(test):
         lit.util.executeCommand = execute_and_note
     try:
-        yield reasons
+        yield outputs
     finally:
         lit.util.executeCommand = execute
 

@@ -47,11 +47,15 @@ def run(original: Any, lit_config: Any, request: Any) -> tuple[dict[str, Any], s
         # As under lit's own pool, what a format does to a test or its config reaches no other test.
         test = pickle.loads(pickle.dumps(original, pickle.HIGHEST_PROTOCOL))
         apply_changes(test.config.environment, request)
-        with googletest.noting_skips(test) as skips:
+        with googletest.noting_skips(test) as unshown:
             test.setResult(lit.worker._execute(test, lit_config))
         result = test.result
         output, result.output = str(result.output or ""), ""
-        verdict = {"code": result.code.name, "failure": bool(result.code.isFailure), "skips": skips}
+        verdict = {
+            "code": result.code.name,
+            "failure": bool(result.code.isFailure),
+            "unshown": "\n".join(unshown),
+        }
         return verdict, output, pickle.dumps((result, test.requires))
     except (Exception, SystemExit):
         # A config that cannot be pickled, or a format's error under --debug. Either ends lit.
@@ -63,9 +67,7 @@ def run(original: Any, lit_config: Any, request: Any) -> tuple[dict[str, Any], s
 @contextlib.contextmanager
 def placed(request: Any) -> Iterator[None]:
     """Gives the worker itself the attempt's GPUs and CPUs, for formats that ignore the config."""
-    before = {name: os.environ.get(name) for name in request.get("set", ())}
-    before.update((name, os.environ.get(name)) for name in request.get("unset", ()))
-    apply_changes(os.environ, request)
+    undo = apply_changes(os.environ, request)
     usable = os.sched_getaffinity(0) if request.get("cpus") else set()
     nearby = usable.intersection(request.get("cpus", ()))
     if nearby:
@@ -75,8 +77,4 @@ def placed(request: Any) -> Iterator[None]:
     finally:
         if nearby:
             os.sched_setaffinity(0, usable)
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        apply_changes(os.environ, undo)

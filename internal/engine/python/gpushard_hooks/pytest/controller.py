@@ -109,8 +109,7 @@ class Controller:
             "gated": bool(measuring_coverage() and getattr(config.known_args_namespace, "cov_fail_under", 0)),
             "keep_order": any(config.getoption(name, None) for name in ("failedfirst", "newfirst")),
         }
-        identities = [item.nodeid for item in self._items], parameters.digests(self._items)
-        self._channel.send("plan", plan, [events.pack(identities)])
+        self._channel.send("plan", plan)
         self._plan = self._hear().body
         members = set(self._plan["members"])
         if len(members) < len(self._items):
@@ -126,7 +125,8 @@ class Controller:
         reporter = session.config.pluginmanager.get_plugin("terminalreporter")
         if reporter and self._plan["workers"] > 1:
             reporter.showfspath = False  # the files' results are interleaved
-        self._channel.send("start")
+        digests = parameters.digests(self._items) if self._plan["narrows"] else []
+        self._channel.send("start", None, [events.pack(([item.nodeid for item in self._items], digests))])
         if hasattr(session.config, "cache") and not self._may_deselect:
             session.config.cache.set(
                 _CACHE_KEY, [*session.config.args, min(self._ordinary, len(self._items))]

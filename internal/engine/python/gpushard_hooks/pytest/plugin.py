@@ -98,10 +98,9 @@ def _hide_plugin(config: pytest.Config) -> None:
 
 def _change_environment(config: pytest.Config, changes: Mapping[str, object]) -> None:
     """The changes last for one run, since a script may call pytest.main again."""
-    before = dict(os.environ)
-    apply_changes(os.environ, changes)
-    undo = {
-        "set": {name: value for name, value in before.items() if os.environ.get(name) != value},
-        "unset": [name for name in os.environ if name not in before],
-    }
-    config.add_cleanup(lambda: apply_changes(os.environ, undo))
+    undo = apply_changes(os.environ, changes)
+
+    def restore() -> None:
+        apply_changes(os.environ, undo)
+
+    config.add_cleanup(restore)
