@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"gpushard/internal/base/secret"
-	"gpushard/internal/engine/session"
 )
 
 // valued maps the spellings of ctest's options that take a value to one name for each.
@@ -96,10 +95,8 @@ func (l commandLine) with(more ...string) (args []string) {
 	return slices.Concat(args, more, l.forTests)
 }
 
-// Split parts a command line into our flags and ctest's words.
-func Split(flags *session.Flags, args []string) (ours, ctests []string) {
-	return flags.Split(args, func(name string) bool { return name == "timeout" || name == "rerun-failed" })
-}
+// HasFlag reports whether ctest has a flag with the name of one of ours.
+func HasFlag(name string) bool { return name == "timeout" || name == "rerun-failed" }
 
 // RunsTests reports false for arguments with which ctest only prints something, or serves a build.
 func RunsTests(args []string) bool {

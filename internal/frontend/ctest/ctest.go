@@ -7,13 +7,11 @@ package ctest
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
 
-	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/engine/suite"
 	"gpushard/internal/host/proc"
@@ -25,14 +23,9 @@ type Options struct {
 	// Ctest is the program, by default the ctest on PATH.
 	Ctest string
 	Args  []string
-	// Dir and Env are ctest's, by default the session's.
-	Dir string
-	Env environ.Env
 	// Shard counts from 1 to Shards. Both are 0 for the whole list.
 	Shard, Shards         int
 	Stdin, Stdout, Stderr *os.File
-	// Signals are passed on to ctest. Without them it is stopped when the context ends.
-	Signals <-chan os.Signal
 }
 
 // call is one ctest in a session.
@@ -59,9 +52,8 @@ func Run(run session.Options, o Options) (int, error) {
 				return result.ExitOwnFailure, err
 			}
 		}
-		o.Signals = s.Signals
-		c := newCall(s, o)
-		code, err := c.run(s.Context)
+		c := &call{Session: s, options: o, line: parseCommandLine(o.Args)}
+		code, err := c.run()
 		if len(c.failed) > 0 {
 			s.Record.Update(func(run *result.Run) { run.Rerun = rerunCommand(s.Command, c.line, c.failed) })
 		}
@@ -69,24 +61,17 @@ func Run(run session.Options, o Options) (int, error) {
 	})
 }
 
-func newCall(s *session.Session, o Options) *call {
-	if o.Dir = cmp.Or(o.Dir, s.Dir); o.Env == nil {
-		o.Env = s.Env
-	}
-	return &call{Session: s, options: o, line: parseCommandLine(o.Args)}
-}
-
-func (c *call) run(ctx context.Context) (code int, err error) {
-	if c.options.Ctest, err = proc.LookPath(cmp.Or(c.options.Ctest, "ctest"), c.options.Env); err != nil {
+func (c *call) run() (code int, err error) {
+	if c.options.Ctest, err = proc.LookPath(cmp.Or(c.options.Ctest, "ctest"), c.Env); err != nil {
 		return result.ExitBadInput, fmt.Errorf("%w; put ctest on PATH, or name it with --ctest", err)
 	}
 	if !RunsTests(c.options.Args) {
-		return c.runPlain(ctx)
+		return c.runPlain()
 	}
 	if mode := c.line.undividedMode(); mode != "" {
-		return c.runUndivided(ctx, mode)
+		return c.runUndivided(mode)
 	}
-	code, err = c.runDivided(ctx)
+	code, err = c.runDivided()
 	if refusal, refused := errors.AsType[refusedError](err); refused {
 		_, _ = c.options.Stderr.Write(refusal.output)
 		return refusal.code, nil
@@ -95,19 +80,19 @@ func (c *call) run(ctx context.Context) (code int, err error) {
 }
 
 // runDivided lists the tests, and runs each on a lease of its own.
-func (c *call) runDivided(ctx context.Context) (code int, err error) {
+func (c *call) runDivided() (code int, err error) {
 	p := &plan{}
-	if p.tree, err = c.findTree(ctx); err != nil {
+	if p.tree, err = c.findTree(); err != nil {
 		return result.ExitBadInput, err
 	}
 	if !p.hasTestfile() {
-		return c.runPlain(ctx) // ctest says what is missing, and --no-tests decides the exit code
+		return c.runPlain() // ctest says what is missing, and --no-tests decides the exit code
 	}
-	if p.standIn, err = newStandIn(c.options.Env, p.dir); err != nil {
+	if p.standIn, err = newStandIn(c.Env, p.dir); err != nil {
 		return result.ExitOwnFailure, err
 	}
 	defer func() { err = errors.Join(err, p.standIn.remove()) }()
-	if p.tests, err = c.list(ctx, p.standIn); err != nil {
+	if p.tests, err = c.list(p.standIn); err != nil {
 		return result.ExitOwnFailure, err
 	}
 	if err := c.complete(p); err != nil {
@@ -119,13 +104,13 @@ func (c *call) runDivided(ctx context.Context) (code int, err error) {
 	if emptyShard := len(p.queued) == 0 && len(p.tests) > 0; emptyShard || c.Flags.DryRun {
 		return 0, nil
 	}
-	return c.runPlan(ctx, p)
+	return c.runPlan(p)
 }
 
-func (c *call) runPlain(ctx context.Context) (int, error) {
+func (c *call) runPlain() (int, error) {
 	if c.Flags.DryRun {
 		return 0, nil
 	}
-	outcome := c.runCtest(ctx, c.options.Args, nil)
+	outcome := c.runCtest(c.options.Args, nil)
 	return outcome.ExitCode, outcome.Err
 }

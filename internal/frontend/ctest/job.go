@@ -84,7 +84,7 @@ func (j *job) program() string {
 	if len(j.test.Command) > 0 {
 		return absolute(j.request.Dir, j.test.Command[0])
 	}
-	if found, err := proc.LookPath(named, j.call.options.Env); err == nil && filepath.Base(named) == named {
+	if found, err := proc.LookPath(named, j.Env); err == nil && filepath.Base(named) == named {
 		return found
 	}
 	return named

@@ -2,7 +2,6 @@ package ctest
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -88,14 +87,14 @@ type refusedError struct {
 func (e refusedError) Error() string { return string(e.output) }
 
 // list asks ctest which tests the command line selects.
-func (c *call) list(ctx context.Context, folder standIn) ([]*test, error) {
+func (c *call) list(folder standIn) ([]*test, error) {
 	// ctest would run the project's commands before and after a mere list too.
 	if err := folder.prepare("subdirs("+quote(folder.buildDir)+")\n", "unset(CTEST_CUSTOM_PRE_TEST)\nunset(CTEST_CUSTOM_POST_TEST)\n"); err != nil {
 		return nil, err
 	}
 	line := c.line.without("--output-log", "--output-junit", "--test-action", "--test-model", "-V", "--verbose", "-VV", "--extra-verbose", "--debug")
 	line.options = slices.DeleteFunc(line.options, func(o option) bool { return o.name == "--dashboard" && !strings.Contains(o.value, "=") })
-	stdout, err := c.ask(ctx, folder.args(line, "--show-only=json-v1"))
+	stdout, err := c.ask(folder.args(line, "--show-only=json-v1"))
 	if err != nil {
 		return nil, err
 	}
@@ -109,10 +108,10 @@ func (c *call) list(ctx context.Context, folder standIn) ([]*test, error) {
 }
 
 // ask runs a ctest that runs no test, and returns what it printed.
-func (c *call) ask(ctx context.Context, args []string) ([]byte, error) {
+func (c *call) ask(args []string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
-	outcome := proc.Run(ctx, proc.Command{
-		Args: slices.Concat([]string{c.options.Ctest}, args), Dir: c.options.Dir, Env: c.PinToPool(c.options.Env),
+	outcome := proc.Run(c.Context, proc.Command{
+		Args: slices.Concat([]string{c.options.Ctest}, args), Dir: c.Dir, Env: c.PinToPool(c.Env),
 		Stdout: &stdout, Stderr: &stderr, Supervised: true,
 	})
 	switch {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"gpushard/internal/config"
@@ -39,9 +40,10 @@ func (c *call) complete(p *plan) (err error) {
 	for _, queued := range p.queued {
 		t := p.tests[queued.Index]
 		queued.Seconds = cmp.Or(t.Cost, ownTimes[t.Name], usualCost)
-		subject := config.Subject{Name: t.Name, Tags: t.Labels, Env: c.options.Env}
+		subject := config.Subject{Name: t.Name, Tags: t.Labels, Env: c.Env}
 		for _, entry := range t.Environment {
-			subject.Env = withEntry(subject.Env, entry)
+			name, value, _ := strings.Cut(entry, "=")
+			subject.Env = subject.Env.With(name, value)
 		}
 		if declared := c.declaredByGroups(t.Groups, slots); declared.Set != nil {
 			subject.Declared = append(subject.Declared, declared)

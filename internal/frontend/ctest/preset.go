@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"gpushard/internal/base/charset"
+	"gpushard/internal/base/environ"
 )
 
 // preset holds the fields of a test preset that gpushard takes over. ctest applies the rest, and has
@@ -30,7 +31,7 @@ type preset struct {
 
 // presetFiles is the test presets of a project by name, and the files that they came from.
 type presetFiles struct {
-	call    *call
+	env     environ.Env
 	source  string
 	read    []string
 	presets map[string]json.RawMessage
@@ -38,10 +39,10 @@ type presetFiles struct {
 
 func (c *call) readPreset(name string) (chosen preset, err error) {
 	source, _ := c.line.value("--source-dir")
-	files := presetFiles{call: c, source: absolute(c.options.Dir, source), presets: map[string]json.RawMessage{}}
+	files := presetFiles{env: c.Env, source: absolute(c.Dir, source), presets: map[string]json.RawMessage{}}
 	paths := []string{filepath.Join(files.source, "CMakePresets.json"), filepath.Join(files.source, "CMakeUserPresets.json")}
 	if path, given := c.line.value("--presets-file"); given {
-		paths = []string{absolute(c.options.Dir, path)}
+		paths = []string{absolute(c.Dir, path)}
 	}
 	for _, path := range paths {
 		if err := files.load(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -97,7 +98,7 @@ func (f *presetFiles) expand(text, fileDir string) string {
 	return macro.ReplaceAllStringFunc(text, func(whole string) string {
 		parts := macro.FindStringSubmatch(whole)
 		if parts[1] != "" {
-			return f.call.options.Env.Get(parts[2])
+			return f.env.Get(parts[2])
 		}
 		return cmp.Or(values[parts[2]], whole)
 	})

@@ -120,8 +120,3 @@ func deviceID(env environ.Env, devices []gpu.Device, place int) string {
 		return strconv.Itoa(device.CardIndex)
 	}
 }
-
-func withEntry(env environ.Env, entry string) environ.Env {
-	name, value, _ := strings.Cut(entry, "=")
-	return env.With(name, value)
-}

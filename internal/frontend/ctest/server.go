@@ -37,7 +37,7 @@ type server struct {
 }
 
 // runPlan runs ctest, serves its relays, and records every test.
-func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
+func (c *call) runPlan(p *plan) (code int, err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return result.ExitOwnFailure, err
@@ -58,7 +58,7 @@ func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
 		s.byName[name], s.byName[relayWord] = append(s.byName[name], queued), append(s.byName[relayWord], queued)
 	}
 
-	serving, stop := context.WithCancelCause(ctx)
+	serving, stop := context.WithCancelCause(c.Context)
 	var relays sync.WaitGroup
 	relays.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -66,7 +66,7 @@ func (c *call) runPlan(ctx context.Context, p *plan) (code int, err error) {
 		}
 	})
 	relayCommand := fmt.Sprintf(`%s "%s" "%s"`, program, relayWord, folder.socket())
-	outcome := c.runCtest(ctx, folder.args(c.line, "-j", fmt.Sprint(p.parallelLevel())), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
+	outcome := c.runCtest(folder.args(c.line, "-j", fmt.Sprint(p.parallelLevel())), strings.NewReplacer(folder.dir(), p.dir, relayCommand, "gpushard:"))
 	_ = listener.Close()
 	stop(errHungUp)
 	relays.Wait()
@@ -144,7 +144,7 @@ func (s *server) addUnlisted(asked request) (queued *suite.Test, t *test, err er
 }
 
 func sameFile(a, b string) bool {
-	aInfo, aErr := os.Stat(a)
-	bInfo, bErr := os.Stat(b)
-	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }

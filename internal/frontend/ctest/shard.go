@@ -7,8 +7,16 @@ import (
 	"gpushard/internal/engine/suite"
 )
 
-// shard returns what this run has to run of the list.
-func (c *call) shard(tests []*test) []*suite.Test { return c.onlyFailed(tests, c.divide(tests)) }
+// shard returns what this run has to run of the list. Under our --rerun-failed that is the tests
+// that it chooses, with the fixtures that they require.
+func (c *call) shard(tests []*test) []*suite.Test {
+	queued, chosen := c.divide(tests), map[int]bool{}
+	for _, q := range queued {
+		chosen[q.Index] = c.Rerun.Wants(tests[q.Index].Name)
+	}
+	addFixtures(tests, chosen)
+	return slices.DeleteFunc(queued, func(q *suite.Test) bool { return !chosen[q.Index] })
+}
 
 // divide returns this shard's part of the list. Tests that DEPENDS joins stay in one shard. A fixture
 // that tests need runs in every shard that has one of them, so it is outside the list that is divided.
@@ -47,14 +55,16 @@ func (c *call) divide(tests []*test) (queued []*suite.Test) {
 		names[at], together[at] = tests[i].Name, leaderOf(tests[i].Name)
 	}
 	queued = suite.ShardTogether(c.Session, names, together, c.options.Shard, c.options.Shards)
-	needed := map[string]bool{}
+	chosen := map[int]bool{}
 	for _, t := range queued {
 		t.Index = divided[t.Index]
-		for _, fixture := range tests[t.Index].Requires {
-			needed[fixture] = true
-		}
+		chosen[t.Index] = true
 	}
-	return append(queued, c.fixturesFor(tests, shared, needed)...)
+	for _, i := range addFixtures(tests, chosen) {
+		name := c.Record.Unique(fmt.Sprintf("%s (for shard %d)", tests[i].Name, c.options.Shard))
+		queued = append(queued, &suite.Test{Name: name, Index: i, Extra: true})
+	}
+	return queued
 }
 
 // sharedFixtures marks the set-ups and clean-ups of the fixtures that some test requires.
@@ -76,22 +86,24 @@ func sharedFixtures(tests []*test, byName map[string][]int) map[int]bool {
 	return shared
 }
 
-// fixturesFor returns the shared tests that serve the needed fixtures, or those that these require in turn.
-func (c *call) fixturesFor(tests []*test, shared map[int]bool, needed map[string]bool) (fixtures []*suite.Test) {
-	for found := true; found; {
-		found = false
+// addFixtures adds to the chosen tests the set-ups and clean-ups that they require, and those that
+// these require in turn. It returns the ones that it added.
+func addFixtures(tests []*test, chosen map[int]bool) (added []int) {
+	needed := map[string]bool{}
+	for before := -1; len(added)+len(needed) > before; {
+		before = len(added) + len(needed)
 		for i, t := range tests {
-			if shared[i] && t.serves(needed) {
-				found, shared[i] = true, false
-				name := c.Record.Unique(fmt.Sprintf("%s (for shard %d)", t.Name, c.options.Shard))
-				fixtures = append(fixtures, &suite.Test{Name: name, Index: i, Extra: true})
+			if !chosen[i] && t.serves(needed) {
+				chosen[i], added = true, append(added, i)
+			}
+			if chosen[i] {
 				for _, fixture := range t.Requires {
 					needed[fixture] = true
 				}
 			}
 		}
 	}
-	return fixtures
+	return added
 }
 
 func (t *test) serves(fixtures map[string]bool) bool {

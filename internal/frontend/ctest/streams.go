@@ -12,16 +12,13 @@ import (
 )
 
 // runCtest runs ctest on the user's streams. With a replacer, what it prints is rewritten on the way.
-func (c *call) runCtest(ctx context.Context, args []string, replacer *strings.Replacer) proc.Outcome {
+func (c *call) runCtest(args []string, replacer *strings.Replacer) proc.Outcome {
 	command := proc.Command{
-		Args: slices.Concat([]string{c.options.Ctest}, args), Dir: c.options.Dir, Env: c.options.Env,
-		Stdin: c.options.Stdin, Signals: c.options.Signals, Supervised: true,
-	}
-	if c.options.Signals != nil {
-		ctx = context.WithoutCancel(ctx)
+		Args: slices.Concat([]string{c.options.Ctest}, args), Dir: c.Dir, Env: c.Env,
+		Stdin: c.options.Stdin, Signals: c.Signals, Supervised: true,
 	}
 	c.connect(&command, replacer, io.Discard)
-	return proc.Run(ctx, command)
+	return proc.Run(context.Background(), command) // a stop reaches it as the signal
 }
 
 // connect sends a command's output to the user and to also.

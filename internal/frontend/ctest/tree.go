@@ -2,7 +2,6 @@ package ctest
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,12 +21,12 @@ type tree struct {
 	specFile string
 }
 
-func (c *call) findTree(ctx context.Context) (t tree, err error) {
+func (c *call) findTree() (t tree, err error) {
 	var chosen preset
 	dir, _ := c.line.value("--test-dir")
-	t.dir = absolute(c.options.Dir, dir)
+	t.dir = absolute(c.Dir, dir)
 	if name, given := c.line.value("--preset"); given {
-		if t.dir, err = c.presetFolder(ctx); err != nil {
+		if t.dir, err = c.presetFolder(); err != nil {
 			return t, err
 		}
 		if chosen, err = c.readPreset(name); err != nil {
@@ -43,7 +42,7 @@ func (c *call) findTree(ctx context.Context) (t tree, err error) {
 	t.timeout = cmp.Or(number(timeout), number(string(chosen.Execution.Timeout)), number(configuration["TimeOut"]))
 	jobs, given := c.line.value("--parallel")
 	if !given {
-		jobs = cmp.Or(string(chosen.Execution.Jobs), c.options.Env.Get("CTEST_PARALLEL_LEVEL"))
+		jobs = cmp.Or(string(chosen.Execution.Jobs), c.Env.Get("CTEST_PARALLEL_LEVEL"))
 	}
 	t.jobs = int(min(number(jobs), 1<<20))
 	t.verbose = c.line.has("-V", "--verbose", "-VV", "--extra-verbose") || chosen.Output.Verbosity == "verbose" || chosen.Output.Verbosity == "extra"
@@ -83,7 +82,7 @@ func (c *call) readConfiguration(dir string, chosen preset) map[string]string {
 }
 
 // presetFolder has ctest work out a preset's build folder, since that may take any of CMake's macros.
-func (c *call) presetFolder(ctx context.Context) (string, error) {
+func (c *call) presetFolder() (string, error) {
 	log, err := os.CreateTemp("", "gpushard-ctest-")
 	if err != nil {
 		return "", fmt.Errorf("%w; set TMPDIR to a writable folder", err)
@@ -92,7 +91,7 @@ func (c *call) presetFolder(ctx context.Context) (string, error) {
 	defer func() { _ = os.Remove(log.Name()) }()
 	// The log has the folder even if the preset makes ctest quiet.
 	line := c.line.without("--output-log", "--output-junit", "--test-action", "--test-model")
-	_, err = c.ask(ctx, line.with("-N", "-O", log.Name()))
+	_, err = c.ask(line.with("-N", "-O", log.Name()))
 	text, _ := os.ReadFile(log.Name())
 	for line := range strings.Lines(string(text)) {
 		if _, dir, found := strings.Cut(line, "Test project "); found {

@@ -13,14 +13,14 @@ import (
 )
 
 // runUndivided gives a ctest whose tests cannot be reached the whole pool, as one test.
-func (c *call) runUndivided(ctx context.Context, mode string) (int, error) {
+func (c *call) runUndivided(mode string) (int, error) {
 	if c.options.Shards > 0 {
 		return result.ExitBadInput, fmt.Errorf("--num-shards cannot divide a ctest with %s; remove one of them", mode)
 	}
 	whole := suite.Shard(c.Session, []string{"ctest " + mode}, 0, 0)
 	declared := config.Declaration{Source: "ctest " + mode, Set: map[string]string{"count": "all"}}
 	var err error
-	if whole[0].Needs, whole[0].Why, err = c.Needs(config.Subject{Name: whole[0].Name, Declared: []config.Declaration{declared}, Env: c.options.Env}); err != nil {
+	if whole[0].Needs, whole[0].Why, err = c.Needs(config.Subject{Name: whole[0].Name, Declared: []config.Declaration{declared}, Env: c.Env}); err != nil {
 		return result.ExitBadInput, err
 	}
 	one, err := suite.New(c.Session, whole, suite.Options{})
@@ -29,12 +29,12 @@ func (c *call) runUndivided(ctx context.Context, mode string) (int, error) {
 	}
 	c.Console.Warnf("with %s, ctest's tests cannot have a lease each, so ctest runs as one test, and no rule or workaround for them applies", mode)
 	code := 0
-	_ = one.Run(ctx, func(_ context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
+	_ = one.Run(c.Context, func(_ context.Context, _ *suite.Test, run func(runner.Job) result.Test) {
 		ran := run(runner.Job{
-			Args: slices.Concat([]string{c.options.Ctest}, c.options.Args), Env: c.options.Env,
+			Args: slices.Concat([]string{c.options.Ctest}, c.options.Args), Env: c.Env,
 			Execute: func(ctx context.Context, attempt runner.Attempt) runner.Verdict {
 				command := attempt.Command()
-				command.Dir, command.Stdin = c.options.Dir, c.options.Stdin
+				command.Dir, command.Stdin = c.Dir, c.options.Stdin
 				c.connect(&command, nil, attempt.Output)
 				return runner.Verdict{Outcome: proc.Run(ctx, command)}
 			},
