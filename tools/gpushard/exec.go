@@ -46,7 +46,6 @@ func newExecCommand(a *app) *cobra.Command {
 				},
 			},
 			CtestRunsTests: ctest.RunsTests,
-			Steps:          []script.Step{script.CacheCompiles},
 		}))
 	}
 	return cmd

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"context"
 	"os/signal"
 	"path/filepath"
@@ -8,36 +9,26 @@ import (
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
 	"gpushard/internal/cache/compile"
-	"gpushard/internal/config"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
-// CacheCompiles is the Step that puts ccache or sccache behind the command's CMake builds, and explains their misses.
-func CacheCompiles(s *session.Session, env environ.Env) (environ.Env, func(proc.Outcome), error) {
-	if s.Settings.CompileCache == config.CompileCacheOff || env.Has(compile.RunVariable) {
-		return env, nil, nil
-	}
+// cacheCompiles puts ccache or sccache behind the command's CMake builds. Bazel sees none of its changes to env.
+func cacheCompiles(s *session.Session, env environ.Env) (*compile.Run, error) {
 	endpoint, err := s.CacheEndpoint()
-	if err != nil {
-		return nil, nil, err
+	dir, dirErr := filepath.Abs(s.Dir)
+	if err = cmp.Or(err, dirErr); err != nil {
+		return nil, err
 	}
-	dir, err := filepath.Abs(s.Dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	run, err := compile.Start(compile.Options{
+	return compile.Start(compile.Options{
 		Launcher: s.Settings.CompileCache, AnyPath: s.Settings.CompileCacheAnyPath, Endpoint: endpoint,
 		Command: s.Command, Dir: dir, ReportDir: s.ReportDir, Env: env, WarnOfCache: s.WarnOfCache,
 		Warn: func(err error) { s.Console.Warnf("%s", console.Printable(err.Error())) },
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	return run.Env, func(ended proc.Outcome) { closeCompiles(s, run, ended.ExitCode != 0) }, nil
 }
 
+// closeCompiles explains the misses, before the report is written.
 func closeCompiles(s *session.Session, run *compile.Run, failed bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), proc.StopSignals()...)
 	defer stop()

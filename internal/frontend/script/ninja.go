@@ -16,6 +16,7 @@ import (
 	"gpushard/internal/base/environ"
 	"gpushard/internal/engine/runner"
 	"gpushard/internal/engine/session"
+	"gpushard/internal/format/ninja"
 )
 
 // maxIncludeDepth is past what CMake generates, and ends a loop of includes.
@@ -26,7 +27,7 @@ const maxIncludeDepth = 8
 func redirectNinja(command []string, env environ.Env, outer session.Invitation) []string {
 	flags := pflag.NewFlagSet("ninja", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	dir, file := flags.StringP("C", "C", ".", ""), flags.StringP("f", "f", "build.ninja", "")
+	dir, file := flags.StringP("C", "C", ".", ""), flags.StringP("f", "f", ninja.BuildFile, "")
 	for _, name := range []string{"j", "k", "l", "d", "w"} {
 		flags.StringP(name, name, "", "")
 	}
@@ -46,23 +47,18 @@ func redirectNinja(command []string, env environ.Env, outer session.Invitation) 
 // redirectCMakeBuild does the same for 'cmake --build DIR', which starts ninja by its absolute path.
 func redirectCMakeBuild(command []string, env environ.Env, outer session.Invitation) []string {
 	b := ninjaBuild{dir: command[2], env: env, outer: outer}
-	cache, _ := os.ReadFile(filepath.Join(b.dir, "CMakeCache.txt"))
-	for line := range strings.Lines(string(cache)) {
-		if entry, ok := strings.CutPrefix(line, "CMAKE_MAKE_PROGRAM:"); ok {
-			_, b.ninja, _ = strings.Cut(strings.TrimSpace(entry), "=")
-		}
-	}
-	file := "build.ninja"
+	file := ninja.BuildFile
 	for i, word := range command[3:] {
 		config, joined := strings.CutPrefix(word, "--config=")
 		if command[i+2] == "--config" || joined {
-			if own := "build-" + config + ".ninja"; exists(filepath.Join(b.dir, own)) {
+			if own := "build-" + config + ".ninja"; b.has(own) {
 				file = own
 			}
 		}
 	}
+	cache, _ := os.ReadFile(b.path(ninja.CMakeCacheFile))
 	var err error
-	if b.ninja, err = findReal(b.ninja, env); err != nil {
+	if b.ninja, err = findReal(ninja.ReadCMakeCache(string(cache))["CMAKE_MAKE_PROGRAM"], env); err != nil {
 		return command
 	}
 	copied := b.privateManifest(file)
@@ -82,11 +78,6 @@ func insertBeforeDashes(command []string, words ...string) []string {
 	return append(command, words...)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // ninjaBuild is a build folder whose manifests are to be copied into the invitation's folder.
 type ninjaBuild struct {
 	ninja, dir string
@@ -96,11 +87,8 @@ type ninjaBuild struct {
 
 // privateManifest returns the path of the copy, or "" if ninja is to read its own.
 func (b ninjaBuild) privateManifest(file string) string {
-	if !exists(filepath.Join(b.dir, "CMakeCache.txt")) || !exists(b.path(file)) {
-		return ""
-	}
-	// ninja would not regenerate a copy. If this fails, it fails again with the user's command.
-	if !b.regenerate(file) {
+	// ninja would not regenerate a copy. If that fails here, it fails again with the user's command.
+	if !b.has(ninja.CMakeCacheFile) || !b.has(file) || !b.regenerate(file) {
 		return ""
 	}
 	copied, err := b.copyManifest(file, maxIncludeDepth)
@@ -117,10 +105,15 @@ func (b ninjaBuild) path(file string) string {
 	return filepath.Join(b.dir, file)
 }
 
+func (b ninjaBuild) has(file string) bool {
+	_, err := os.Stat(b.path(file))
+	return err == nil
+}
+
 func (b ninjaBuild) regenerate(file string) bool {
-	ninja := exec.Command(b.ninja, "-f", file, file)
-	ninja.Dir, ninja.Env = b.dir, b.outer.Takeover.Undo(b.env) // CMake must not find a stand-in and record it
-	output, err := ninja.CombinedOutput()
+	command := exec.Command(b.ninja, "-f", file, file)
+	command.Dir, command.Env = b.dir, b.outer.Takeover.Undo(b.env) // CMake must not find a stand-in and record it
+	output, err := command.CombinedOutput()
 	if err == nil {
 		_, _ = os.Stdout.Write(bytes.TrimSuffix(output, []byte("ninja: no work to do.\n")))
 	}

@@ -20,11 +20,9 @@ var absoluteCall = sync.OnceValue(func() *regexp.Regexp {
 
 // withStandIns puts a stand-in before each such call in a line that CMake has generated.
 func withStandIns(line, private string) string {
-	if strings.Contains(line, standInWord) {
+	// With --launch or --instrument, ctest only wraps a step of the build.
+	if strings.Contains(line, standInWord) || strings.Contains(line, " --launch ") || strings.Contains(line, " --instrument ") {
 		return line
-	}
-	if strings.Contains(line, " --launch ") || strings.Contains(line, " --instrument ") {
-		return line // ctest only wraps a step of the build
 	}
 	return absoluteCall().ReplaceAllString(line, "${1}"+private+"/gpushard "+standInWord+" ${2}")
 }

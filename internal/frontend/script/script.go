@@ -14,6 +14,7 @@ import (
 
 	"gpushard/internal/base/console"
 	"gpushard/internal/base/environ"
+	"gpushard/internal/cache/compile"
 	"gpushard/internal/config"
 	"gpushard/internal/engine/python"
 	"gpushard/internal/engine/runner"
@@ -39,17 +40,11 @@ type Server interface {
 // Serve starts a Server in a session whose history and pool are open.
 type Serve func(*session.Session, *python.Hook) (Server, error)
 
-// Step changes the command's environment before it starts. after, unless it is nil, is called when
-// the command has ended, before the report is written. Bazel sees none of the changes. An error
-// refuses the run as bad input.
-type Step func(s *session.Session, env environ.Env) (changed environ.Env, after func(proc.Outcome), err error)
-
 // Options describe one run of a command.
 type Options struct {
 	Args                  []string
 	Stdin, Stdout, Stderr *os.File
 	Servers               []Serve
-	Steps                 []Step
 	// CtestRunsTests reports whether a ctest with these arguments runs any.
 	CtestRunsTests func(args []string) bool
 }
@@ -69,14 +64,13 @@ func Run(run session.Options, o Options) (int, error) {
 		}
 		env := exportSettings(s)
 		var outcome proc.Outcome
-		for _, step := range o.Steps {
-			changed, after, err := step(s, env)
+		if s.Settings.CompileCache != config.CompileCacheOff && !env.Has(compile.RunVariable) {
+			compiles, err := cacheCompiles(s, env)
 			if err != nil {
 				return result.ExitBadInput, err
 			}
-			if env = changed; after != nil {
-				defer func() { after(outcome) }()
-			}
+			env = compiles.Env
+			defer func() { closeCompiles(s, compiles, outcome.ExitCode != 0) }()
 		}
 		t, err := takeOver(s, o.Servers, run.Env, env)
 		if err != nil {
@@ -149,10 +143,12 @@ func (t *takeover) remark(program string, outcome proc.Outcome) {
 // warnOfUnreadSettings names a settings file that a lit or pytest would have found by itself. When
 // the run has none, the other runners do find theirs, but these two are served by this process.
 func (t *takeover) warnOfUnreadSettings(commands []result.Command) {
+	searched := map[string]bool{}
 	for _, command := range commands {
-		if t.Settings.File != "" || command.Tool != "lit" && command.Tool != "pytest" {
+		if t.Settings.File != "" || command.Tool != "lit" && command.Tool != "pytest" || searched[command.Dir] {
 			continue
 		}
+		searched[command.Dir] = true
 		if own, _ := new(config.Flags).Load(t.Env, command.Dir); own.File != "" {
 			t.Console.Warnf("%s ran without the rules in %s; name that file in gpushard exec's --settings", command.Tool, console.Printable(own.File))
 			return
