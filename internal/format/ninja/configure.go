@@ -2,6 +2,7 @@ package ninja
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"strings"
 )
@@ -11,8 +12,8 @@ func ReadConfigureInputs(manifest io.Reader) []string {
 	lines := bufio.NewScanner(manifest)
 	lines.Buffer(nil, 64<<20)
 	for lines.Scan() {
-		if _, inputs, found := strings.Cut(lines.Text(), ": RERUN_CMAKE "); found {
-			paths := strings.Fields(strings.NewReplacer("$ ", "\x00", "$:", ":", "$$", "$", "| ", "").Replace(inputs))
+		if _, inputs, found := bytes.Cut(lines.Bytes(), []byte(": RERUN_CMAKE ")); found {
+			paths := strings.Fields(strings.NewReplacer("$ ", "\x00", "$:", ":", "$$", "$", "| ", "").Replace(string(inputs)))
 			for i := range paths {
 				paths[i] = strings.ReplaceAll(paths[i], "\x00", " ")
 			}
