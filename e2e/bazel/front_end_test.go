@@ -10,7 +10,6 @@ import (
 
 	"gpushard/e2e/cacheserver"
 	"gpushard/e2e/harness"
-	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
 )
@@ -86,7 +85,7 @@ func (w *workspace) usersEvents(t *testing.T) {
 
 	// Bazel refuses this before it writes any event, and the old ones must not pass for new.
 	w.gpushard(t, "test //core:show --build_event_json_file=events.json --no_such_flag").Want(t, 2, "Unrecognized option")
-	w.wantStatuses(t, map[string]result.Status{bazel.OwnFailureName: result.Failed})
+	w.wantStatuses(t, map[string]result.Status{"(bazel)": result.Failed})
 	w.run(t, "gpushard", "report").Want(t, 2, "no events of a last run")
 }
 
@@ -230,8 +229,8 @@ func TestRefusals(t *testing.T) {
 			t.Fatal(err)
 		}
 		w.with("GPUSHARD_REPORT_DIR", "").gpushard(t, line).Want(t, 2, want)
-		w.wantStatuses(t, map[string]result.Status{bazel.OwnFailureName: result.Infrastructure})
-		wantText(t, w.wantInShard(t, bazel.OwnFailureName, "none"), `errors="1"`, want)
+		w.wantStatuses(t, map[string]result.Status{"(bazel)": result.Infrastructure})
+		wantText(t, w.wantInShard(t, "(bazel)", "none"), `errors="1"`, want)
 	}
 	w.gpushard(t, "--help").Want(t, 0, "--jobs-per-gpu")
 	w.run(t, "gpushard", "report").Want(t, 2, "name the file")

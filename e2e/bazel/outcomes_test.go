@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
-	"gpushard/internal/frontend/bazel"
 	"gpushard/internal/result"
 )
 
@@ -29,7 +28,7 @@ func (w *workspace) outcomes(t *testing.T) {
 		"//outcomes:framework":    result.Passed,
 		"//outcomes:unbuilt":      result.Failed,
 		"//outcomes:incompatible": result.Skipped,
-		bazel.OwnFailureName:      result.Failed, // for the genrule
+		"(bazel)":                 result.Failed, // for the genrule
 	})
 	wantText(t, w.wantInShard(t, "//outcomes:fails", 1), "the reason", "own_case", "<flakyFailure", "<rerunFailure")
 	wantText(t, w.wantInShard(t, "//outcomes:unbuilt", "none"), "failed to build")
@@ -44,7 +43,7 @@ func (w *workspace) ownFailure(t *testing.T) {
 		"test //core:show //absent:all --keep_going": "no such package",
 	} {
 		w.gpushard(t, line).Want(t, 1)
-		wantText(t, w.wantInShard(t, bazel.OwnFailureName, "none"), "<failure", want)
+		wantText(t, w.wantInShard(t, "(bazel)", "none"), "<failure", want)
 		w.run(t, "gpushard", "report").Want(t, 1, want)
 	}
 	w.gpushard(t, "build //core:show").Want(t, 0)
@@ -110,7 +109,7 @@ func (w *workspace) interrupt(t *testing.T) {
 		t.Errorf("Bazel did not get the signal once:\n%s", output)
 	}
 	w.wantStatuses(t, map[string]result.Status{
-		"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun, bazel.OwnFailureName: result.Infrastructure,
+		"//contract:hangs0": result.NotRun, "//contract:hangs1": result.NotRun, "(bazel)": result.Infrastructure,
 	})
 	wantText(t, harness.ReadFile(t, filepath.Join(w.reports, "shard-1.xml")), `tests="1"`, "//contract:hangs", "it was running when")
 	if !w.report(t).Interrupted {

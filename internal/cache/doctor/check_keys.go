@@ -1,11 +1,11 @@
 package doctor
 
 import (
-	"path"
 	"slices"
 	"strings"
 
 	"gpushard/internal/cache/doctor/workflow"
+	"gpushard/internal/format/bazelrc"
 )
 
 func (e *examination) checkStamp(u use) {
@@ -26,12 +26,11 @@ func (e *examination) checkStamp(u use) {
 func (e *examination) checkWrapper(u use) {
 	wrapper, _ := u.Options.Last("run_under")
 	command := strings.TrimSpace(wrapper.Value)
-	if !u.runsTests() || command == "" || strings.HasPrefix(command, "//") || strings.HasPrefix(command, "@") || workflow.Opaque(command) {
+	if !u.runsTests() || command == "" || bazelrc.IsLabel(command) || workflow.Opaque(command) {
 		return
 	}
 	replaced := slices.ContainsFunc(strings.Fields(command), func(word string) bool {
-		name := strings.TrimSuffix(path.Base(word), ".sh")
-		return name == "parallel_gpu_execute" || name == "parallel_accelerator_execute" || name == "gpushard"
+		return bazelrc.IsSlotScript(word) || bazelrc.ProgramName(word) == "gpushard"
 	})
 	if replaced && u.call.Managed {
 		return

@@ -13,13 +13,17 @@ import (
 
 const maxShownCauses = 20
 
-// Line is the whole explanation in one line: hits, misses and the top cause.
+// Line is the whole explanation in one line: hits, misses, the top cause and, if any miss was avoidable, where to read on.
 func (e Explanation) Line() string {
-	if e.UpToDate || len(e.Causes) == 0 {
-		return e.counts()
+	line := e.counts()
+	if !e.UpToDate && len(e.Causes) > 0 {
+		top := e.Causes[0]
+		line += fmt.Sprintf("; top cause: %s %s (%s)", top.Kind, top.Subject, top.cost())
 	}
-	top := e.Causes[0]
-	return console.Printable(fmt.Sprintf("%s; top cause: %s %s (%s)", e.counts(), top.Kind, top.Subject, top.cost()))
+	if e.WastedMisses > 0 {
+		line += "; see 'gpushard cache explain'"
+	}
+	return console.Printable(line)
 }
 
 func (e Explanation) counts() string {

@@ -119,15 +119,12 @@ func asTyped(command []string, tool string) []string {
 }
 
 // handOver copies each test's cases, since the script's next command may overwrite their file.
-func (s *Session) handOver(run result.Run) (err error) {
+func (s *Session) handOver(run result.Run) error {
 	run.Tests = slices.Clone(run.Tests)
+	err := os.MkdirAll(s.Outer.Folder, 0o700)
 	for i, test := range run.Tests {
-		path := casesFile(s.Outer.Folder, i)
 		if err == nil {
-			err = os.MkdirAll(s.Outer.Folder, 0o700)
-		}
-		if err == nil {
-			err = junit.Standalone(test).WriteFile(path)
+			err = junit.Standalone(test).WriteFile(casesFile(s.Outer.Folder, i))
 		}
 		run.Tests[i] = test.Hidden(nil)
 	}

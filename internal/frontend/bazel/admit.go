@@ -37,11 +37,11 @@ func (h *Handoff) Admit(label string, env environ.Env, flags *config.Flags, out 
 	if needs.Count == config.CountAll && h.Rules.PoolSize == 0 && env.Has(needsPrefix+"COUNT") && (poolSize == 0 || env.Get(PoolSizeVariable) != strconv.Itoa(poolSize)) {
 		out.Warnf("this test takes all GPUs, but their number is not in its cache key; give it env_inherit = [%q], or ask for them in a [[test]] rule", PoolSizeVariable)
 	}
-	if needs.Count > 0 && !needs.NoWiden && h.Local != nil && slices.Contains(h.Local.WholePool, shardName(label, env)) {
-		needs.Count = config.CountAll
-	}
-	if h.Local != nil {
-		needs.Learned, options.MeasureOne = h.Local.Learned[shardName(plainLabel(label), env)], h.Local.Measure
+	if local, name := h.Local, shardName(plainLabel(label), env); local != nil {
+		needs.Learned, options.MeasureOne = local.Learned[name], local.Measure
+		if needs.Count > 0 && !needs.NoWiden && slices.Contains(local.WholePool, name) {
+			needs.Count = config.CountAll
+		}
 	}
 	if limit := h.realTimeout(env); limit > 0 {
 		needs.Timeout = min(cmp.Or(needs.Timeout, limit), limit)

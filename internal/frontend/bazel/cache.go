@@ -34,7 +34,7 @@ func (c *Command) UseCache(s *session.Session) (*CacheRecording, error) {
 	}
 	recording, err := explain.Record(explain.Command{
 		Dir: c.program.Dir, Workspace: c.Workspace, Env: c.program.Env, Version: c.Version, Options: options,
-		Line: c.Line, KeyedDir: c.repository().dir, Cache: s.Settings.Cache, PrivateDir: c.PrivateDir(),
+		Line: c.Line, KeyedDir: c.state.repository().dir, Cache: s.Settings.Cache, PrivateDir: c.state.privateDir(),
 		Warn: func(err error) { c.console.Warnf("%s", console.Printable(err.Error())) }, WarnOfCache: s.WarnOfCache,
 	})
 	if err != nil {
@@ -84,10 +84,7 @@ func (c *CacheRecording) Finish(outcome Outcome, reportDir string) *result.Cache
 	for _, warning := range explanation.Warnings {
 		c.console.Warnf("%s", console.Printable(warning))
 	}
-	c.findings = explanation.ShownFindings()
-	if c.line = explanation.Line(); explanation.WastedMisses > 0 {
-		c.line += "; see 'gpushard cache explain'"
-	}
+	c.line, c.findings = explanation.Line(), explanation.ShownFindings()
 	return explanation.Use()
 }
 

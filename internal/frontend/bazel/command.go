@@ -82,9 +82,6 @@ func open(program Program, line bazelrc.CommandLine, out *console.Console, fragm
 	return c, nil
 }
 
-// PrivateDir is a folder that only the user can read, for Bazel's logs, which hold secrets.
-func (c *Command) PrivateDir() string { return c.state.privateDir() }
-
 // settingsEnv returns the environment to read settings from: the caller's, and over it what
 // --test_env says of GPUs, which is where users of other wrappers keep such settings.
 func (c *Command) settingsEnv(caller environ.Env) (environ.Env, error) {
@@ -129,9 +126,9 @@ func (c *Command) refuseLateFlags(ours *session.Flags) error {
 func (c *Command) eventsPath() (path string, ours bool) {
 	switch path = c.Options.Value("build_event_json_file"); {
 	case path == "" && !c.fragment && !c.Options.Has("build_event_binary_file"):
-		path, ours = filepath.Join(c.PrivateDir(), binaryEventsFile), true
+		path, ours = filepath.Join(c.state.privateDir(), binaryEventsFile), true
 	case path == "" || strings.HasPrefix(path, filepath.Dir(c.state.dir)+"/"):
-		path, ours = filepath.Join(c.PrivateDir(), eventsFile), true
+		path, ours = filepath.Join(c.state.privateDir(), eventsFile), true
 	case !filepath.IsAbs(path):
 		path = filepath.Join(c.Workspace, path) // the server's working directory
 	}

@@ -1,7 +1,6 @@
 package bazel
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -24,10 +23,8 @@ func (l *Local) running() map[string][]result.Attempt {
 			Status: result.NotRun, Message: "it was running when the run was interrupted",
 			Share: 1 / float64(max(ticket.Slots, 1)), Queued: ticket.Queued, Start: ticket.Grant.At, End: time.Now(),
 		}
-		for _, device := range l.Pool.Devices {
-			if slices.Contains(ticket.Grant.GPUs, device.ID) {
-				attempt.GPUs = append(attempt.GPUs, device.Record())
-			}
+		for _, device := range l.granted(ticket) {
+			attempt.GPUs = append(attempt.GPUs, device.Record())
 		}
 		attempts[ticket.Name] = append(attempts[ticket.Name], attempt)
 	}

@@ -2,7 +2,6 @@ package bazel
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +15,7 @@ import (
 func FindHandoff(startedAs string) (*Handoff, error) {
 	var handoff Handoff
 	dir := filepath.Dir(startedAs)
-	if found, err := readVersioned(filepath.Join(dir, keyedFile), &handoff.Keyed, &handoff.Keyed.FormatVersion); !found {
+	if found, err := readFirst([]string{dir}, keyedFile, &handoff.Keyed, &handoff.Keyed.FormatVersion); found == "" {
 		return nil, err
 	}
 	if digest := fileDigest(filepath.Join(dir, liveSettingsFile)); digest != handoff.Keyed.SettingsDigest {
@@ -43,28 +42,23 @@ func FindHandoff(startedAs string) (*Handoff, error) {
 // readFirst reads a file from the first folder that has it, and returns that folder or "".
 func readFirst(dirs []string, name string, into any, format *int) (string, error) {
 	for _, dir := range dirs {
-		if found, err := readVersioned(filepath.Join(dir, name), into, format); found || err != nil {
-			return dir, err
+		path := filepath.Join(dir, name)
+		data, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
+		if err == nil {
+			err = json.Unmarshal(data, into)
+		}
+		if err == nil && *format != handoffVersion {
+			err = fmt.Errorf("its format is %d, not %d", *format, handoffVersion)
+		}
+		if err != nil {
+			return "", fmt.Errorf("cannot read %s: %w; run 'gpushard bazel' or 'gpushard bazelrc' again", path, err)
+		}
+		return dir, nil
 	}
 	return "", nil
-}
-
-func readVersioned(path string, into any, format *int) (found bool, err error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err == nil && *format != handoffVersion {
-		err = fmt.Errorf("its format is %d, not %d", *format, handoffVersion)
-	}
-	if err != nil {
-		return false, fmt.Errorf("cannot read %s: %w; run 'gpushard bazel' or 'gpushard bazelrc' again", path, err)
-	}
-	return true, nil
 }
 
 // fileDigest returns "" for a file that cannot be read.
@@ -73,6 +67,5 @@ func fileDigest(path string) string {
 	if err != nil {
 		return ""
 	}
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+	return fmt.Sprintf("%x", sha256.Sum256(data))
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // withHistory calls visit for each shard that the history knows of the tests, with its needs and
-// their reasons. A test that it does not know is visited once, under its label.
-func withHistory(s *session.Session, tests []plannedTest, visit func(name string, test plannedTest)) {
+// their reasons, and whether the history has widened it. A test that it does not know is visited once, under its label.
+func withHistory(s *session.Session, tests []plannedTest, visit func(name string, test plannedTest, widened bool)) {
 	planner, names := s.Planner(), map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(planner.Known)) {
 		names[labelIn(name)] = append(names[labelIn(name)], name)
@@ -22,7 +22,7 @@ func withHistory(s *session.Session, tests []plannedTest, visit func(name string
 		for _, name := range names[test.label] {
 			if shard := test; !test.filtered {
 				shard.needs, shard.why = planner.Apply(name, test.needs, test.why)
-				visit(name, shard)
+				visit(name, shard, shard.needs.Count != test.needs.Count)
 			}
 		}
 	}
@@ -31,7 +31,7 @@ func withHistory(s *session.Session, tests []plannedTest, visit func(name string
 // list makes a dry run's list. A sharded test is listed by its label, with its first shard that has learned needs.
 func list(s *session.Session, tests []plannedTest) {
 	chosen := map[string]plannedTest{}
-	withHistory(s, tests, func(_ string, test plannedTest) {
+	withHistory(s, tests, func(_ string, test plannedTest, _ bool) {
 		if earlier, seen := chosen[test.label]; !seen || len(test.why) > len(earlier.why) {
 			chosen[test.label] = test
 		}
@@ -46,12 +46,8 @@ func list(s *session.Session, tests []plannedTest) {
 // learn tells the wrappers what the history says. None of it reaches a test's key.
 func (l *Local) learn(s *session.Session, tests []plannedTest) {
 	l.Measure, l.Learned = s.History != nil && !s.Settings.NoLearn, map[string]config.Learned{}
-	stated := map[string]int{}
-	for _, test := range tests {
-		stated[test.label] = test.needs.Count
-	}
-	withHistory(s, tests, func(name string, test plannedTest) {
-		if test.needs.Count != stated[test.label] {
+	withHistory(s, tests, func(name string, test plannedTest, widened bool) {
+		if widened {
 			l.WholePool = append(l.WholePool, name)
 		}
 		if test.needs.Learned.Unproven = false; test.needs.Learned != (config.Learned{}) {

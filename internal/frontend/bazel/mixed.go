@@ -57,7 +57,7 @@ func (c *Command) schedule(s *session.Session, tests []plannedTest, chained bool
 	if jobs := c.Options.Value("jobs"); jobs == "" || jobs == "auto" {
 		flags = append(flags, "--jobs="+strconv.Itoa(min(window+room.cpus, maxBazelJobs)))
 	}
-	return flags, gate{filepath.Join(c.repository().dir, gateFolder), cpuTests}.create()
+	return flags, gate{filepath.Join(c.state.repository().dir, gateFolder), cpuTests}.create()
 }
 
 // needsWith fills in the slots per GPU, which the settings may leave to the number of CPUs.

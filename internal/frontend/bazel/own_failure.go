@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bep"
 	"gpushard/internal/result"
 )
-
-// OwnFailureName names the record of a failure that is no test's. No label looks like it.
-const OwnFailureName = "(bazel)"
 
 // Bazel's codes for a build that failed, and for one in which only tests did.
 const (
@@ -20,11 +18,10 @@ const (
 // WithOwnFailure returns the tests, and a failed record if the command failed in a way that no test shows.
 // Without it CI would publish a broken build as green, and --rerun-failed would pass once the tests did.
 func (o Outcome) WithOwnFailure() []result.Test {
-	tests := o.Tests
-	own := result.Test{Name: OwnFailureName, Status: result.Failed, Message: fmt.Sprintf("Bazel exited with code %d", o.ExitCode)}
+	own := result.Test{Name: session.OwnFailureName("bazel"), Status: result.Failed, Message: fmt.Sprintf("Bazel exited with code %d", o.ExitCode)}
 	switch {
 	case o.ExitCode == 0, o.onlyTestsFailed():
-		return tests
+		return o.Tests
 	case o.Interrupted:
 		own.Status, own.Message = result.Infrastructure, "the run was cut short"
 	case o.Build != nil:
@@ -37,7 +34,7 @@ func (o Outcome) WithOwnFailure() []result.Test {
 		}
 		own.Message = withDetail(own.Message, detail)
 	}
-	return append(tests, own)
+	return append(o.Tests, own)
 }
 
 // onlyTestsFailed reports whether mending the tests on record would make the command pass.

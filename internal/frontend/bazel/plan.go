@@ -3,7 +3,9 @@ package bazel
 import (
 	"cmp"
 	"errors"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpushard/internal/config"
@@ -38,7 +40,9 @@ func (c *Command) plan(s *session.Session) ([]plannedTest, error) {
 	if poolSize == 0 && !c.testsAreRemote() && !s.Settings.NoTagConventions && slices.Contains(strings.Split(c.Options.Value("test_tag_filters"), ","), "-gpu") {
 		s.Settings.Count = 0
 	}
-	if err := c.prepareRepository(poolSize); err != nil {
+	// The query must see what the command will, or Bazel would not keep what it has loaded.
+	c.program.Env = c.program.Env.With(PoolSizeVariable, strconv.Itoa(poolSize))
+	if err := os.MkdirAll(c.state.repository().dir, 0o755); err != nil {
 		return nil, err
 	}
 	targets, err := c.findTests()
@@ -62,11 +66,7 @@ func (c *Command) plan(s *session.Session) ([]plannedTest, error) {
 
 func (c *Command) planTest(s *session.Session, t target) (plannedTest, error) {
 	test := subject(s.Settings, t.label, t.tags, len(s.Runner.Pool().Devices))
-	test.Env = s.Env
-	for _, entry := range t.env { // as in Bazel, the target's own beat --test_env
-		name, value, _ := strings.Cut(entry, "=")
-		test.Env = test.Env.With(name, value)
-	}
+	test.Env = slices.Concat(s.Env, t.env) // as in Bazel, the target's own beat --test_env
 	needs, why, err := s.Needs(test)
 	for j := range why {
 		if t.rule == gpuTestRule && t.env.Has(why[j].Source) {
@@ -104,5 +104,5 @@ func (c *Command) planLate(s *session.Session, tests []plannedTest, build *bep.B
 	}
 	c.console.Warnf("%s ran without the settings for its tag %s, since %v; select it with match in a [[test]] rule",
 		late[0].label, late[0].tags[0], cmp.Or(c.queryFailure, errors.New("'bazel query' did not find it")))
-	return late, c.repository().writeLocal(c.handoff.Local)
+	return late, c.state.repository().writeLocal(c.handoff.Local)
 }

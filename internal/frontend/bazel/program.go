@@ -19,6 +19,7 @@ import (
 
 	"gpushard/internal/base/environ"
 	"gpushard/internal/format/bazelrc"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
@@ -107,10 +108,7 @@ func (p Program) run(args []string) (code int, err error) {
 	defer runtime.UnlockOSThread()
 
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, proc.StopSignals()...)
 	defer signal.Stop(signals)
 	if err := command.Start(); err != nil {
 		return 0, fmt.Errorf("cannot run %s: %w", p.Path, err)
@@ -124,13 +122,12 @@ func (p Program) run(args []string) (code int, err error) {
 	for {
 		select {
 		case received := <-signals:
-			if received != syscall.SIGQUIT { // which asks Bazel for a thread dump
-				if err == nil && p.stopping != nil {
-					overdue = time.After(p.stopping())
-				} else if err == nil {
-					overdue = time.After(stopPatience)
+			if received != syscall.SIGQUIT && err == nil { // SIGQUIT asks Bazel for a thread dump
+				patience := stopPatience
+				if p.stopping != nil {
+					patience = p.stopping()
 				}
-				err = ErrInterrupted
+				err, overdue = ErrInterrupted, time.After(patience)
 			}
 			if !atTerminal {
 				_ = syscall.Kill(-command.Process.Pid, received.(syscall.Signal))

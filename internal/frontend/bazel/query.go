@@ -74,7 +74,7 @@ func (c *Command) query(expression string, flags ...string) ([]byte, error) {
 		startup = slices.Concat(startup, []string{"--bazelrc=" + rc})
 	}
 	// It is given our repository too, so that Bazel keeps what it has loaded.
-	injection, _ := c.repository().injection(c.Version, c.Options)
+	injection, _ := c.state.repository().injection(c.Version, c.Options)
 	var stdout, stderr bytes.Buffer
 	program := c.program
 	program.Stdout, program.Stderr = &stdout, &stderr
@@ -122,7 +122,7 @@ func (c *Command) languageSwitches() string {
 
 // flagText spells an option as a flag again.
 func flagText(option bazelrc.Option) string {
-	if option.Value == "true" && !bazelrc.TakesValue(option.Name) && !isLabel(option.Name) {
+	if option.Value == "true" && !bazelrc.TakesValue(option.Name) && !bazelrc.IsLabel(option.Name) {
 		return "--" + option.Name
 	}
 	return "--" + option.Name + "=" + option.Value

@@ -3,6 +3,7 @@ package bazel
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,8 +19,7 @@ import (
 // Tests returns a record for each shard and run of each test of a build, in order of label.
 // The verdict is always Bazel's; the wrapper's XML adds the GPUs, the waits and the cause.
 func Tests(build *bep.Build) []result.Test {
-	targets := slices.Clone(build.Targets)
-	slices.SortFunc(targets, func(a, b *bep.Target) int { return strings.Compare(a.Label, b.Label) })
+	targets := slices.SortedFunc(slices.Values(build.Targets), func(a, b *bep.Target) int { return strings.Compare(a.Label, b.Label) })
 	var tests []result.Test
 	for _, target := range targets {
 		actions := testActions(build, target)
@@ -92,12 +92,11 @@ func testActions(build *bep.Build, target *bep.Target) []testAction {
 	for _, attempt := range target.Results {
 		byID[attempt.TestID] = append(byID[attempt.TestID], attempt)
 	}
-	var ids []bep.TestID
 	shards, runs, configurations := 1, 1, map[string]bool{}
 	for id := range byID {
-		ids, shards, runs, configurations[id.Configuration] = append(ids, id), max(shards, id.Shard), max(runs, id.Run), true
+		shards, runs, configurations[id.Configuration] = max(shards, id.Shard), max(runs, id.Run), true
 	}
-	slices.SortFunc(ids, func(a, b bep.TestID) int {
+	ids := slices.SortedFunc(maps.Keys(byID), func(a, b bep.TestID) int {
 		return cmp.Or(strings.Compare(a.Configuration, b.Configuration), a.Shard-b.Shard, a.Run-b.Run)
 	})
 	actions := make([]testAction, len(ids))

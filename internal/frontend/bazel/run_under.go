@@ -41,20 +41,20 @@ func chainUsersWrapper(options bazelrc.Options) (chain, error) {
 func chainWords(words []string, where string) (chain, error) {
 	var c chain
 	first := words[0]
-	switch at := slices.IndexFunc(words, isGPUScript); {
-	case programName(first) == "gpushard":
+	switch at := slices.IndexFunc(words, bazelrc.IsSlotScript); {
+	case bazelrc.ProgramName(first) == "gpushard":
 		if slices.ContainsFunc(words[1:], func(word string) bool { return word != "run" && word != "--" }) {
 			return c, fmt.Errorf("--run_under, from %s, is gpushard with arguments of its own; give its flags to this command, and leave in --run_under only what it wraps", where)
 		}
 		c.note = fmt.Sprintf("replacing --run_under=%s, from %s, with a copy that is in the tests' cache key", first, where)
-		if isLabel(first) && !strings.Contains(first, "//tools/gpushard") {
+		if bazelrc.IsLabel(first) && !strings.Contains(first, "//tools/gpushard") {
 			c.possibleRunner = first
 		}
 		return c, nil
 	case at >= 0:
 		c.note = fmt.Sprintf("replacing --run_under=%s, from %s: gpushard leases the GPUs instead", words[at], where)
 		before := words[:at]
-		if at == 1 && (programName(first) == "bash" || programName(first) == "sh") {
+		if at == 1 && (bazelrc.ProgramName(first) == "bash" || bazelrc.ProgramName(first) == "sh") {
 			before = nil
 		}
 		// Such a script runs its arguments, so these are a wrapper too.
@@ -64,22 +64,11 @@ func chainWords(words []string, where string) (chain, error) {
 	default:
 		c.note = fmt.Sprintf("running --run_under=%s, from %s, inside each lease", first, where)
 	}
-	if c.words = words; isLabel(words[0]) {
+	if c.words = words; bazelrc.IsLabel(words[0]) {
 		c.label, c.words[0] = words[0], chainedProgram
 	}
 	return c, nil
 }
-
-// isGPUScript knows the scripts of TensorFlow, XLA and JAX that do nothing but hand out GPUs.
-// One with a longer name does more, such as setting a sanitizer's options.
-func isGPUScript(word string) bool {
-	name := strings.TrimSuffix(programName(word), ".sh")
-	return name == "parallel_gpu_execute" || name == "parallel_accelerator_execute"
-}
-
-func isLabel(word string) bool { return strings.HasPrefix(word, "//") || strings.HasPrefix(word, "@") }
-
-func programName(word string) string { return word[strings.LastIndexAny(word, "/:")+1:] }
 
 // runUnder returns the flag that starts each test under the wrapper, which is a label and its arguments.
 func (c chain) runUnder(wrapper string) string {

@@ -31,18 +31,18 @@ func (c *Command) saltsKeys() bool {
 }
 
 // saltFlag writes the scrubbing rules that give each test its own part of the rules as a salt.
-func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error) {
-	labels := map[string][]string{}
+func (c *Command) saltFlag(tests []plannedTest) (string, error) {
+	labels, devices := map[string][]string{}, c.handoff.Local.Pool.Devices
 	for _, test := range tests {
 		needs, poolSize := test.needs, 0
 		if needs.Count == config.CountAll {
-			poolSize = len(handoff.Local.Pool.Devices)
+			poolSize = len(devices)
 		}
 		needs.JobsPerGPU, needs.Wait = 0, 0
-		if len(handoff.Local.Pool.Devices) > 0 && strings.EqualFold(needs.Arch, handoff.Local.Pool.Devices[0].Arch) {
+		if len(devices) > 0 && strings.EqualFold(needs.Arch, devices[0].Arch) {
 			needs.Arch = "" // the hardware class says it, however it was asked for
 		}
-		workarounds := workaroundsFor(handoff.Settings(), test.label, test.tags)
+		workarounds := workaroundsFor(c.handoff.Settings(), test.label, test.tags)
 		for i := range workarounds {
 			workarounds[i].Selector = config.Selector{}
 		}
@@ -65,7 +65,7 @@ func (c *Command) saltFlag(handoff Handoff, tests []plannedTest) (string, error)
 		text = fmt.Appendf(text, "\nrules { matcher { mnemonic: \"TestRunner\" label: %q } transform { arg_replacements { source: %q } salt: %q } }\n",
 			label, "--"+RulesFlag+"=[0-9a-f]+", salt)
 	}
-	addRule(".*", digestOf(handoff.Rules)) // for a test that the query missed
+	addRule(".*", digestOf(c.handoff.Rules)) // for a test that the query missed
 	for _, salt := range slices.Sorted(maps.Keys(labels)) {
 		addRule("@*(?:"+strings.Join(labels[salt], "|")+")", salt)
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,23 +88,23 @@ func openState(env environ.Env, workspace string, fragment bool, key []string, w
 // pruneStates keeps a CI host that makes a checkout for each job from filling up with copies of the
 // wrapper. Fragments stay, since Bazel uses them without our knowing.
 func pruneStates(top string) {
-	workspaces, _ := os.ReadDir(top)
-	for _, workspace := range workspaces {
-		parent := filepath.Join(top, workspace.Name())
-		states, _ := os.ReadDir(parent)
-		for _, entry := range states {
-			if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), runPrefix) && time.Since(info.ModTime()) > keepUnusedState {
-				_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
-				_ = os.Remove(parent) // only if it is empty now
-			}
+	states, _ := fs.Glob(os.DirFS(top), "*/"+runPrefix+"*")
+	for _, name := range states {
+		dir := filepath.Join(top, name)
+		if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > keepUnusedState {
+			_ = os.RemoveAll(dir)
+			_ = os.Remove(filepath.Dir(dir)) // only if it is empty now
 		}
 	}
 }
 
+// privateDir is a folder that only the user can read, for Bazel's logs, which hold secrets.
 func (s state) privateDir() string { return filepath.Join(s.dir, privateFolder) }
 
-// repositoryDir has a parent of its own, which can serve as a package root.
-func (s state) repositoryDir() string { return filepath.Join(s.dir, "root", repositoryName) }
+// repository has a parent of its own, which can serve as a package root.
+func (s state) repository() repository {
+	return repository{dir: filepath.Join(s.dir, "root", repositoryName)}
+}
 
 // LatestEvents returns the newest build event file that gpushard had Bazel write for a workspace.
 // It finds none if Bazel has written nothing since gpushard last set up a run.

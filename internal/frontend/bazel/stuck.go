@@ -36,6 +36,11 @@ func (l *Local) tickets() []*lease.Ticket {
 	return slices.DeleteFunc(tickets, func(t *lease.Ticket) bool { return t.Run != l.RunID })
 }
 
+// granted returns the GPUs of a ticket that holds some.
+func (l *Local) granted(ticket *lease.Ticket) []gpu.Device {
+	return slices.DeleteFunc(slices.Clone(l.Pool.Devices), func(d gpu.Device) bool { return !slices.Contains(ticket.Grant.GPUs, d.ID) })
+}
+
 // stopWhenStuck ends the run as SIGTERM would once only unkillable tests are left of it. Bazel
 // waits for every process of a test, and so would never finish.
 func (l *Local) stopWhenStuck(ctx context.Context, messages *console.Console) {
@@ -87,8 +92,7 @@ func (l *Local) endTests(messages *console.Console) {
 		ending.Go(func() {
 			evidence := runner.KillUnderLease(ticket.ID)
 			if evidence != "" && ticket.Holds() {
-				devices := slices.DeleteFunc(slices.Clone(l.Pool.Devices), func(d gpu.Device) bool { return !slices.Contains(ticket.Grant.GPUs, d.ID) })
-				health.Monitor{Leases: lease.Dir{Path: l.LeaseDir}, Console: messages, QuarantineFor: l.QuarantineFor}.Condemn(ctx, devices, evidence)
+				health.Monitor{Leases: lease.Dir{Path: l.LeaseDir}, Console: messages, QuarantineFor: l.QuarantineFor}.Condemn(ctx, l.granted(ticket), evidence)
 			}
 		})
 	}

@@ -3,24 +3,14 @@ package bazel
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gpushard/internal/config"
 	"gpushard/internal/engine/session"
 	"gpushard/internal/format/bazelrc"
 )
-
-func (c *Command) repository() repository { return repository{dir: c.state.repositoryDir()} }
-
-// prepareRepository lets a query see what the command will, so that Bazel keeps what it has loaded.
-func (c *Command) prepareRepository(poolSize int) error {
-	c.program.Env = c.program.Env.With(PoolSizeVariable, strconv.Itoa(poolSize))
-	return os.MkdirAll(c.repository().dir, 0o755)
-}
 
 // wrap adds the flags that put each test under the wrapper, and writes what those flags refer to.
 func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
@@ -37,7 +27,7 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 	if warning := s.Runner.Pool().UnkeyedROCm(); warning != "" {
 		c.console.Warnf("%s", warning)
 	}
-	repo := c.repository()
+	repo := c.state.repository()
 	repo.chain, repo.launched = users, c.testsSeeThisHost()
 	if c.handoff, err = c.handoffFor(s, tests); err != nil {
 		return err
@@ -67,7 +57,7 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 		c.Flags = append(c.Flags, flag)
 	}
 	if c.saltsKeys() {
-		flag, err := c.saltFlag(c.handoff, tests)
+		flag, err := c.saltFlag(tests)
 		if err != nil {
 			return err
 		}

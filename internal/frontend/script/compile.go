@@ -46,11 +46,7 @@ func closeCompiles(s *session.Session, run *compile.Run, failed bool) {
 	for _, warning := range explanation.Warnings {
 		s.Console.Warnf("%s", console.Printable(warning))
 	}
-	line := explanation.Line()
-	if explanation.WastedMisses > 0 {
-		line += "; see 'gpushard cache explain'"
-	}
-	s.Console.Printf("compile cache: %s", line)
+	s.Console.Printf("compile cache: %s", explanation.Line())
 	s.Record.Update(func(record *result.Run) {
 		use := explanation.Use()
 		if bazel := record.Cache; bazel != nil {
