@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/base/console"
 	"gpushard/internal/cache/compile"
 	"gpushard/internal/cache/doctor"
 	"gpushard/internal/config"
@@ -36,9 +35,7 @@ func newCacheDoctorCommand(a *app) *cobra.Command {
 			return err
 		}
 		if !*asJSON {
-			doctor.Print(a.stdout, report.Findings)
-			a.printDoctorNotes(report.Notes)
-			a.printDoctorSummary(report, isCMake)
+			report.Print(a.stdout, a.console, isCMake)
 		} else if err := a.printJSON(report); err != nil {
 			return err
 		}
@@ -84,28 +81,4 @@ func (a *app) examine(ctx context.Context, request doctor.Request) (report docto
 		report, err = compile.Examine(ctx, folders, a.env, settings.CompileCacheAnyPath)
 	}
 	return report, true, err
-}
-
-func (a *app) printDoctorSummary(report doctor.Report, isCMake bool) {
-	if isCMake {
-		a.console.Printf("%s in %s", console.Count(report.Faults(), "fault"), console.Count(len(report.Checked), "build folder"))
-		return
-	}
-	summary := console.Count(report.Faults(), "fault") + " in " + console.Count(len(report.Checked), "Bazel command")
-	for _, ignored := range report.Ignored {
-		a.console.Printf("ignored: %s [%s]: %s", console.Printable(ignored.Where()), ignored.Kind, console.Printable(ignored.Reason))
-	}
-	if len(report.Unchecked) > 0 {
-		summary += "; " + console.Count(len(report.Unchecked), "place") + " not checked, where 'gpushard bazel' would check the real command"
-	}
-	if report.Faults() > 0 {
-		a.console.Printf("to ignore a finding, put '# gpushard: ignore KIND: REASON' on its line or above it")
-	}
-	a.console.Printf("%s", summary)
-}
-
-func (a *app) printDoctorNotes(notes []string) {
-	for _, note := range notes {
-		a.console.Printf("note: %s", console.Printable(note))
-	}
 }

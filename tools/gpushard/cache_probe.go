@@ -3,13 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"gpushard/internal/base/console"
 	"gpushard/internal/base/secret"
 	"gpushard/internal/cache/store"
 	"gpushard/internal/format/bazelrc"
@@ -69,7 +67,7 @@ Exits 0 when the cache works, 1 when a check fails, and 2 on bad input.`,
 		if *asJSON {
 			err = a.printJSON(report)
 		} else {
-			printProbe(a.stdout, report)
+			report.WriteText(a.stdout)
 		}
 		if err == nil && !report.OK {
 			return exitError{code: result.ExitFindings}
@@ -112,14 +110,4 @@ func addCacheAccessFlags(flags *pflag.FlagSet) *[]string {
 		flags.BoolFunc("no"+flag[0], flag[2], func(string) error { return collect(flag[0])("false") })
 	}
 	return &words
-}
-
-func printProbe(w io.Writer, report store.Report) {
-	fmt.Fprintln(w, console.Printable(report.Cache))
-	for _, check := range report.Checks {
-		fmt.Fprintf(w, "  %-12s %-8s %s\n", check.Name, check.Status, check.Message)
-		if check.Fix != "" {
-			fmt.Fprintf(w, "  %-21s fix: %s\n", "", check.Fix)
-		}
-	}
 }

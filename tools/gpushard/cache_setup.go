@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"gpushard/internal/base/console"
@@ -41,22 +39,8 @@ func newCacheSetupCommand(a *app) *cobra.Command {
 		if *asJSON {
 			return a.printJSON(plan)
 		}
-		a.printSetupPlan(plan)
+		plan.Print(a.stdout, a.stderr, a.console)
 		return nil
 	}
 	return command
-}
-
-func (a *app) printSetupPlan(plan *doctor.Plan) {
-	for _, line := range plan.Lines {
-		fmt.Fprintln(a.stdout, console.Printable(line))
-	}
-	if len(plan.Lines) == 0 {
-		a.console.Printf("no rc lines to add")
-	}
-	a.printDoctorNotes(plan.Notes)
-	if len(plan.Remaining) > 0 {
-		a.console.Printf("%s left for you to fix:", console.Count(len(plan.Remaining), "finding"))
-		doctor.Print(a.stderr, plan.Remaining)
-	}
 }

@@ -14,12 +14,9 @@ import (
 	"gpushard/internal/config"
 	"gpushard/internal/host/gpu"
 	"gpushard/internal/host/health"
-	"gpushard/internal/host/lease"
 	"gpushard/internal/host/status"
 	"gpushard/internal/result"
 )
-
-const quarantineFlags = config.DeviceFlags | config.LeaseDirFlag
 
 func init() {
 	commands["quarantine"] = func(*app) *cobra.Command {
@@ -32,7 +29,7 @@ func init() {
 
 func newQuarantineListCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the GPUs that are out of service, with the evidence", Args: cobra.NoArgs}
-	flags := config.AddFlags(command.Flags(), quarantineFlags, config.Plain)
+	flags := config.AddFlags(command.Flags(), hostFlags, config.Plain)
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	command.RunE = func(*cobra.Command, []string) error {
 		host, err := a.openHost(flags)
@@ -44,7 +41,7 @@ func newQuarantineListCommand(a *app) *cobra.Command {
 		case err != nil:
 			return exitError{result.ExitFindings, err}
 		case *asJSON:
-			return a.printJSON(map[string]any{"format_version": 1, "version": 1, "quarantine": entries})
+			return a.printJSON(map[string]any{"version": 1, "quarantine": entries})
 		case len(entries) == 0:
 			_, err = fmt.Fprintln(a.stdout, "No GPU is in quarantine.")
 		default:
@@ -61,7 +58,7 @@ func newQuarantineAddCommand(a *app) *cobra.Command {
 		Short: "Keep new tests off GPUs, named by index, range, UUID or PCI address",
 		Args:  cobra.MinimumNArgs(1),
 	}
-	flags := config.AddFlags(command.Flags(), quarantineFlags, config.Plain)
+	flags := config.AddFlags(command.Flags(), hostFlags, config.Plain)
 	reason := command.Flags().String("reason", "", "the `TEXT` to show as evidence")
 	periodText := command.Flags().String("for", "", "the `DURATION` of the quarantine (default the quarantine-for setting, 1h)")
 	command.RunE = func(_ *cobra.Command, args []string) error {
@@ -93,7 +90,7 @@ func newQuarantineAddCommand(a *app) *cobra.Command {
 
 func newQuarantineClearCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "clear [GPU...]", Short: "Put GPUs back into service; all of them if none is named"}
-	flags := config.AddFlags(command.Flags(), quarantineFlags, config.Plain)
+	flags := config.AddFlags(command.Flags(), hostFlags, config.Plain)
 	all := command.Flags().Bool("all", false, "clear every GPU, as naming none does")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if *all && len(args) > 0 {
@@ -107,7 +104,7 @@ func newQuarantineClearCommand(a *app) *cobra.Command {
 		if err != nil {
 			return exitError{result.ExitFindings, err}
 		}
-		ids, err := idsToClear(host, entries, args)
+		ids, err := status.IDsToClear(host.Host, entries, args)
 		if err != nil {
 			return err
 		}
@@ -121,27 +118,4 @@ func newQuarantineClearCommand(a *app) *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-// idsToClear also takes the ID of a quarantined GPU that discovery no longer finds.
-func idsToClear(host leasedHost, entries []status.Quarantine, args []string) (ids []string, err error) {
-	for _, entry := range entries {
-		// A user who is trying things on simulated GPUs does not mean the real ones.
-		if slices.Contains(args, entry.GPU) || len(args) == 0 && (host.Simulated == "" || entry.Index != nil || entry.GPU == lease.AnyGPU) {
-			ids = append(ids, entry.GPU)
-		}
-	}
-	for _, arg := range args {
-		if slices.Contains(ids, arg) {
-			continue
-		}
-		devices, err := host.Find(arg)
-		if err != nil {
-			return nil, err
-		}
-		for _, device := range devices {
-			ids = append(ids, device.ID)
-		}
-	}
-	return ids, nil
 }

@@ -20,3 +20,13 @@ func (a *app) session(tool string, flags *session.Flags) session.Options {
 
 // exitWith turns what a session returns into a command's error.
 func exitWith(code int, err error) error { return exitError{code, err} }
+
+// joinScript makes this command a part of the 'gpushard exec' that it runs under, if there is one.
+func (a *app) joinScript() {
+	if a.outer != nil {
+		return
+	}
+	if a.outer = session.FindOuter(a.env); a.outer != nil {
+		a.env = a.outer.ForTests(a.env)
+	}
+}

@@ -28,7 +28,7 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short: "Show who holds and awaits each GPU, its memory, and the quarantine",
 		Args:  cobra.NoArgs,
 	}
-	flags := config.AddFlags(command.Flags(), config.DeviceFlags|config.LeaseDirFlag, config.Plain)
+	flags := config.AddFlags(command.Flags(), hostFlags, config.Plain)
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	watch := command.Flags().Bool("watch", false, "show it anew every second, until Ctrl-C")
 	command.RunE = func(*cobra.Command, []string) error {
@@ -69,6 +69,9 @@ func (a *app) showStatus(host leasedHost, asJSON, watching bool) error {
 	_, err = fmt.Fprint(a.stdout, text)
 	return err
 }
+
+// hostFlags are those that openHost reads.
+const hostFlags = config.DeviceFlags | config.LeaseDirFlag
 
 // leasedHost is every GPU of the host, whatever the pool, and their lease directory.
 type leasedHost struct {

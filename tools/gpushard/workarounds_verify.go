@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -46,7 +45,7 @@ func newWorkaroundsVerifyCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		names, err := chooseWorkarounds(settings, args[:dash])
+		names, err := workaround.Choose(settings, args[:dash])
 		if err != nil {
 			return err
 		}
@@ -59,34 +58,12 @@ func newWorkaroundsVerifyCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		verifier := workaround.Verifier{Leases: lease.Dir{Path: settings.LeaseDir}, Runs: *runs, Console: a.console}
-		verifier.Run = func(trial config.Trial) error {
-			tests := exec.Command(argv[0], argv[1:]...)
-			tests.Env, tests.Stdout, tests.Stderr = trial.In(env), a.stderr, a.stderr
-			return tests.Run()
+		verifier := workaround.Verifier{
+			Leases: lease.Dir{Path: settings.LeaseDir}, Runs: *runs, Console: a.console, Args: argv, Env: env, Output: a.stderr,
 		}
 		return a.verifyWorkarounds(verifier, names, *asJSON)
 	}
 	return command
-}
-
-func chooseWorkarounds(settings config.Settings, asked []string) ([]string, error) {
-	var all []string
-	for _, w := range settings.Workarounds {
-		all = append(all, w.Name)
-	}
-	if len(all) == 0 {
-		return nil, errors.New("there is no [[workaround]] to verify; run this where gpushard.toml is, or give --settings")
-	}
-	for _, name := range asked {
-		if !slices.Contains(all, name) {
-			return nil, fmt.Errorf("%s has no workaround %q; the nearest is %q", settings.File, name, config.Nearest(name, all))
-		}
-	}
-	if len(asked) == 0 {
-		return all, nil
-	}
-	return asked, nil
 }
 
 // throughGpushard puts a bare test, or a bare Bazel, which would drop the trial's variable, behind its front end.

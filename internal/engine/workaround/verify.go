@@ -3,12 +3,15 @@ package workaround
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"gpushard/internal/base/console"
+	"gpushard/internal/base/environ"
 	"gpushard/internal/config"
 	"gpushard/internal/host/lease"
 )
@@ -53,8 +56,10 @@ type Verifier struct {
 	Leases  lease.Dir
 	Runs    int
 	Console *console.Console
-	// Run runs the user's test command once, with the trial in its environment.
-	Run func(config.Trial) error
+	// Args is the user's test command. Output takes both of its streams.
+	Args   []string
+	Env    environ.Env
+	Output io.Writer
 }
 
 // Verify runs the tests that a workaround affects without it, until one fails or the runs are spent.
@@ -65,7 +70,9 @@ func (v Verifier) Verify(name string) (Verdict, error) {
 		verdict.Runs++
 		v.Console.Printf("run %d of %d without workaround %s", verdict.Runs, v.Runs, console.Printable(name))
 		trial := config.Trial{Workaround: name, ID: fmt.Sprintf("%016x", rand.Uint64())}
-		runErr := v.Run(trial)
+		tests := exec.Command(v.Args[0], v.Args[1:]...)
+		tests.Env, tests.Stdout, tests.Stderr = trial.In(v.Env), v.Output, v.Output
+		runErr := tests.Run()
 		if _, exited := errors.AsType[*exec.ExitError](runErr); runErr != nil && !exited {
 			return verdict, fmt.Errorf("cannot run the tests: %w", runErr)
 		}
@@ -91,4 +98,24 @@ func (v Verifier) Verify(name string) (Verdict, error) {
 	}
 	verdict.Finding, verdict.RuledOut = NoFailure, 1-math.Pow(0.05, 1/float64(v.Runs))
 	return verdict, nil
+}
+
+// Choose returns the workarounds to verify: those asked for, or else all.
+func Choose(settings config.Settings, asked []string) ([]string, error) {
+	var all []string
+	for _, w := range settings.Workarounds {
+		all = append(all, w.Name)
+	}
+	if len(all) == 0 {
+		return nil, errors.New("there is no [[workaround]] to verify; run this where gpushard.toml is, or give --settings")
+	}
+	for _, name := range asked {
+		if !slices.Contains(all, name) {
+			return nil, fmt.Errorf("%s has no workaround %q; the nearest is %q", settings.File, name, config.Nearest(name, all))
+		}
+	}
+	if len(asked) == 0 {
+		return all, nil
+	}
+	return asked, nil
 }
