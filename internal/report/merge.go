@@ -169,25 +169,7 @@ func absorb(merged *result.Run, run result.Run) {
 			merged.Workarounds = append(merged.Workarounds, w)
 		}
 	}
-	if run.Cache != nil {
-		merged.Cache = cmp.Or(merged.Cache, &result.CacheUse{})
-		absorbCache(merged.Cache, *run.Cache)
-	}
-}
-
-func absorbCache(merged *result.CacheUse, use result.CacheUse) {
-	merged.Hits += use.Hits
-	merged.Misses += use.Misses
-	for _, cause := range use.Causes {
-		same := func(other result.CacheCause) bool { return other.Kind == cause.Kind && other.Subject == cause.Subject }
-		if i := slices.IndexFunc(merged.Causes, same); i >= 0 {
-			merged.Causes[i].Actions += cause.Actions
-			merged.Causes[i].Seconds += cause.Seconds
-		} else {
-			merged.Causes = append(merged.Causes, cause)
-		}
-	}
-	slices.SortStableFunc(merged.Causes, func(a, b result.CacheCause) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	merged.AddCache(run.Cache)
 }
 
 func joinDistinct(values []string) string {

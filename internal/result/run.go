@@ -1,6 +1,8 @@
 package result
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"gpushard/internal/base/secret"
@@ -67,6 +69,26 @@ type CacheUse struct {
 	Hits   int          `json:"hits"`
 	Misses int          `json:"misses"`
 	Causes []CacheCause `json:"causes,omitempty"`
+}
+
+// AddCache adds one more build's use of its cache, which may be nil. The costliest cause stays first.
+func (r *Run) AddCache(use *CacheUse) {
+	if use == nil {
+		return
+	}
+	all := cmp.Or(r.Cache, &CacheUse{})
+	all.Hits, all.Misses = all.Hits+use.Hits, all.Misses+use.Misses
+	for _, cause := range use.Causes {
+		same := func(other CacheCause) bool { return other.Kind == cause.Kind && other.Subject == cause.Subject }
+		if i := slices.IndexFunc(all.Causes, same); i >= 0 {
+			all.Causes[i].Actions += cause.Actions
+			all.Causes[i].Seconds += cause.Seconds
+		} else {
+			all.Causes = append(all.Causes, cause)
+		}
+	}
+	slices.SortStableFunc(all.Causes, func(a, b CacheCause) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	r.Cache = all
 }
 
 // CacheCause is one reason for cache misses.

@@ -95,9 +95,6 @@ func (s *Session) absorb(run result.Run, h handover, folder string) {
 	s.Record.Update(func(all *result.Run) {
 		s.dryRun, all.Interrupted = append(s.dryRun, h.Listed...), all.Interrupted || run.Interrupted
 		all.JobsPerGPU = max(all.JobsPerGPU, run.JobsPerGPU)
-		if use := run.Cache; use != nil {
-			before := cmp.Or(all.Cache, &result.CacheUse{})
-			all.Cache = &result.CacheUse{Hits: before.Hits + use.Hits, Misses: before.Misses + use.Misses, Causes: append(before.Causes, use.Causes...)}
-		}
+		all.AddCache(run.Cache)
 	})
 }

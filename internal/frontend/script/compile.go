@@ -47,11 +47,5 @@ func closeCompiles(s *session.Session, run *compile.Run, failed bool) {
 		s.Console.Warnf("%s", console.Printable(warning))
 	}
 	s.Console.Printf("compile cache: %s", explanation.Line())
-	s.Record.Update(func(record *result.Run) {
-		use := explanation.Use()
-		if bazel := record.Cache; bazel != nil {
-			use.Hits, use.Misses, use.Causes = use.Hits+bazel.Hits, use.Misses+bazel.Misses, append(use.Causes, bazel.Causes...)
-		}
-		record.Cache = use
-	})
+	s.Record.Update(func(record *result.Run) { record.AddCache(explanation.Use()) })
 }
