@@ -1,4 +1,4 @@
-// Package soak_test puts the leases under load from real wrappers, some with the race detector, that are
+// Package soak_test puts the leases under load from real wrappers, built with the race detector, that are
 // killed and stopped at random. It checks them from outside, by what the tests report and what /proc shows.
 package soak_test
 
@@ -24,9 +24,9 @@ import (
 
 var (
 	leases = flag.Int("leases", 600, "how many leases to take on each host")
-	// A wrapper with the race detector takes many times as long to start.
-	raceEvery = flag.Int("race-every", 8, "run every Nth caller with the race detector")
-	seed      = flag.Uint64("seed", 1, "decides each caller's size, hold and mishap")
+	// Those start many times faster, and so meet in other orders.
+	released = flag.Bool("released", false, "run the binaries as released, without the race detector")
+	seed     = flag.Uint64("seed", 1, "decides each caller's size, hold and mishap")
 )
 
 const (
@@ -100,9 +100,12 @@ func TestSoak(t *testing.T) {
 	for _, gpus := range []int{8, 64} {
 		t.Run(fmt.Sprint(gpus, " GPUs"), func(t *testing.T) {
 			dir := harness.Dir(t)
+			binary := harness.RaceBinary
+			if *released {
+				binary = harness.Binary
+			}
 			// Two users need a copy that both can run, and a folder that both can write.
-			harness.Run(t, dir, nil, "sh", "-c", `cp "$0" . && cp "$1" gpushard-race && chmod 777 .`,
-				harness.Binary(t, "gpushard"), harness.RaceBinary(t, "gpushard")).Want(t, 0)
+			harness.Run(t, dir, nil, "sh", "-c", `cp "$0" . && chmod 777 .`, binary(t, "gpushard")).Want(t, 0)
 			s := soak{filepath.Join(dir, "gpushard"), environ.Env{
 				"PATH=/usr/bin:/bin", "GPUSHARD_LEASE_DIR=" + dir + "/leases", fmt.Sprintf("GPUSHARD_SIMULATE=%dxgfx90a:%dGiB", gpus, vramGiB), "SOAK=" + dir,
 				"GORACE=halt_on_error=1 atexit_sleep_ms=0", // a data race fails its wrapper
@@ -144,11 +147,7 @@ func (s soak) call(c caller) error {
 		return err
 	}
 	defer reports.Close()
-	binary := s.binary
-	if c.number%*raceEvery == 0 {
-		binary += "-race"
-	}
-	wrapper := exec.Command(binary, c.args()...)
+	wrapper := exec.Command(s.binary, c.args()...)
 	mark := fmt.Sprint("SOAK_CALLER=", s.env.Get("SOAK"), c.number)
 	wrapper.Env, wrapper.Dir, wrapper.ExtraFiles = append(environ.Env{mark}, s.env...), "/", []*os.File{report}
 	if user := uint32(40001 + c.number%2); os.Geteuid() == 0 && !c.capped { // a cap is one user's
