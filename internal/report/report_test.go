@@ -157,6 +157,25 @@ func TestShardsFitByTrimmingPassingOutput(t *testing.T) {
 	}
 }
 
+func TestAShardOfManyTestsKeepsEachAndItsFailuresOutput(t *testing.T) {
+	const tests = 3000
+	var run result.Run
+	output := "first" + strings.Repeat("x", 12<<10) + "last"
+	for i := range tests {
+		run.Tests = append(run.Tests, ran(fmt.Sprint(i), result.Passed, 0, 1, 0))
+		if run.Tests[i].Attempts[0].Output = output; i == 0 || i == tests-1 {
+			run.Tests[i].Status, run.Tests[i].Attempts[0].Status = result.Failed, result.Failed
+		}
+	}
+	shard := read(t, mustWrite(t, t.TempDir(), run), "shard-0.xml")
+	if whole, ends := strings.Count(shard, output), strings.Count(shard, "xlast"); len(shard) > 30e6 || whole != 2 || ends != tests {
+		t.Errorf("%d bytes with %d whole outputs and %d ends, want under 30 MB, 2 and %d", len(shard), whole, ends, tests)
+	}
+	if !strings.Contains(shard, `tests="3000" failures="2"`) {
+		t.Errorf("the totals are wrong: %.300s", shard)
+	}
+}
+
 func TestDefaultDir(t *testing.T) {
 	dirFor := func(workspace string, env ...string) string {
 		dir, _ := report.DefaultDir(environ.Env(env), workspace, "lit")
