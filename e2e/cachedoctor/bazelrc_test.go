@@ -94,7 +94,7 @@ build --enable_platform_specific_config --copt=after-platform
 		t.Run(version, func(t *testing.T) {
 			env := env.With("BAZELRC", filepath.Join(dir, "variable")).With("USE_BAZEL_VERSION", version)
 			want := bazelOptions(t, version, dir, env, args...)
-			got, err := bazelrc.Load(args, dir, env)
+			got, err := bazelrc.Reader{Dir: dir, Env: env}.Load(bazelrc.Split(args))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -12,6 +12,7 @@ import (
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
 )
 
 // Bazel and the client get the same flags, so each must find what the other would.
@@ -65,7 +66,7 @@ greet = rule(_greet)
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			endpoints, err := store.FromFlags(test.flags, workspace, env)
+			endpoints, err := store.FromOptions(bazelrc.ParseFlags(test.flags), workspace, env)
 			if err != nil {
 				t.Fatal(err)
 			}

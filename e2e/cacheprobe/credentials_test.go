@@ -18,6 +18,7 @@ import (
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
 )
 
 // startTokenServer plays Google's token endpoint and a machine's metadata server.
@@ -121,7 +122,7 @@ echo '{"headers": {"Authorization": ["'$(wc -l <calls)'"]}, "expires": "'$(cat e
 				_, _ = fmt.Sscan(header, &token)
 				return token >= oldest.Load()
 			}})
-			endpoints, err := store.FromFlags([]string{"--remote_cache=" + cache.URL, "--credential_helper=%workspace%/helper"}, dir, harness.Env(t))
+			endpoints, err := store.FromOptions(bazelrc.ParseFlags([]string{"--remote_cache=" + cache.URL, "--credential_helper=%workspace%/helper"}), dir, harness.Env(t))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -15,6 +15,7 @@ import (
 	"gpushard/e2e/harness"
 	"gpushard/internal/cache/records"
 	"gpushard/internal/cache/store"
+	"gpushard/internal/format/bazelrc"
 )
 
 var (
@@ -134,7 +135,7 @@ func TestBadCacheCostsOneWarningAndBoundedTime(t *testing.T) {
 func TestReadOnlyClientWritesNothing(t *testing.T) {
 	t.Parallel()
 	cache := cacheserver.StartGRPC(t, cacheserver.GRPCOptions{})
-	endpoints, err := store.FromFlags([]string{"--remote_cache", cache.URL, "--remote_upload_local_results=no"}, "", nil)
+	endpoints, err := store.FromOptions(bazelrc.ParseFlags([]string{"--remote_cache", cache.URL, "--remote_upload_local_results=no"}), "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +147,7 @@ func TestReadOnlyClientWritesNothing(t *testing.T) {
 func TestRecordsFollowTheServersDigestFunction(t *testing.T) {
 	t.Parallel()
 	open := func(flags ...string) *records.Client {
-		endpoints, err := store.FromFlags(flags, "", nil)
+		endpoints, err := store.FromOptions(bazelrc.ParseFlags(flags), "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gpushard/internal/base/environ"
+	"gpushard/internal/format/bazelrc"
 )
 
 func TestChooseHelper(t *testing.T) {
@@ -69,7 +70,7 @@ func TestPrecedenceOfCredentials(t *testing.T) {
 		{"--remote_header=authorization=from flag", "from flag"},
 	} {
 		flags = append(flags, step[0])
-		endpoints, err := FromFlags(flags, dir, environ.Env{"HOME=" + dir, "PATH=" + dir})
+		endpoints, err := FromOptions(bazelrc.ParseFlags(flags), dir, environ.Env{"HOME=" + dir, "PATH=" + dir})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -30,11 +30,6 @@ func FromOptions(options bazelrc.Options, workspace string, env environ.Env) ([]
 	return endpoints, nil
 }
 
-// FromFlags is FromOptions for options given as command-line words.
-func FromFlags(words []string, workspace string, env environ.Env) ([]Endpoint, error) {
-	return FromOptions(bazelrc.ParseFlags(words), workspace, env)
-}
-
 // InWorkspace returns the endpoint with the folder that later options' relative paths start from.
 func (e Endpoint) InWorkspace(workspace string) Endpoint {
 	e.workspace = workspace

@@ -29,7 +29,7 @@ func load(t *testing.T, tree files, args string) (bazelrc.Invocation, error) {
 			t.Fatal(err)
 		}
 	}
-	return bazelrc.Load(strings.Fields("--nosystem_rc "+args), filepath.Join(dir, "sub"), environ.Env{"HOME=" + dir + "/home"})
+	return bazelrc.Reader{Dir: filepath.Join(dir, "sub"), Env: environ.Env{"HOME=" + dir + "/home"}}.Load(bazelrc.Split(strings.Fields("--nosystem_rc " + args)))
 }
 
 func TestEffectiveOptions(t *testing.T) {

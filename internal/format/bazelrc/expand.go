@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"gpushard/internal/base/environ"
 )
 
 // maxOptions stops configs that double at each level.
@@ -24,11 +22,6 @@ type Invocation struct {
 	// unless a script that wraps it adds an rc file.
 	Undefined Options
 	Files     *Files
-}
-
-// Load works out the options of Bazel started with args in the absolute path dir.
-func Load(args []string, dir string, env environ.Env) (Invocation, error) {
-	return Reader{Dir: dir, Env: env}.Load(Split(args))
 }
 
 // Load reads the rc files of a command line and works out its options.

@@ -15,7 +15,7 @@ func TestFileTargets(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "rc"), []byte(rc), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	invocation, err := bazelrc.Load([]string{"--nosystem_rc", "--bazelrc=rc", "test", "--config=ci", "//e"}, dir, nil)
+	invocation, err := bazelrc.Reader{Dir: dir}.Load(bazelrc.Split([]string{"--nosystem_rc", "--bazelrc=rc", "test", "--config=ci", "//e"}))
 	if got, want := invocation.FileTargets(), []string{"//c", "//a/...", "-//a:b"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}

@@ -87,8 +87,3 @@ func (s Suite) Property(name string) string {
 
 // Failed reports whether any of the suite's cases failed.
 func (s Suite) Failed() bool { return slices.ContainsFunc(s.Cases, Case.Failed) }
-
-// Failed reports whether any of the suites failed.
-func Failed(suites []Suite) bool {
-	return slices.ContainsFunc(suites, Suite.Failed)
-}

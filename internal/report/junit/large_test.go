@@ -69,7 +69,7 @@ func TestOneHugeCaseIsCutAndStillFails(t *testing.T) {
 		"bytes cut here":                     `<failure>` + strings.Repeat("x", 3<<20) + `</failure>`,
 	} {
 		suites, err := junit.Parse([]byte(suiteOf(`<testcase name="a">` + inside + `</testcase><testcase name="b"/>`)))
-		if err != nil || len(outline(suites)) != 2 || !junit.Failed(suites) || !strings.Contains(fmt.Sprint(suites), want) {
+		if err != nil || len(outline(suites)) != 2 || !slices.ContainsFunc(suites, junit.Suite.Failed) || !strings.Contains(fmt.Sprint(suites), want) {
 			t.Errorf("%s: %v, %.200v", want, err, outline(suites))
 		}
 	}

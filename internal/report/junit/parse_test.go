@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -145,7 +146,7 @@ func FuzzAnyBytesGiveValidXML(f *testing.F) {
 		attempt := result.Attempt{Status: result.Failed, FrameworkXML: framework, Output: text, Message: text, Group: text}
 		document := junit.FromTest(result.Test{Name: text, Status: result.Failed, Attempts: []result.Attempt{attempt, attempt}})
 		suites, err := junit.Parse([]byte(written(t, document)))
-		if err != nil || !junit.Failed(suites) || len(outline(suites)) != len(outline(document.Suites)) {
+		if err != nil || !slices.ContainsFunc(suites, junit.Suite.Failed) || len(outline(suites)) != len(outline(document.Suites)) {
 			t.Fatalf("wrote %q, and read back %q, %v", outline(document.Suites), outline(suites), err)
 		}
 	})
