@@ -17,7 +17,7 @@ func IsName(name string) bool {
 	for _, word := range words(name) {
 		switch word {
 		case "auth", "authorization", "bearer", "cookie", "cred", "creds", "credential", "credentials",
-			"dsn", "jwt", "key", "oauth", "pat", "sig", "signature", "webhook":
+			"dsn", "jwt", "key", "oauth", "pat", "sig", "signature", "sshpass", "webhook":
 			return true
 		}
 		for _, suffix := range []string{
@@ -68,16 +68,19 @@ func Value(name, value string) string {
 	return Text(value)
 }
 
-type patterns struct{ url, header, assignment, scheme, token *regexp.Regexp }
+type patterns struct{ url, header, assignment, scheme, token, colour *regexp.Regexp }
 
 var compiled = sync.OnceValue(func() patterns {
 	const value = `(?:"[^"\n]*"|'[^'\n]*'|(?:(?i:bearer|basic|token) +)?[^\s"']+)`
+	// A word also starts after an escape that is spelled out, as in a quoted string or a URL: \n, %3D, \x1b[1m.
+	const start = `(\b|\\[nrt]|%[[:xdigit:]]{2}|\[[\d;]*m)`
 	return patterns{
+		colour:     regexp.MustCompile(`\x1b(?:\[[\d;:]*[mK]|\(B)`),
 		url:        regexp.MustCompile(`[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`),
 		header:     regexp.MustCompile(`(--(?:remote|bes)\w*_header[= ]+["']?[\w.-]+[=:] ?)` + value),
 		assignment: regexp.MustCompile(`^` + value),
-		scheme:     regexp.MustCompile(`(?i)\b(bearer +|authorization: *(?:\w+ +)?)[\w.~+/=-]{6,}`),
-		token: regexp.MustCompile(`\b(?:gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|` +
+		scheme:     regexp.MustCompile(`(?i)` + start + `(bearer +|authorization["']?: *["']?(?:\w+ +)?)[\w.~+/=-]{6,}`),
+		token: regexp.MustCompile(start + `(?:gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|` +
 			`(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|(?:hf|npm)_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|` +
 			`eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$))`),
 	}
@@ -97,12 +100,12 @@ func hideShapes(text string) string {
 	if strings.Contains(text, "_header") {
 		text = compiled().header.ReplaceAllString(text, "${1}"+Mask)
 	}
-	if containsAny(text, "earer ", "EARER ", "uthorization:", "UTHORIZATION:") {
-		text = compiled().scheme.ReplaceAllString(text, "${1}"+Mask)
+	if containsAny(text, "earer ", "EARER ", "uthorization", "UTHORIZATION") {
+		text = compiled().scheme.ReplaceAllString(text, "${1}${2}"+Mask)
 	}
 	if containsAny(text, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "AKIA", "ASIA",
 		"AIza", "ya29.", "hf_", "npm_", "sk-", "eyJ", "PRIVATE KEY") {
-		text = compiled().token.ReplaceAllString(text, Mask)
+		text = compiled().token.ReplaceAllString(text, "${1}"+Mask)
 	}
 	return text
 }

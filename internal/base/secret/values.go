@@ -2,9 +2,11 @@ package secret
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -33,7 +35,9 @@ func valuesIn(entries []string) (values Values) {
 		if len(value) < MinLength || !IsName(name) || isPath(value) {
 			continue
 		}
-		values = append(values, value)
+		// A test often prints it escaped: as JSON, as Python's repr, or as in a URL.
+		quoted := strconv.QuoteToASCII(value)
+		values = append(values, value, quoted[1:len(quoted)-1], strings.ReplaceAll(value, `\`, `\\`), url.QueryEscape(value))
 		// A value of several lines is often printed with other line ends, or a prefix on each line.
 		for line := range strings.Lines(value) {
 			if line = strings.TrimSpace(line); len(line) >= MinLength {
@@ -63,6 +67,18 @@ func (v Values) With(other Values) Values {
 // Hide returns what may be stored of a test's output. It hides less than Text does, since output
 // is read to find a bug, and compilers print things like key=3 and token=%0 as a matter of course.
 func (v Values) Hide(output string) string {
+	// Colour may start anywhere in a secret, as where grep or a diff marks a part of it. Output that holds one loses its colour.
+	if strings.Contains(output, "\x1b") {
+		plain := compiled().colour.ReplaceAllString(output, "")
+		if hidden := v.hide(plain); hidden != plain {
+			return hidden
+		}
+		return output
+	}
+	return v.hide(output)
+}
+
+func (v Values) hide(output string) string {
 	for _, value := range v {
 		output = strings.ReplaceAll(output, value, Mask)
 	}

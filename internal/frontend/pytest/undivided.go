@@ -31,7 +31,7 @@ type finished struct {
 // runUndivided lets the pytest run its own items, as one test. It gets the whole pool unless the
 // settings give a count, since nothing is known of its items yet and none can be run again.
 func (c *conversation) runUndivided(own environ.Env) error {
-	name := strings.Join(append([]string{"pytest"}, secret.Args(c.Args)...), " ")
+	name := strings.Join(append([]string{"pytest"}, secret.ValuesIn(own).Args(c.Args)...), " ")
 	needs := c.Settings.Needs
 	if needs.Timeout, needs.NoWiden = 0, true; needs.Count == 1 && !c.Flags.Given("count") {
 		needs.Count = config.CountAll
