@@ -73,7 +73,6 @@ func (v Values) Hide(output string) string {
 		if hidden := v.hide(plain); hidden != plain {
 			return hidden
 		}
-		return output
 	}
 	return v.hide(output)
 }

@@ -26,6 +26,7 @@ var printed = map[string]string{
 	"highs_solver_options_are_not_a_token":                                        "highs_solver_options_are_not_a_token",
 	`"a\\b\"c\u00f6/" 'a\\b"cö/' a%5Cb%22c%C3%B6%2F`:                              `"REDACTED" 'REDACTED' REDACTED`,
 	"{'Authorization': 'Basic dXNlcjpwdw=='}":                                     "{'Authorization': 'Basic REDACTED'}",
+	"got\x1b[1mghp_" + strings.Repeat("a", 36):                                    "got\x1b[1mREDACTED",
 	"key=3 token=%0 signature=(f32) false /proc/self":                             "key=3 token=%0 signature=(f32) false /proc/self",
 }
 
