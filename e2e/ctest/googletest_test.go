@@ -51,6 +51,19 @@ set_tests_properties(Skips PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
 	p.wantAsPlain("build").Want(t, 8, "2 tests failed out of 5")
 }
 
+func TestAWorkaroundsGroupsReachAFileInTheTestsFolder(t *testing.T) {
+	p := newProject(t, harness.DebianCtest, `add_test(flag ../cases --gtest_filter=A.Two:A.Skips --gtest_output=xml:flag.xml)
+add_test(env env GTEST_OUTPUT=xml:env.xml ../cases --gtest_filter=A.Two:A.Skips)
+`)
+	p.buildCases()
+	p.write("gpushard.toml", "[[workaround]]\nname = 'w'\nmatch = '*'\ncases = 'A.Two'\nenv = { FIX = '1' }\nreason = 'a bug'\nexpires = 2999-01-01\n")
+	p.env = p.env.With("GPUSHARD_SETTINGS", p.path("gpushard.toml"))
+	p.run().Want(t, 8)
+	for _, file := range []string{"build/flag.xml", "build/env.xml"} {
+		p.same("the cases in "+file, 2, strings.Count(harness.ReadFile(t, p.path(file)), "<testcase "))
+	}
+}
+
 func TestACaseThatCrashesAndThenSkipsFailsItsProgram(t *testing.T) {
 	p := newProject(t, harness.DebianCtest, "add_test(all sh ../program)\n")
 	p.buildCases()

@@ -56,7 +56,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 		r.monitor.Watch(ctx, given.Devices)
 	}
 	env := r.testEnv(group.Apply(job.Env), c, held, given.Devices)
-	selection, err := group.Select(env, job.Args)
+	selection, err := group.Select(env, job.Args, job.Dir)
 	if err != nil {
 		return unstarted(err), nil
 	}

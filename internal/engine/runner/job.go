@@ -25,6 +25,8 @@ type Job struct {
 	Tags []string
 	// Args is the test's command, if the runner can know it. A workaround may edit its case filter.
 	Args []string
+	// Dir is where that command runs, if not in this process's folder.
+	Dir string
 	// Execute runs one attempt and ends it when ctx ends.
 	Execute func(ctx context.Context, attempt Attempt) Verdict
 	// Usual is how long the test has taken before, and 0 when that is unknown.

@@ -19,13 +19,13 @@ type junitFiles map[string]map[string]result.Attempt
 
 // namedJUnitFiles returns the files that googletest or absltest is told to write, each with what is
 // there now, or nil. pytest has too many places for the option, so its hook reports the file.
-func namedJUnitFiles(env environ.Env, args []string) map[string]os.FileInfo {
+func namedJUnitFiles(env environ.Env, args []string, dir string) map[string]os.FileInfo {
 	paths, outputs := []string{env.Get("XML_OUTPUT_FILE")}, []string{env.Get("GTEST_OUTPUT")}
 	for i, arg := range args {
 		switch flag, value, joined := strings.Cut(arg, "="); {
-		case flag == "--gtest_output":
+		case flag == "--gtest_output", flag == "GTEST_OUTPUT": // as after env
 			outputs = append(outputs, value)
-		case flag == "--xml_output_file" && joined:
+		case flag == "--xml_output_file" && joined, flag == "XML_OUTPUT_FILE":
 			paths = append(paths, value)
 		case flag == "--xml_output_file" && i+1 < len(args):
 			paths = append(paths, args[i+1])
@@ -40,9 +40,13 @@ func namedJUnitFiles(env environ.Env, args []string) map[string]os.FileInfo {
 	}
 	before := map[string]os.FileInfo{}
 	for _, path := range paths {
-		if path != "" {
-			before[path], _ = os.Stat(path)
+		if path == "" {
+			continue
 		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		before[path], _ = os.Stat(path)
 	}
 	return before
 }

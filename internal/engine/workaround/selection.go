@@ -23,12 +23,12 @@ type Selection struct {
 	junitBefore map[string]os.FileInfo
 }
 
-// Select prepares the environment and arguments of one execution. Call Close after it.
-func (g Group) Select(env environ.Env, args []string) (s Selection, err error) {
+// Select prepares the environment and arguments of one execution in dir, which may be empty. Call Close after it.
+func (g Group) Select(env environ.Env, args []string, dir string) (s Selection, err error) {
 	if g.Name == "" {
 		return Selection{Env: env, Args: args}, nil
 	}
-	s.group, s.junitBefore = g, namedJUnitFiles(env, args)
+	s.group, s.junitBefore = g, namedJUnitFiles(env, args, dir)
 	if s.Env, s.Args, err = g.selectGoogleTest(env, args); err != nil {
 		return s, err
 	}

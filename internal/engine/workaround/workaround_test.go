@@ -66,7 +66,7 @@ func TestGoogleTestGroupsPartitionTheUsersFilter(t *testing.T) {
 		groups, _ := workaround.Plan(config.Settings{Workarounds: []config.Workaround{entry("w", cases)}}, "test")
 		var filters []string
 		for _, group := range groups {
-			selection, err := group.Select(environ.Env{"TESTBRIDGE_TEST_ONLY=" + own, "TEST_TMPDIR=" + scratch}, nil)
+			selection, err := group.Select(environ.Env{"TESTBRIDGE_TEST_ONLY=" + own, "TEST_TMPDIR=" + scratch}, nil, "")
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -36,7 +36,7 @@ func (j *job) run(ctx context.Context) {
 	j.outputs = map[string][]byte{}
 	ran := j.guided.Run(ctx, j.queued, runner.Job{
 		Name: j.test.Name, Tags: j.test.Labels, Args: append([]string{j.program()}, j.request.Args[1:]...), Env: j.request.Env,
-		Execute: j.execute, DoubtSkip: true, // a skip code comes with any output, or none
+		Dir: j.request.Dir, Execute: j.execute, DoubtSkip: true, // a skip code comes with any output, or none
 	})
 	deciding := ran.Deciding()
 	verdict, executed := deciding.Detail.(runner.Verdict)
