@@ -142,6 +142,14 @@ func TestRefusedReportCommandLeavesAFailedReport(t *testing.T) {
 		f.run(append([]string{"gpushard", "report", "--report-dir", "r"}, input...)...).Want(t, 2, "typo")
 		f.holds("r/summary.json", `"passed": 0`, `"failures": 1`, "typo")
 	}
+	for _, command := range [][]string{
+		{"gpushard", "report", "--report-dir", "r", "--merge"},
+		{"env", "GPUSHARD_RETRIES=typo", "gpushard", "report", "--report-dir", "r", "--merge", "green"},
+	} {
+		f.run("gpushard", "report", "--report-dir", "r", "--merge", "green").Want(t, 0)
+		f.run(command...).Want(t, 2)
+		f.holds("r/summary.json", `"passed": 0`, `"failures": 1`)
+	}
 	f.run("gpushard", "report", "--report-dir", "green", "--merge", "green").Want(t, 2, "both merged and overwritten")
 	f.holds("green/summary.json", `"passed": 1`)
 }

@@ -55,24 +55,31 @@ var perShardFlags = []string{
 // perShardSwitches are the same kind of flag with no value, as when one shard is submitted again.
 var perShardSwitches = []string{"retry-failed", "no-learn", "json", "v", "verbose", "q", "quiet"}
 
+// perShardOptions are the same among those that pytest's -o sets.
+var perShardOptions = []string{"junit_suite_name", "cache_dir", "log_file"}
+
 // sharedWords returns, in sorted order, the words of a command that every shard must have.
 func sharedWords(command []string) (shared []string) {
-	isValue := false
+	valueOf := "" // the per-shard flag whose value is next
 	for _, word := range withScriptsSplit(command[min(1, len(command)):]) {
 		flag, value, joined := strings.Cut(word, "=")
 		name := strings.TrimPrefix(strings.TrimLeft(flag, "-"), "gpu-")
 		isFlag := strings.HasPrefix(flag, "-")
 		jobs, isJobs := strings.CutPrefix(word, "-j")
 		switch {
-		case isValue && !isFlag, strings.HasSuffix(flag, "_RUN_SHARD"), isFlag && slices.Contains(perShardSwitches, name),
+		case valueOf == "o" && joined && !isFlag && !slices.Contains(perShardOptions, flag): // lit's -o names a file, but pytest's sets an option
+			shared, valueOf = append(shared, flag, withoutFolder(value)), ""
+		case valueOf != "" && !isFlag, strings.HasSuffix(flag, "_RUN_SHARD"), isFlag && slices.Contains(perShardSwitches, name),
 			isJobs && jobs != "" && strings.Trim(jobs, "0123456789") == "":
-			isValue = false
+			valueOf = ""
 		case isFlag && slices.Contains(perShardFlags, name):
-			isValue = !joined
+			if valueOf = name; joined {
+				valueOf = ""
+			}
 		case isFlag && joined:
-			shared, isValue = append(shared, flag, withoutFolder(value)), false
+			shared, valueOf = append(shared, flag, withoutFolder(value)), ""
 		default:
-			shared, isValue = append(shared, withoutFolder(word)), false
+			shared, valueOf = append(shared, withoutFolder(word)), ""
 		}
 	}
 	slices.Sort(shared)

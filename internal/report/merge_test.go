@@ -142,9 +142,11 @@ func TestMergeChecksThatShardsRanTheSameCommand(t *testing.T) {
 	for other, same := range map[string]bool{
 		"/opt/litshim -Darch=gfx942 --run-shard=2 -j 8 --gpus 2,3 -v /scratch/2/test": true,
 		"": true, // an earlier release recorded none
-		"litshim --run-shard 2 -Darch=gfx90a /scratch/1/test":  false,
-		"litshim --run-shard 2 /scratch/1/test":                false,
-		"litshim --run-shard 2 -Darch=gfx942 /scratch/1/other": false,
+		"litshim --run-shard 2 -Darch=gfx90a /scratch/1/test":                          false,
+		"litshim --run-shard 2 -o 2.json -o cache_dir=2 -Darch=gfx942 /scratch/1/test": true,
+		"litshim --run-shard 2 -o xfail_strict=true -Darch=gfx942 /scratch/1/test":     false,
+		"litshim --run-shard 2 /scratch/1/test":                                        false,
+		"litshim --run-shard 2 -Darch=gfx942 /scratch/1/other":                         false,
 	} {
 		runs := []result.Run{shard(1, "n", "x", "a"), shard(2, "n", "x", "b"), shard(3, "n", "x", suite[2])}
 		runs[0].Command, runs[2].Command = strings.Fields(first), strings.Fields(other)

@@ -120,6 +120,7 @@ func TestLoad(t *testing.T) {
 	}
 	for content, message := range map[string]string{
 		`{"format_version": 2, "tests": 5}`: "upgrade gpushard", `{"format_version": 1, "te`: "damaged", `{}`: "not written by gpushard",
+		`{"format_version": 1}`: "no list of tests",
 	} {
 		put(t, dir, report.SummaryFile, content)
 		if _, err := report.Load(dir); err == nil || !strings.Contains(err.Error(), message) {

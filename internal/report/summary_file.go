@@ -44,6 +44,8 @@ func Load(dir string) (result.Run, error) {
 		return result.Run{}, fmt.Errorf("%s is damaged (%w); repeat the run that wrote it", path, err)
 	case s.FormatVersion != result.FormatVersion:
 		return result.Run{}, fmt.Errorf("%s was not written by gpushard: it has no format_version", path)
+	case s.Tests == nil:
+		return result.Run{}, fmt.Errorf("%s is not a run's summary: it has no list of tests", path)
 	}
 	for i, test := range s.Tests {
 		s.Tests[i] = test.Checked()

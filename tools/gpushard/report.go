@@ -47,12 +47,10 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 		workspace = cmp.Or(workspace, here)
 		settings, err := flags.Load(a.env, workspace)
 		switch {
+		case *merge:
+			return mergeReports(a, cmp.Or(settings.ReportDir, flags.ReportDir(a.env, workspace)), args, *asJSON, err)
 		case err != nil:
 			return err
-		case *merge && len(args) == 0:
-			return errors.New("--merge needs the report folders to merge")
-		case *merge:
-			return mergeReports(a, settings.ReportDir, args, *asJSON)
 		case len(args) > 1:
 			return errors.New("name one build event file, or add --merge for report folders")
 		case len(args) == 1:

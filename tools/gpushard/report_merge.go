@@ -12,13 +12,17 @@ import (
 )
 
 // mergeReports is `gpushard report --merge`. An empty reportDir means the working directory's default.
-func mergeReports(a *app, reportDir string, dirs []string, asJSON bool) error {
+// refusal, unless nil, is why the merge cannot start.
+func mergeReports(a *app, reportDir string, dirs []string, asJSON bool, refusal error) error {
 	reportDir, unlock, err := lockReportDir(a, reportDir, ".", "merged")
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	run, err := report.Merge(reportDir, dirs)
+	var run result.Run
+	if err = refusal; err == nil {
+		run, err = report.Merge(reportDir, dirs)
+	}
 	if err != nil && run.Merge == nil && !isAmong(reportDir, dirs) {
 		return errors.Join(err, writeRefusal(reportDir, err))
 	} else if err != nil {
