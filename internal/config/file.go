@@ -35,11 +35,17 @@ func ReadFile(path string, settings *Settings) error {
 	if len(source) > maxFileSize {
 		return fmt.Errorf("%s is over the 1 MiB limit of a settings file; select tests by pattern, not one by one", path)
 	}
-	return parse(path, source, settings)
+	source = charset.ToUTF8(source)
+	if err = parse(path, source, settings); err != nil {
+		// A refused file still says where the failed report goes, even if its other lines are not TOML.
+		line, _ := parseTable(path, regexp.MustCompile(`(?m)^[ \t"']*report-dir\b.*\n?`).Find(source))
+		_, _ = applyOptions(line, settings)
+	}
+	return err
 }
 
 func parse(path string, source []byte, settings *Settings) error {
-	top, err := parseTable(path, charset.ToUTF8(source))
+	top, err := parseTable(path, source)
 	if err != nil {
 		return err
 	}
@@ -48,8 +54,6 @@ func parse(path string, source []byte, settings *Settings) error {
 	for _, option := range options() {
 		valid = append(valid, option.name)
 	}
-	// A refused file still says where the failed report goes.
-	_, _ = applyOptions(table{file: path, values: map[string]any{"report-dir": top.values["report-dir"]}}, settings)
 	if err := top.checkKeys(valid); err != nil {
 		return err
 	}

@@ -78,8 +78,8 @@ func (f *Flags) Load(env environ.Env, dir string, command ...string) (Settings, 
 }
 
 // ReportDir returns the report folder of a run whose settings were refused, as far as it can be told.
-func (f *Flags) ReportDir(env environ.Env, dir string) string {
-	settings, _ := f.readFile(env, dir, nil)
+func (f *Flags) ReportDir(env environ.Env, dir string, command ...string) string {
+	settings, _ := f.readFile(env, dir, command)
 	return cmp.Or(f.given["report-dir"], env.Get("GPUSHARD_REPORT_DIR"), settings.ReportDir)
 }
 

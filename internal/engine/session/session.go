@@ -178,7 +178,7 @@ func (s *Session) loadSettings() (err error) {
 		s.Settings, err = s.Flags.Load(s.Env, s.Dir, s.Command...)
 	}
 	if err != nil {
-		s.Settings = config.Settings{ReportDir: s.Flags.ReportDir(s.Env, s.Dir)}
+		s.Settings = config.Settings{ReportDir: s.Flags.ReportDir(s.Env, s.Dir, s.Command...)}
 	}
 	s.Settings.Spelling = s.Flags.Spelling
 	return err

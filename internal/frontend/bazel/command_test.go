@@ -69,3 +69,18 @@ func TestOnlyLongUnusedRunsArePruned(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySpellingOfTheWholeWorkspaceIsAWholeSuite(t *testing.T) {
+	for patterns, want := range map[string][2]bool{ // from the workspace's root, and from a package
+		"//...": {true, true}, "//...:all": {true, true}, "@//... //a:manual": {true, true}, "...": {true, false},
+		"//... -//a:b": {}, "//a/...": {}, "@other//...": {}, ":all": {},
+	} {
+		for i, dir := range []string{"/w", "/w/a"} {
+			c := &Command{Workspace: "/w", program: Program{Dir: dir}, Line: bazelrc.CommandLine{Rest: strings.Fields(patterns)}}
+			c.invocation.Files = &bazelrc.Files{}
+			if got := c.asksForEveryTest(nil); got != want[i] {
+				t.Errorf("%s in %s: got %t", patterns, dir, got)
+			}
+		}
+	}
+}

@@ -80,7 +80,13 @@ func (c *Command) filtersOut(t target) bool {
 
 // asksForEveryTest reports whether no pattern or filter narrows the command.
 func (c *Command) asksForEveryTest(tests []plannedTest) bool {
-	return slices.Equal(c.patterns(), []string{"//..."}) && !slices.ContainsFunc(tests, func(t plannedTest) bool { return t.filtered })
+	patterns := c.patterns()
+	everything := slices.ContainsFunc(patterns, func(pattern string) bool {
+		packages, _, _ := strings.Cut(strings.TrimLeft(pattern, "@"), ":")
+		return packages == "//..." || packages == "..." && c.program.Dir == c.Workspace
+	})
+	return everything && !slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasPrefix(pattern, "-") }) &&
+		!slices.ContainsFunc(tests, func(t plannedTest) bool { return t.filtered })
 }
 
 // lineFor returns the user's command line with only these tests in place of its own patterns.

@@ -130,9 +130,9 @@ func (l commandLine) selectsByNumber() bool {
 	return l.has("--tests-information", "-U", "--union", "--rerun-failed")
 }
 
-func (l commandLine) narrows() bool {
-	return l.selectsByNumber() || l.has("--tests-regex", "--exclude-regex", "--label-regex", "--label-exclude",
-		"--tests-from-file", "--exclude-from-file", "--preset", "-F")
+func (l commandLine) filters() bool {
+	return l.has("--tests-regex", "--exclude-regex", "--label-regex", "--label-exclude",
+		"--tests-from-file", "--exclude-from-file", "-F")
 }
 
 // rerunCommand returns a command that names the failed tests, and so works on any machine. If they

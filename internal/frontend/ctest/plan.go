@@ -62,7 +62,7 @@ func (c *call) complete(p *plan) (err error) {
 			queued.Needs.Count, queued.Why = 0, append(queued.Why, config.Declaration{Source: "DISABLED"})
 		}
 	}
-	if !c.line.narrows() && c.options.Shards == 0 {
+	if !p.narrowed && c.options.Shards == 0 {
 		c.Record.RanWholeSuite()
 	}
 	return nil

@@ -25,7 +25,11 @@ type preset struct {
 	OverwriteConfigurationFile []string
 	Output                     struct{ Verbosity string }
 	Filter                     struct {
-		Include struct{ Index json.RawMessage }
+		Include struct {
+			Name, Label string
+			Index       json.RawMessage
+		}
+		Exclude struct{ Name, Label string }
 	}
 }
 

@@ -17,6 +17,8 @@ type tree struct {
 	verbose bool
 	// byNumber says that tests are selected by their places in the list.
 	byNumber bool
+	// narrowed says that a filter, or the choice of a subfolder, may leave some of the project's tests out.
+	narrowed bool
 	// specFile is the user's description of the machine's resources, or empty.
 	specFile string
 }
@@ -47,6 +49,9 @@ func (c *call) findTree() (t tree, err error) {
 	t.jobs = int(min(number(jobs), 1<<20))
 	t.verbose = c.line.has("-V", "--verbose", "-VV", "--extra-verbose") || chosen.Output.Verbosity == "verbose" || chosen.Output.Verbosity == "extra"
 	t.byNumber = c.line.selectsByNumber() || chosen.Filter.Include.Index != nil
+	include, exclude := chosen.Filter.Include, chosen.Filter.Exclude
+	t.narrowed = t.byNumber || c.line.filters() || include.Name+include.Label+exclude.Name+exclude.Label != "" ||
+		tree{dir: filepath.Dir(t.dir)}.hasTestfile()
 	if spec, _ := c.line.value("--resource-spec-file"); cmp.Or(spec, chosen.Execution.ResourceSpecFile) != "" {
 		t.specFile = absolute(t.dir, cmp.Or(spec, chosen.Execution.ResourceSpecFile))
 	}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import sys
 from typing import Any
@@ -105,7 +106,7 @@ class Controller:
             "items": listing.describe(self._items, self._spread.dist),
             "errors": self._errors,
             "max_failures": config.getoption("maxfail") or 0,
-            "whole_suite": not self._may_deselect and all(map(os.path.isdir, config.args)),
+            "whole_suite": not self._may_deselect and _names_whole_suite(config),
             "gated": bool(measuring_coverage() and getattr(config.known_args_namespace, "cov_fail_under", 0)),
             "keep_order": any(config.getoption(name, None) for name in ("failedfirst", "newfirst")),
         }
@@ -194,6 +195,17 @@ class Controller:
             session.exitstatus = pytest.ExitCode.OK  # other shards have them all
         with contextlib.suppress(HungUpError):
             self._channel.send("stop", {"code": int(session.exitstatus)})
+
+
+def _names_whole_suite(config: pytest.Config) -> bool:
+    """Reports whether the arguments hold all of testpaths, or if it is unset, are top folders."""
+    root = os.path.realpath(config.rootpath)
+    named = [os.path.realpath(os.path.join(config.invocation_params.dir, arg)) for arg in config.args]
+    patterns = [os.path.join(glob.escape(root), pattern) for pattern in config.getini("testpaths")]
+    usual = [os.path.realpath(path) for pattern in patterns for path in glob.glob(pattern, recursive=True)]
+    if usual:
+        return all(any(os.path.commonpath((path, top)) == top for top in named) for path in usual)
+    return all(os.path.isdir(path) and root in (path, os.path.dirname(path)) for path in named)
 
 
 def _write(stream: Any, data: bytes) -> None:
