@@ -98,6 +98,30 @@ func TestADriverMustPrintUsableResults(t *testing.T) {
 		Want(t, 1, `"FAILED"`)
 }
 
+func TestADriverThatDiesInAPipelineIsIncomplete(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	args := []string{"--grid", "code=3", "--run", `(printf 'a\t900\nb\t1'; exit {code}) | tee log`, "--best", "min"}
+	tuned := w.sweep(append(args, "--results", resultLines, "--best-format", "{candidate}")...).Want(t, 1, "code=3 is incomplete")
+	w.want(lines(tuned.Stdout), "a")
+	w.sweep(append(args, "--metric", `a\t(\d+)`, "--out", "plain.tsv")...).Want(t, 0)
+}
+
+func TestANegativeNumberDoesNotWinUnnoticed(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	args := []string{"--grid", "p=x", "--best", "min", "--best-format", "{candidate}"}
+	tuned := w.sweep(append(args, "--run", `printf 'a\t-1\nb\t7\n'`, "--results", resultLines)...).Want(t, 1, "a negative number")
+	w.want(lines(tuned.Stdout), "b")
+	tuned = w.sweep(append(args, "--candidates", "seq -1 8 7", "--run", "echo t={candidate}", "--metric", `t=(\S+)`, "--out", "listed.tsv")...)
+	w.want(lines(tuned.Want(t, 1, "a negative number").Stdout), "7")
+	w.sweep("--grid", "t=-1,7", "--run", "echo t={t}", "--metric", `t=(\S+)`, "--best", "min", "--out", "plain.tsv").Want(t, 0, "won with -1")
+}
+
+func TestSlowCandidatesAreATimeout(t *testing.T) {
+	w := newWorkspace(t, "1xgfx942", nil)
+	w.sweep("--grid", "p=x", "--candidates", "sleep 600", "--compile-timeout", "100ms", "--run", "true {candidate}").Want(t, 1, "timed out after 100ms")
+	w.want([]string{string(w.report("report").Tests[0].Status)}, "timed_out")
+}
+
 func TestConfirmFallsBackToTheNextBest(t *testing.T) {
 	w := newWorkspace(t, "1xgfx942", nil)
 	args := []string{

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gpushard/internal/engine/runner"
 	"gpushard/internal/frontend/sweep/space"
 	"gpushard/internal/result"
 )
@@ -54,7 +55,7 @@ func (s *Sweep) candidatesOf(ctx context.Context, problem []string) (candidates 
 	defer cancel()
 	text, err := s.textOf(ctx, s.commands.candidates, problem, nil, maxCandidatesBytes)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("timed out after %s", s.CompileTimeout)
+		return nil, fmt.Errorf("%w after %s", runner.ErrOutOfTime, s.CompileTimeout)
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,10 +76,13 @@ func (s *Sweep) candidatesOf(ctx context.Context, problem []string) (candidates 
 
 func (s *Sweep) recordUnlisted() {
 	for _, problem := range s.unlisted {
-		name, now := s.input.name(problem.values), time.Now()
+		name, now, status := s.input.name(problem.values), time.Now(), result.Failed
+		if errors.Is(problem.reason, runner.ErrOutOfTime) {
+			status = result.TimedOut
+		}
 		s.announceFailure(name, problem.reason.Error())
-		s.session.Record.Add(result.Test{Name: name, Status: result.Failed, Extra: true, Attempts: []result.Attempt{{
-			Status: result.Failed, Cause: result.CauseTest, Message: problem.reason.Error(), Queued: now, Start: now, End: now,
+		s.session.Record.Add(result.Test{Name: name, Status: status, Extra: true, Attempts: []result.Attempt{{
+			Status: status, Cause: result.CauseTest, Message: problem.reason.Error(), Queued: now, Start: now, End: now,
 		}}})
 	}
 }

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -55,7 +56,7 @@ func (s *Sweep) measure(ctx context.Context, j *job, attempt runner.Attempt) (ru
 		return verdict, nil
 	}
 	value, err := scanner.Value()
-	if err != nil {
+	if err = cmp.Or(err, s.checkSign(value)); err != nil {
 		return wrongResult(err.Error()), nil
 	}
 	if doubt := scanner.Ambiguity(); doubt != "" {
@@ -65,12 +66,21 @@ func (s *Sweep) measure(ctx context.Context, j *job, attempt runner.Attempt) (ru
 	return verdict, []metric.Match{{Value: value}}
 }
 
+// checkSign keeps a candidate from winning with the -1 that reports its failure. Other sweeps may measure a signed quantity.
+func (s *Sweep) checkSign(value metric.Value) error {
+	if s.tunes() && value.Number < 0 {
+		return fmt.Errorf("it printed %s, and in tuning a negative number is taken for a failure", value)
+	}
+	return nil
+}
+
 // runDriver returns the last match for each candidate, however the driver ended.
 func (s *Sweep) runDriver(ctx context.Context, j *job, attempt runner.Attempt) (runner.Verdict, []metric.Match) {
 	var mu sync.Mutex
 	var matches []metric.Match
 	places := map[string]int{}
 	keep := func(match metric.Match) {
+		match.Err = cmp.Or(match.Err, s.checkSign(match.Value))
 		mu.Lock()
 		defer mu.Unlock()
 		if place, known := places[match.Label]; known {

@@ -95,6 +95,11 @@ func (s *Sweep) pickWinners(o *Outcome, contests []*contest) error {
 		if !won.settled() && len(c.near()) > 1 {
 			doubtful++
 		}
+		if won.row.Metric.Number == -1 {
+			s.signWarning.Do(func() {
+				s.console.Warnf("%.200s won with -1; if that means a failure, have --run exit with an error", console.Printable(won.name))
+			})
+		}
 		line, err := format(won.row)
 		if err != nil {
 			return err

@@ -27,6 +27,10 @@ import (
 func (s *Sweep) command(template *shell.Template, values []string, base proc.Command) (proc.Command, error) {
 	script, env, err := template.Expand(values, base.Env)
 	base.Args, base.Env = []string{s.shell, "-c", script}, env
+	if template == s.commands.run && s.Results != "" && s.shell == "bash" {
+		// A driver that died inside a pipeline would otherwise seem to have timed every candidate.
+		base.Args = slices.Insert(base.Args, 1, "-o", "pipefail")
+	}
 	base.Supervised, base.Supervisors = true, &s.supervisors
 	return base, err
 }

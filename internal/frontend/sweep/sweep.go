@@ -54,7 +54,7 @@ type Sweep struct {
 	earlier, failures int
 	deadDrivers       map[space.Key]bool
 
-	ambiguityWarning, unitWarning sync.Once
+	ambiguityWarning, unitWarning, signWarning sync.Once
 }
 
 // Run does what the results file lacks, and returns the exit code. With no outcome, nothing ran.
