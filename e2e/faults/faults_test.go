@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"gpushard/e2e/harness"
+	"gpushard/internal/host/proc"
+	"gpushard/internal/host/proc/proctest"
 	"gpushard/internal/host/status"
 	"gpushard/internal/report"
 	"gpushard/internal/result"
@@ -147,6 +149,34 @@ var faults = map[string]func(*scene){
 		s.signal(syscall.SIGTERM).wantRed()
 		s.wantGPUKeptUntil(thaw)
 	},
+	"unkillable test and a signal to every process": func(s *scene) {
+		thaw := s.startUnkillable()
+		below := proc.Descendants(s.process.Process.Pid)
+		s.signal(syscall.SIGTERM)
+		for _, pid := range below {
+			_ = syscall.Kill(pid, syscall.SIGTERM)
+		}
+		s.wantRed()
+		s.wantGPUKeptUntil(thaw)
+	},
+	"unkillable test and a killed supervisor": func(s *scene) {
+		if s.name == "exec" {
+			s.Skip("its supervisor is above the lease's holder")
+		}
+		s.startUnkillable()
+		s.must(s.helpers("gpushard-supervisor")[0].Kill())
+		s.wantRed()
+		quarantine := s.status().Quarantine
+		s.want(len(quarantine) == 1 && strings.Contains(quarantine[0].Evidence, "SIGKILL did not end"), "the quarantine is %+v", quarantine)
+	},
+	"unkillable child of a test that passes": func(s *scene) {
+		frozen := proctest.NewFreezer(s)
+		s.start(`test ! -e pid || exit 0; sleep 600 >/dev/null 2>&1 & echo $! >pid.new; mv pid.new pid; until [ -e frozen ]; do sleep 0.05; done`)
+		frozen.Freeze(s.pid("pid"))
+		s.write("frozen", "")
+		s.want(s.wait() == 0, "the run failed")
+		s.wantGPUKeptUntil(frozen.Thaw)
+	},
 	"hung health check and a timeout": func(s *scene) {
 		s.env = s.env.With("GPUSHARD_HEALTH_CHECK", "sleep 600").With("GPUSHARD_COUNT", "2")
 		s.withTimeout().start("hang").wantRed()
@@ -163,12 +193,31 @@ var faults = map[string]func(*scene){
 		s.startUnread().signal(syscall.SIGTERM).wantRed()
 		s.wantNothingLeft()
 	},
+	"stalled stderr and a timeout": func(s *scene) {
+		var err error
+		s.stdout, err = os.Create(s.path("stdout"))
+		s.must(err)
+		defer s.stdout.Close()
+		s.withTimeout().startUnread().wantRed()
+		s.wantNothingLeft()
+	},
 	"closed pipe": func(s *scene) {
 		s.must(s.pipeOutput().Close())
 		s.start("seq 200000; exit 1").wantRed()
 	},
 	"stopped supervisors and a timeout": func(s *scene) {
 		s.withTimeout().start("hang").signalHelpers("gpushard-supervisor", syscall.SIGSTOP).wantRed()
+		s.wantNothingLeft()
+	},
+	"stopped helpers and a timeout": func(s *scene) {
+		if s.name == "exec" {
+			s.Skip("the gpushard that the script starts keeps the timeout, and would be stopped too")
+		}
+		s.withTimeout().start("hang")
+		for _, pid := range proc.Descendants(s.process.Process.Pid) { // the tool too, which is not above the test
+			_ = syscall.Kill(pid, syscall.SIGSTOP)
+		}
+		s.wantRed()
 		s.wantNothingLeft()
 	},
 	"stopped helpers and a signal": func(s *scene) {

@@ -43,8 +43,8 @@ type scene struct {
 	// dir holds script, the one test, and out, where everything that the run stores goes.
 	dir, workDir, script string
 	env                  environ.Env
-	// output takes the run's stdout and stderr.
-	output *os.File
+	// output takes the run's stderr, and its stdout unless that is set.
+	output, stdout *os.File
 
 	process *exec.Cmd
 	ended   chan struct{}
@@ -111,7 +111,7 @@ func (s *scene) startUntil(test string, line func(*scene) []string, started func
 	s.write("test.sh", prelude+test+"\n")
 	argv := line(s)
 	process, ended := harness.Command(s, s.workDir, s.env, argv...), make(chan struct{})
-	process.Stdout, process.Stderr = s.output, s.output
+	process.Stdout, process.Stderr = cmp.Or(s.stdout, s.output), s.output
 	s.must(process.Start())
 	s.process, s.ended = process, ended
 	go func() { s.endErr = process.Wait(); close(ended) }()

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -69,7 +70,7 @@ and 3 when the runs are too noisy to tell.`,
 
 func (a *app) printBench(outcome *bench.Result, asJSON bool) (err error) {
 	if outcome.Verdict == bench.Errored && len(outcome.Benchmarks) <= 1 {
-		fmt.Fprint(a.stderr, "gpushard: ", outcome.Text())
+		a.console.Printf("%s", strings.TrimSuffix(outcome.Text(), "\n"))
 	} else if !asJSON {
 		_, err = fmt.Fprint(a.stdout, outcome.Text())
 	}

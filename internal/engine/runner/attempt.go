@@ -83,7 +83,10 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Start = time.Now()
 	verdict := job.Execute(limited, given)
 	record.End = time.Now()
-	r.containSurvivors(ctx, job, held, given, verdict)
+	if r.containSurvivors(held, verdict.Outcome) && job.Seat != nil {
+		job.Seat.held = nil // the survivors have it now
+		r.Vacate(job.Seat)
+	}
 	hang.appendTo(output)
 	secrets := secret.ValuesIn(given.Env, given.Args)
 	record.Output, record.Secrets = output.String(), secrets

@@ -51,7 +51,7 @@ func (r *Runner) holdWithLocks(ctx context.Context, job Job, c claim, group work
 			return held, locks, nil
 		}
 		if job.Seat != nil {
-			job.Seat.Vacate()
+			r.Vacate(job.Seat)
 		} else if held != nil {
 			held.Release()
 		}

@@ -11,6 +11,7 @@ import (
 	"gpushard/internal/engine/workaround"
 	"gpushard/internal/host/health"
 	"gpushard/internal/host/lease"
+	"gpushard/internal/host/proc"
 	"gpushard/internal/result"
 )
 
@@ -29,8 +30,8 @@ type Tenant interface {
 	// Start makes sure that the process is up, in the attempt's environment. Its time does not count
 	// against any test. A failure to start is for the next Execute to report.
 	Start(ctx context.Context, attempt Attempt)
-	// Stop ends the process if there is one, and reports whether any of it may still be alive.
-	Stop() (escaped bool)
+	// Stop ends the process if there is one, and says in Escaped and Unkillable what of it may still be alive.
+	Stop() proc.Outcome
 }
 
 // Seat is a lease that outlasts attempts, for as long as its tenant lives. A job that needs other
@@ -52,10 +53,8 @@ type Seat struct {
 }
 
 // Vacate stops the tenant and gives up the lease.
-func (s *Seat) Vacate() {
-	if escaped := s.Tenant.Stop(); s.held != nil && escaped {
-		s.held.Abandon()
-	} else if s.held != nil {
+func (r *Runner) Vacate(s *Seat) {
+	if !r.containSurvivors(s.held, s.Tenant.Stop()) && s.held != nil {
 		s.held.Release()
 	}
 	for _, share := range s.rest {
@@ -136,7 +135,7 @@ func (r *Runner) hold(ctx context.Context, job Job, c claim, group workaround.Gr
 	if err := cmp.Or(context.Cause(ctx), context.Cause(job.StopStarting)); err != nil || seat.suits(job, c, group) {
 		return seat.held, err
 	}
-	seat.Vacate()
+	r.Vacate(seat)
 	if retry == 0 { // a retry queues under its own name, so that the run's other seats make room for it
 		c.request.Name = seat.Name
 	}
@@ -168,7 +167,7 @@ func (r *Runner) Yield(ctx context.Context, seat *Seat, state TenantState) (vaca
 		vacated = slices.ContainsFunc(seat.held.Waiters(ctx), func(t *lease.Ticket) bool { return t.Run != r.runID || t.Name != seat.Name })
 	}
 	if vacated {
-		seat.Vacate()
+		r.Vacate(seat)
 	}
 	return vacated
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -10,24 +11,22 @@ import (
 	"gpushard/internal/result"
 )
 
-// containSurvivors keeps an attempt's GPUs from other tests if some of its processes may live on.
-func (r *Runner) containSurvivors(ctx context.Context, job Job, held *lease.Lease, given Attempt, verdict Verdict) {
-	if held == nil || !verdict.Escaped && verdict.Unkillable == "" {
-		return
+// containSurvivors keeps a lease's GPUs from other tests if some of its processes may live on, and reports whether any may.
+func (r *Runner) containSurvivors(held *lease.Lease, end proc.Outcome) (found bool) {
+	if held == nil || !end.Escaped && end.Unkillable == "" {
+		return false
 	}
-	if verdict.Escaped {
-		KillUnderLease(held.ID())
+	if end.Escaped {
+		end.Unkillable = cmp.Or(KillUnderLease(held.ID()), end.Unkillable)
 	}
-	if verdict.Unkillable != "" {
+	if end.Unkillable != "" {
 		// The evidence must be recorded even if the run is being stopped.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evidencePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), evidencePatience)
 		defer cancel()
-		r.monitor.Condemn(ctx, given.Devices, verdict.Unkillable)
+		r.monitor.Condemn(ctx, r.devices(held.GPUs()), end.Unkillable)
 	}
 	held.Abandon()
-	if job.Seat != nil {
-		job.Seat.Vacate()
-	}
+	return true
 }
 
 // KillUnderLease kills the processes of a lease's test, wherever they are, and describes those that an earlier SIGKILL did not end.

@@ -61,6 +61,9 @@ func (r *Record) Add(tests ...result.Test) {
 	})
 }
 
+// NoteTimeout tells of a timeout whose test may be added only later, such as when its tool has ended.
+func (r *Record) NoteTimeout() { r.timedOut.Store(true) }
+
 // Fail makes the run fail, whatever its command exits with. In a part of a script it fails that part.
 func (r *Record) Fail(problem error) {
 	if r.command > 0 && !r.oneSuite {

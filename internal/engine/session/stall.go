@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gpushard/internal/engine/runner"
+	"gpushard/internal/host/proc"
 )
 
 // stallSeconds is how long a run that has had a timeout may do nothing but wait for its output to be read.
@@ -14,16 +17,25 @@ const stallSeconds = 6
 
 // stopWhenStalled ends such a run as SIGTERM would, so that its report is written. The user's tool
 // prints for itself, and would wait for ever. Until a test times out, the reader may take its time.
+// A tool or helper that has been stopped would hold the run up too, so after a timeout or a signal it is woken.
+// A test's own processes are not, since it may have stopped them itself.
 func (s *Session) stopWhenStalled() {
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for stalledFor := 0; stalledFor < stallSeconds; {
 		select {
 		case <-s.Context.Done():
+			if s.Signal() != 0 {
+				proc.WakeDescendants(runner.WrappedVariable)
+			}
 			return
 		case <-ticks.C:
 		}
-		if stalledFor++; !s.Record.timedOut.Load() || !slices.ContainsFunc([]io.Writer{s.Stdout, s.Table}, isFull) || s.Progress.busy() {
+		overdue := s.Record.timedOut.Load() && !s.Progress.busy()
+		if overdue {
+			proc.WakeDescendants(runner.WrappedVariable)
+		}
+		if stalledFor++; !overdue || !slices.ContainsFunc([]io.Writer{s.Stdout, s.Table}, isFull) {
 			stalledFor = 0
 		}
 	}

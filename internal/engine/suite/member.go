@@ -143,7 +143,7 @@ func (m *member) finishTurn() (more bool) {
 
 func (m *member) leave() {
 	m.locked(func() { m.join(nil) })
-	m.seat.Vacate()
+	m.session.Runner.Vacate(m.seat)
 	m.locked(func() {
 		m.count(m, -1)
 		if !m.warm && m.kind.refusals > 0 {

@@ -76,7 +76,11 @@ func (s *Suite) runJob(ctx context.Context, test *Test, job runner.Job) result.T
 		progress.Place(test.Name, attempt.Place())
 		return execute(ctx, attempt)
 	}
-	return s.session.Runner.Run(ctx, job)
+	ran := s.session.Runner.Run(ctx, job)
+	if ran.Status == result.TimedOut {
+		s.session.Record.NoteTimeout()
+	}
+	return ran
 }
 
 // setWaiting tells the queue whether the test is waiting for a lease, and so leaves its core free.

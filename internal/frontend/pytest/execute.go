@@ -77,7 +77,8 @@ func (r *resident) execute(ctx context.Context, turn *suite.Turn, attempt runner
 		}
 	}
 	if r.poisoned && r.process != nil {
-		v.Escaped = r.Stop()
+		left := r.Stop()
+		v.Escaped, v.Unkillable = left.Escaped, left.Unkillable
 	}
 	_, _ = attempt.Output.Write(output)
 	v.Skips, v.Detail = e.Skips, &e

@@ -54,7 +54,7 @@ func (r *resident) runInGroup(ctx context.Context, turn *suite.Turn, g *group) e
 	}
 	from := r.nextInGroup
 	if g.differs = true; r.group != g || !r.Up() {
-		from, r.escaped = 0, r.Stop() // it may have run some of the group out of order
+		from, r.left = 0, r.Stop() // it may have run some of the group out of order
 	}
 	at := from + slices.Index(g.tests[from:], turn.Test)
 	for i, earlier := range g.tests[from:at] {

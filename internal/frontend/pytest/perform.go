@@ -30,7 +30,7 @@ func (r *resident) Perform(ctx context.Context, turn *suite.Turn) {
 	if why := r.whyTooNarrow(turn, end); why != "" && end.test.Status != result.NotRun {
 		r.failed = r.failed && failedBefore // a failure that is set aside may not stand
 		if end.Exit != nil {                // pytest left the item's fixtures up, and cannot run another
-			r.escaped = r.Stop()
+			r.left = r.Stop()
 		}
 		r.setAside(turn, end, why)
 		return

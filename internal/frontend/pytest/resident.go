@@ -46,7 +46,8 @@ type resident struct {
 	// startFailure is the verdict on the next item while there is no process.
 	startFailure execution
 	failedStarts int
-	escaped      bool
+	// left says what its earlier processes may have left alive.
+	left proc.Outcome
 	history
 }
 
@@ -164,15 +165,15 @@ func (r *resident) patience() time.Duration {
 }
 
 // Stop has the worker tear down its fixtures and exit. What fails then would have failed a plain run.
-func (r *resident) Stop() (escaped bool) {
+func (r *resident) Stop() (left proc.Outcome) {
 	if !r.Up() {
 		r.reportIdleDeath()
 	} else if r.ran > 0 || r.ctx.Err() == nil {
 		r.quit()
 	}
 	r.kill()
-	escaped, r.escaped = r.escaped, false
-	return escaped
+	left, r.left = r.left, proc.Outcome{}
+	return left
 }
 
 func (r *resident) quit() {
@@ -221,7 +222,7 @@ func (r *resident) reportEnd(how string) {
 func (r *resident) kill() {
 	if r.process != nil {
 		outcome := r.process.Stop()
-		r.escaped = r.escaped || outcome.Escaped || outcome.Unkillable != ""
+		r.left.Escaped, r.left.Unkillable = r.left.Escaped || outcome.Escaped, cmp.Or(r.left.Unkillable, outcome.Unkillable)
 	}
 	if r.logs != nil {
 		r.logs.close()

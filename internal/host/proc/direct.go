@@ -14,7 +14,11 @@ import (
 	"gpushard/internal/result"
 )
 
-const outputPoll = 20 * time.Millisecond
+const (
+	outputPoll = 20 * time.Millisecond
+	// orphanPatience outlasts a wrapper's wait for a test that cannot be killed.
+	orphanPatience = 20 * time.Second
+)
 
 // child is a tree whose first process is this process's own child.
 type child struct {
@@ -59,6 +63,12 @@ func watchChild(processes tree, leaveRunning bool, output string) *child {
 		end := c.wait()
 		for output != "" && !c.signalled.Load() && hasChild(unix.P_ALL, 0) && isWrittenBelow(os.Getpid(), output) {
 			time.Sleep(outputPoll)
+		}
+		// A signal to every process ends a script's shell at once, while its runners are still stopping their tests.
+		for began := time.Now(); asksToStop(end.Signal) && c.leaveRunning.Load() && time.Since(began) < orphanPatience; time.Sleep(outputPoll) {
+			if _, remain := reapChildren(); !remain {
+				break
+			}
 		}
 		if end.Signal != 0 {
 			c.leaveRunning.Store(false)

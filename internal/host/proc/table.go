@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"gpushard/internal/base/environ"
 )
@@ -14,7 +15,7 @@ import (
 // process is a line of the process table.
 type process struct {
 	pid, parent, group, session int
-	zombie                      bool
+	zombie, stopped             bool
 }
 
 // allProcesses reads the process table, zombies included.
@@ -74,7 +75,20 @@ func readProcess(name string) (p process, ok bool) {
 	p.session, _ = strconv.Atoi(string(fields[session]))
 	// A process whose first thread has ended shows as a zombie while its other threads run on.
 	p.zombie = string(fields[state]) == "Z" && string(fields[threads]) == "1"
+	p.stopped = string(fields[state]) == "T"
 	return p, true
+}
+
+// WakeDescendants continues the caller's descendants that a signal has stopped, unless they have this variable.
+func WakeDescendants(unless string) {
+	for _, p := range descendants(os.Getpid(), nil) {
+		if !p.stopped {
+			continue
+		}
+		if env, _ := (Running{PID: p.pid}).Env(); !env.Has(unless) {
+			_ = syscall.Kill(p.pid, syscall.SIGCONT) // it may have ended
+		}
+	}
 }
 
 // AncestorValues returns what a variable was set to when each of the caller's ancestors started,
