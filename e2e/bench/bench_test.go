@@ -237,3 +237,11 @@ func TestADeviceFaultStartsTheSeriesAfresh(t *testing.T) {
 		t.Errorf("the runs were %v", runs)
 	}
 }
+
+func TestASecretInTheCommandIsNotStored(t *testing.T) {
+	p := newProject(t)
+	p.env = p.env.With("MY_TOKEN", "correct-horse")
+	p.bench("--against=./takes 5 correct-horse", "--", "./takes", "5", "correct-horse").Want(t, 0)
+	p.wantIn("reports/bench.json", "./takes 5 ")
+	harness.Run(t, p.dir, p.env, "grep", "-rl", "horse", "reports").Want(t, 1)
+}

@@ -189,7 +189,8 @@ func TestASignalEndsAHealthCheck(t *testing.T) {
 
 func TestEvidenceHoldsNoSecret(t *testing.T) {
 	h := newHost(t, "1xgfx942")
-	h.run("exit 1", "--health-check=echo cannot reach https://user:hunter2@monitor.invalid; exit 1").Want(t, 1)
+	h.env = h.env.With("MONITOR_TOKEN", "hunter2-again")
+	h.run("exit 1", "--health-check=echo cannot reach https://user:hunter2@monitor.invalid with $MONITOR_TOKEN; exit 1").Want(t, 1)
 	h.equal("password shown", strings.Contains(h.gpushard("quarantine", "list").Want(t, 0, "cannot reach").Stdout, "hunter2"), false)
 }
 

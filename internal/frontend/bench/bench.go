@@ -193,4 +193,4 @@ func (b *bench) warn(message string) {
 	}
 }
 
-func (o Options) commandText() string { return strings.Join(secret.Args(o.Command), " ") }
+func (o Options) commandText() string { return strings.Join(secret.ValuesIn().Args(o.Command), " ") }

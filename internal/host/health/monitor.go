@@ -131,7 +131,7 @@ func (m Monitor) probe(ctx context.Context, device gpu.Device, env environ.Env, 
 		Stdout: output, Stderr: output, Grace: time.Second, KillWait: 2 * time.Second, Supervised: true,
 	})
 	// Every user of the host can read the evidence.
-	said := strings.TrimSpace(console.Printable(secret.Text(output.String())))
+	said := strings.TrimSpace(console.Printable(secret.Text(secret.ValuesIn(env).Hide(output.String()))))
 	switch {
 	case ctx.Err() != nil || outcome.ExitCode == 0 && !outcome.Stopped:
 		return ""
