@@ -83,6 +83,7 @@ func (r *Runner) attempt(ctx context.Context, job Job, c claim, group workaround
 	record.Start = time.Now()
 	verdict := job.Execute(limited, given)
 	record.End = time.Now()
+	hearStop(limited, job)
 	if r.containSurvivors(held, verdict.Outcome) && job.Seat != nil {
 		job.Seat.held = nil // the survivors have it now
 		r.Vacate(job.Seat)

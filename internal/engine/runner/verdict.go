@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -106,5 +107,18 @@ func markNotRun(record *result.Attempt, message string, cause error) {
 	record.Status, record.Cause, record.Message = result.NotRun, "", message
 	if stop, ok := errors.AsType[SignalError](cause); ok {
 		record.Signal, record.ExitCode = int(stop.Signal), result.ExitSignalBase+int(stop.Signal)
+	}
+}
+
+// hearStop lets a stop signal that has reached this process take effect before a test is judged.
+// The test may have had it too, and exited 0.
+func hearStop(ctx context.Context, job Job) {
+	const patience = time.Second
+	if proc.StopHasArrived() {
+		select {
+		case <-ctx.Done():
+		case <-job.StopStarting.Done():
+		case <-time.After(patience):
+		}
 	}
 }

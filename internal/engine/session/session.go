@@ -188,7 +188,7 @@ func (s *Session) loadSettings() (err error) {
 // caught after the run, so that a second Ctrl-C cannot change its exit code.
 func (s *Session) CatchSignals() {
 	received, passed := make(chan os.Signal, 4), make(chan os.Signal, 4)
-	signal.Notify(received, proc.StopSignals()...)
+	proc.CatchStops(received)
 	// Ctrl-C also ends the tee that reads our output, and the report is still to be written.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	s.Signals = passed

@@ -35,8 +35,9 @@ func listen(t *Test) *signals {
 	s := &signals{stopped: stopped, stop: stop, forward: make(chan os.Signal, cap(received)), listening: make(chan struct{})}
 	go func() {
 		defer stop(nil)
+		proc.CatchStops(received)
 		// With SIGPIPE caught, a reader that leaves gives us an error, and the command the signal.
-		signal.Notify(received, slices.Concat(stops, proc.OtherSignals(), []os.Signal{syscall.SIGPIPE})...)
+		signal.Notify(received, append(proc.OtherSignals(), syscall.SIGPIPE)...)
 		close(s.listening)
 		for got := range received {
 			number, running := got.(syscall.Signal), s.running.Load()
