@@ -18,9 +18,9 @@ import (
 // host's first GPU with one slot. It compares a first and a second run with hand-written rules.
 // Every run but the first and the one with no learning has a history to order its tests by.
 func BenchmarkLearnedLit(b *testing.B) {
-	cpuTests, gpuTests := 2000, 50
+	cpuTests, gpuTests, rounds := 2000, 50, 5 // one round's ratio varies by a tenth
 	if testing.Short() {
-		cpuTests, gpuTests = 40, 2
+		cpuTests, gpuTests, rounds = 40, 2, 1
 	}
 	s := newLitSuite(b, slices.Concat(
 		slices.Repeat([]string{"echo ok | FileCheck %s\nCHECK: ok"}, cpuTests),
@@ -39,13 +39,20 @@ func BenchmarkLearnedLit(b *testing.B) {
 		return seconds
 	}
 	for b.Loop() {
-		s.env = s.env.With("XDG_CACHE_HOME", harness.Dir(b))
-		first, second := timed(), timed()
-		rules := timed("--gpu-settings=rules.toml")
-		b.ReportMetric(rules, "rules-s")
-		b.ReportMetric(first/rules, "first/rules")
-		b.ReportMetric(second/rules, "second/rules")
-		b.ReportMetric(timed("--gpu-no-learn")/rules, "no-learn/rules")
+		metrics := map[string][]float64{}
+		for range rounds {
+			s.env = s.env.With("XDG_CACHE_HOME", harness.Dir(b))
+			first, second := timed(), timed()
+			rules := timed("--gpu-settings=rules.toml")
+			for name, value := range map[string]float64{
+				"rules-s": rules, "first/rules": first / rules, "second/rules": second / rules, "no-learn/rules": timed("--gpu-no-learn") / rules,
+			} {
+				metrics[name] = append(metrics[name], value)
+			}
+		}
+		for name, values := range metrics {
+			b.ReportMetric(median(values), name)
+		}
 	}
 }
 
