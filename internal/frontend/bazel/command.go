@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gpushard/internal/base/console"
@@ -41,6 +42,8 @@ type Command struct {
 	queryFailure error
 	// handoff is what the wrapper was told, once wrap has run.
 	handoff Handoff
+	// copyProgram copies once, and makes later callers wait for that copy.
+	copyProgram func() error
 }
 
 // RunsTests reports whether a Bazel command is one that gets the wrapper.
@@ -71,6 +74,7 @@ func open(program Program, line bazelrc.CommandLine, out *console.Console, fragm
 		Workspace: workspace, Version: version, Line: line, Options: options,
 		invocation: invocation, program: program, console: out, fragment: fragment != nil,
 	}
+	c.copyProgram = sync.OnceValue(func() error { return c.state.repository().copyProgram(c.testsSeeThisHost()) })
 	// With the workspace, these decide the output base. Asking Bazel would cost a trip to its server.
 	key := append(fragment, invocation.Startup.Value("output_base"), invocation.Startup.Value("output_user_root"))
 	c.state, err = openState(program.Env, workspace, c.fragment, key, func() {

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gpushard/internal/base/environ"
@@ -130,12 +131,12 @@ func newHandoff(settings config.Settings, env environ.Env, pool gpu.Pool) Handof
 	return Handoff{Keyed: keyed, Rules: rules, Local: &local}
 }
 
-func programIdentity() string {
+var programIdentity = sync.OnceValue(func() string {
 	if commit := version.Commit(); commit != "" {
 		return commit + " " + runtime.GOARCH
 	}
 	return fileDigest(ownProgram)
-}
+})
 
 func asksForAll(settings config.Settings, env environ.Env) bool {
 	isAll := func(count string) bool { return strings.EqualFold(strings.TrimSpace(count), "all") }

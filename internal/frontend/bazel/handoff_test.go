@@ -2,6 +2,7 @@ package bazel
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,7 +82,7 @@ func TestOnlyWhatChangesAResultIsKeyed(t *testing.T) {
 // runfiles lays the repository out as a sandbox does, and returns the path that starts the wrapper.
 func runfiles(t *testing.T, repo repository, handoff Handoff, declared ...string) string {
 	t.Helper()
-	if err := repo.write(handoff); err != nil {
+	if err := errors.Join(repo.copyProgram(false), repo.write(handoff)); err != nil {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()

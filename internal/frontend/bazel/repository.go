@@ -39,8 +39,6 @@ type repository struct {
 	dir string
 	// chain is what is kept of the user's own --run_under.
 	chain chain
-	// launched says that the declared wrapper is launch.sh, which starts the undeclared program.
-	launched bool
 	// liveSettings is the settings file whose edits must change the key, under an rc fragment.
 	liveSettings string
 }
@@ -75,16 +73,30 @@ func isOwnLabel(label string) bool {
 	return label == repositoryName+"//:"+wrapperTarget || label == repositoryName+":"+wrapperTarget
 }
 
-// write brings the folder up to date. It leaves alone a file that is right, so that Bazel need not look at it again.
-func (r repository) write(handoff Handoff) error {
+// update leaves alone a file that is right, so that Bazel need not look at it again.
+func (r repository) update(name string, data []byte, mode os.FileMode) error {
+	path := filepath.Join(r.dir, name)
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	return atomicfile.WriteFile(path, data, mode)
+}
+
+// copyProgram puts this program in the folder. launched makes the declared wrapper launch.sh, which starts an undeclared copy.
+func (r repository) copyProgram(launched bool) error {
 	wrapper, err := os.ReadFile(ownProgram)
-	if err != nil {
+	if err = cmp.Or(err, os.MkdirAll(r.dir, 0o755)); err != nil {
 		return fmt.Errorf("cannot copy this program for Bazel: %w", err)
 	}
 	var program []byte
-	if r.launched {
+	if launched {
 		wrapper, program = []byte(launchScript), wrapper
 	}
+	return cmp.Or(r.update(wrapperFile, wrapper, 0o755), r.update(wrapperFile+"-program", program, 0o755))
+}
+
+// write brings the rest of the folder up to date.
+func (r repository) write(handoff Handoff) error {
 	keyed, err := json.MarshalIndent(handoff.Keyed, "", "  ")
 	if err != nil {
 		return err
@@ -101,8 +113,6 @@ func (r repository) write(handoff Handoff) error {
 		data []byte
 		mode os.FileMode
 	}{
-		{wrapperFile, wrapper, 0o755},
-		{wrapperFile + "-program", program, 0o755},
 		{keyedFile, keyed, 0o644},
 		{rulesFile, rules, 0o644},
 		{"WORKSPACE", nil, 0o644},
@@ -111,11 +121,7 @@ func (r repository) write(handoff Handoff) error {
 		{"pin.sh", []byte(pinScript), 0o755},
 		{"BUILD.bazel", []byte(r.buildFile(handoff.Keyed.Salted)), 0o644},
 	} {
-		path := filepath.Join(r.dir, file.name)
-		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, file.data) {
-			continue
-		}
-		if err := atomicfile.WriteFile(path, file.data, file.mode); err != nil {
+		if err := r.update(file.name, file.data, file.mode); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,7 @@ func Test(r Request) (int, error) {
 		defer s.Record.Update(c.hideSecrets)
 		var err error
 		if !s.Flags.DryRun {
+			defer c.prepareProgram()()
 			cache, err = c.UseCache(s)
 		}
 		if err = cmp.Or(err, s.OpenHistory()); err != nil {

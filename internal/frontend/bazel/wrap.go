@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"gpushard/internal/config"
 	"gpushard/internal/engine/session"
@@ -28,7 +29,7 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 		c.console.Warnf("%s", warning)
 	}
 	repo := c.state.repository()
-	repo.chain, repo.launched = users, c.testsSeeThisHost()
+	repo.chain = users
 	if c.handoff, err = c.handoffFor(s, tests); err != nil {
 		return err
 	}
@@ -63,7 +64,20 @@ func (c *Command) wrap(s *session.Session, tests []plannedTest) error {
 		}
 		c.Flags = append(c.Flags, flag)
 	}
+	if err := c.copyProgram(); err != nil {
+		return err
+	}
 	return repo.write(c.handoff)
+}
+
+// prepareProgram copies and digests this program while Bazel loads the tests, so that wrap need not wait for either.
+func (c *Command) prepareProgram() (wait func()) {
+	var work sync.WaitGroup
+	work.Go(func() {
+		_ = c.copyProgram() // wrap reports the error
+		programIdentity()
+	})
+	return work.Wait
 }
 
 func (c *Command) handoffFor(s *session.Session, tests []plannedTest) (handoff Handoff, err error) {
