@@ -58,7 +58,7 @@ func commonFailureRun() result.Run {
 func TestGoldenTables(t *testing.T) {
 	for name, run := range map[string]result.Run{"mixed": mixedRun(), "cases": casesRun(), "common-failure": commonFailureRun()} {
 		var got strings.Builder
-		report.PrintTable(&got, run)
+		report.Summarize(run).PrintTable(&got)
 		golden.Assert(t, got.String(), "table-"+name+".txt")
 	}
 }

@@ -83,7 +83,7 @@ func (s Summary) writePage(w io.Writer) error {
 		return err
 	}
 	var table strings.Builder
-	s.printTable(&table)
+	s.PrintTable(&table)
 	script := "\n'use strict';\n" + commonScript + memoryScript + timelineScript + mainScript
 	hash := sha256.Sum256([]byte(script))
 	facts := []pageFact{

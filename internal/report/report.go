@@ -25,15 +25,24 @@ const (
 )
 
 // Write makes dir hold the run's shard files, index.html and summary.json, in place of an earlier
-// run's. summary.json comes last, so a folder that has it is complete. Write fills in the tests'
-// Cases, which saves a later PrintTable from reading their XML again.
+// run's. summary.json comes last, so a folder that has it is complete. Write fills in the tests' Cases.
 func Write(dir string, run result.Run) error {
+	_, err := Publish(dir, run)
+	return err
+}
+
+// Publish is Write for a caller that needs the summary too, and saves it from reading every test's XML again.
+// The summary is whole even with an error.
+func Publish(dir string, run result.Run) (Summary, error) {
 	summary := summarize(run)
 	err := write(dir, &summary, func(test int) junit.Document { return suitesOf(summary.Run, summary.Tests[test]) })
 	for i, test := range summary.Tests {
 		run.Tests[i].Cases = test.Cases
 	}
-	return err
+	if err != nil {
+		summary = Summarize(run)
+	}
+	return summary, err
 }
 
 func suitesOf(run result.Run, test result.Test) junit.Document {

@@ -14,9 +14,7 @@ import (
 
 // PrintTable writes the end of a run as plain text: a row for each GPU, the totals, and what needs
 // attention.
-func PrintTable(w io.Writer, run result.Run) { Summarize(run).printTable(w) }
-
-func (s Summary) printTable(w io.Writer) {
+func (s Summary) PrintTable(w io.Writer) {
 	if s.Simulated != "" {
 		printLine(w, "Simulated GPUs (%s): these results say nothing about real hardware.", s.Simulated)
 	}

@@ -130,7 +130,7 @@ func writeRefusal(dir string, reason error) error {
 func (a *app) showReport(dir string, run result.Run, asJSON bool) error {
 	summary := report.Summarize(run)
 	if !asJSON {
-		report.PrintTable(a.stdout, run)
+		summary.PrintTable(a.stdout)
 	} else if err := a.printJSON(summary); err != nil {
 		return err
 	}

@@ -131,17 +131,19 @@ func (s *Session) ownFailure(code int, err error) result.Test {
 
 // publish writes the report before it prints anything, since nobody may be reading.
 func (s *Session) publish(run result.Run, hasTests bool) (err error) {
+	var summary report.Summary
 	if s.ReportDir != "" {
 		run.Commit = s.commit()
-		err = report.Write(s.ReportDir, run)
+		summary, err = report.Publish(s.ReportDir, run)
+	} else if s.Table != nil {
+		summary = report.Summarize(run)
 	}
 	if !hasTests && run.Part == nil && run.Commands == nil {
 		return err
 	}
 	if s.Table != nil {
-		table := run
-		table.Rerun = nil
-		s.Console.Above(func() { report.PrintTable(s.Table, table) })
+		summary.Rerun = nil
+		s.Console.Above(func() { summary.PrintTable(s.Table) })
 		defer s.Console.Above(func() { report.PrintRerun(s.Table, run) }) // it is the last line, after the one that names the report
 	}
 	if s.ReportDir != "" && err == nil && !s.Unannounced {
