@@ -140,7 +140,7 @@ func summarize(run result.Run) Summary {
 	}
 	s.Totals.BusySeconds, s.Totals.WallSeconds = seconds(allBusy), seconds(span{s.Start, s.End}.length())
 	s.Advice = advise(s)
-	if !slices.ContainsFunc(s.Tests, needsRerun) {
+	if !slices.ContainsFunc(s.Tests, result.Test.NeedsRerun) {
 		s.Rerun = nil
 	}
 	return s

@@ -50,13 +50,9 @@ func (s Summary) PrintTable(w io.Writer) {
 
 // PrintRerun writes the table's last line: the command that reruns what failed, if there is one.
 func PrintRerun(w io.Writer, run result.Run) {
-	if len(run.Rerun) > 0 && slices.ContainsFunc(run.Tests, needsRerun) {
+	if len(run.Rerun) > 0 && slices.ContainsFunc(run.Tests, result.Test.NeedsRerun) {
 		printLine(w, "to rerun what failed: %s", rerunLine(secretsOf(run).Args(run.Rerun)))
 	}
-}
-
-func needsRerun(test result.Test) bool {
-	return test.Status.IsFailure() || test.Status == result.NotRun
 }
 
 func printLine(w io.Writer, format string, args ...any) {

@@ -44,3 +44,6 @@ func (t Test) Checked() Test {
 	}
 	return t
 }
+
+// NeedsRerun reports whether the test failed or did not run. An unknown status counts as a failure.
+func (t Test) NeedsRerun() bool { return t.Checked().Status.IsFailure() || t.Status == NotRun }

@@ -117,16 +117,19 @@ func (s *Session) completeRecord() result.Run {
 func OwnFailureName(tool string) string { return "(" + tool + ")" }
 
 func (s *Session) ownFailure(code int, err error) result.Test {
-	own := result.Test{Name: OwnFailureName(s.Tool), Status: result.Infrastructure, Extra: true}
-	switch {
-	case s.Signal() != 0:
-		own.Message = "the run was " + context.Cause(s.Context).Error()
-	case err != nil:
-		own.Message = "gpushard could not complete the run: " + err.Error()
-	default:
-		own.Status, own.Message = result.Failed, fmt.Sprintf("the command exited with code %d, though no test failed", code)
+	own := result.Test{Name: OwnFailureName(s.Tool), Extra: true}
+	if own.Status, own.Message = explainOwnFailure(code, err); s.Signal() != 0 {
+		own.Status, own.Message = result.Infrastructure, "the run was "+context.Cause(s.Context).Error()
 	}
 	return own
+}
+
+// explainOwnFailure blames gpushard for an error, and without one, the command for its exit code.
+func explainOwnFailure(code int, err error) (result.Status, string) {
+	if err != nil {
+		return result.Infrastructure, "gpushard could not complete the run: " + err.Error()
+	}
+	return result.Failed, fmt.Sprintf("the command exited with code %d, though no test failed", code)
 }
 
 // publish writes the report before it prints anything, since nobody may be reading.

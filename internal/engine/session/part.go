@@ -78,7 +78,7 @@ func (r *Record) AddCommand(command result.Command) (number int) {
 // failPart records a runner's own failure. The runner exits with an error, and the script decides what that means.
 func (r *Record) failPart(problem error) {
 	r.console.Printf("%v", problem)
-	r.addOwnFailure(result.Infrastructure, "gpushard could not complete the run: "+problem.Error())
+	r.addOwnFailure(explainOwnFailure(result.ExitOwnFailure, problem))
 }
 
 // Exited gives a part a failure of its own if its runner had tests, and failed though none of them
@@ -88,8 +88,8 @@ func (r *Record) Exited(code int) {
 	r.locked(func() {
 		own = slices.DeleteFunc(slices.Clone(r.run.Tests), func(t result.Test) bool { return t.Command != r.command })
 	})
-	if code != 0 && r.command > 0 && len(own) > 0 && !slices.ContainsFunc(own, needsRerun) {
-		r.addOwnFailure(result.Failed, fmt.Sprintf("the command exited with code %d, though no test failed", code))
+	if code != 0 && r.command > 0 && len(own) > 0 && !slices.ContainsFunc(own, result.Test.NeedsRerun) {
+		r.addOwnFailure(explainOwnFailure(code, nil))
 	}
 }
 

@@ -79,7 +79,7 @@ func newRerun(last result.Run) *Rerun {
 		switch name := test.Name; {
 		case strings.HasPrefix(name, OwnFailureName(last.Tool)):
 			r.Incomplete, r.unexplained = true, r.unexplained || test.Status == result.Failed
-		case needsRerun(test):
+		case test.NeedsRerun():
 			r.add(name)
 		default:
 			r.finished[name] = true
@@ -89,10 +89,6 @@ func newRerun(last result.Run) *Rerun {
 		r.add(name)
 	}
 	return r
-}
-
-func needsRerun(test result.Test) bool {
-	return test.Checked().Status.IsFailure() || test.Status == result.NotRun
 }
 
 func (r *Rerun) add(name string) {

@@ -34,7 +34,7 @@ func (s *server) record(failed []string, code int) (amiss bool) {
 		case !asked && code == 0 && s.line.has("-F"):
 			ran.Status, ran.Message = result.Skipped, "it ran in the interrupted ctest that -F resumed"
 		}
-		if ran.Status.IsFailure() || ran.Status == result.NotRun {
+		if ran.NeedsRerun() {
 			amiss, s.failed = true, append(s.failed, t.Name)
 		}
 		s.guided.Record(ran)
