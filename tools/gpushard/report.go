@@ -71,17 +71,18 @@ func reportEvents(a *app, settings config.Settings, workspace, events string, as
 		return err
 	}
 	defer unlock()
+	var summary report.Summary
 	run, err := readEvents(a, settings, events)
 	switch {
 	case err == nil:
-		err = report.Write(dir, run)
+		summary, err = report.Publish(dir, run)
 	case settings.ReportDir != "": // the default folder has the last run's report, which a mistyped name must not cost
 		err = errors.Join(err, writeRefusal(dir, err))
 	}
 	if err != nil {
 		return err
 	}
-	return a.showReport(dir, run, asJSON)
+	return a.showReport(dir, summary, asJSON)
 }
 
 func readEvents(a *app, settings config.Settings, events string) (result.Run, error) {
@@ -127,8 +128,7 @@ func writeRefusal(dir string, reason error) error {
 }
 
 // showReport prints a report that was just written, and fails if one of its tests did.
-func (a *app) showReport(dir string, run result.Run, asJSON bool) error {
-	summary := report.Summarize(run)
+func (a *app) showReport(dir string, summary report.Summary, asJSON bool) error {
 	if !asJSON {
 		summary.PrintTable(a.stdout)
 	} else if err := a.printJSON(summary); err != nil {

@@ -28,7 +28,7 @@ func mergeReports(a *app, reportDir string, dirs []string, asJSON bool, refusal 
 	} else if err != nil {
 		return err
 	}
-	err = a.showReport(reportDir, run, asJSON)
+	err = a.showReport(reportDir, report.Summarize(run), asJSON)
 	if problems := run.MergeProblems(); len(problems) > 0 {
 		return exitError{result.ExitFindings, fmt.Errorf("the reports do not make up one whole run: %s", console.Printable(problems[0]))}
 	}
