@@ -32,20 +32,31 @@ func valuesIn(entries []string) (values Values) {
 		if strings.HasPrefix(name, "-") && !IsName(name) {
 			name, value, _ = strings.Cut(value, "=")
 		}
-		if len(value) < MinLength || !IsName(name) || isPath(value) {
+		if len(value) < MinLength || !IsName(name) && !holdsSeveral(name, value) || isPath(value) {
 			continue
 		}
 		// A test often prints it escaped: as JSON, as Python's repr, or as in a URL.
 		quoted := strconv.QuoteToASCII(value)
 		values = append(values, value, quoted[1:len(quoted)-1], strings.ReplaceAll(value, `\`, `\\`), url.QueryEscape(value))
 		// A value of several lines is often printed with other line ends, or a prefix on each line.
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= MinLength {
-				values = append(values, line)
+		// One of a list is often printed without the others.
+		separators := "\n"
+		if holdsSeveral(name, value) {
+			separators = "\n,"
+		}
+		for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+			if part = strings.TrimSpace(part); len(part) >= MinLength {
+				values = append(values, part)
 			}
 		}
 	}
 	return values
+}
+
+// holdsSeveral picks out a variable such as API_KEYS, but not one that counts, as MAX_TOKENS does.
+func holdsSeveral(name, value string) bool {
+	singular, plural := strings.CutSuffix(name, "S")
+	return plural && IsName(singular) && strings.Trim(value, "0123456789, ") != ""
 }
 
 // isPath picks out a value that only says where a credential is, such as SSH_AUTH_SOCK's.
