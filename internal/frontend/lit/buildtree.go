@@ -12,12 +12,20 @@ import (
 const maxSearchedFolders = 50_000
 
 // appendWithParents adds dir and the folders above it, any of which may be the top of a build tree.
+// A link leads on to the folders above its target, after those above itself.
 func appendWithParents(folders []string, dir string) []string {
+	var targets []string
 	for ; dir != "/" && !slices.Contains(folders, dir); dir = filepath.Dir(dir) {
+		if target, err := filepath.EvalSymlinks(dir); err == nil && target != dir {
+			targets = append(targets, target)
+		}
 		// Anyone can put a bin folder in a place like /tmp.
 		if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode()&os.ModeSticky == 0 {
 			folders = append(folders, dir)
 		}
+	}
+	for _, target := range targets {
+		folders = appendWithParents(folders, target)
 	}
 	return folders
 }

@@ -39,3 +39,15 @@ func TestTheBuildTreesOwnLitIsFound(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkToTheTestsLeadsToTheirBuildTree(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	lit := top + "/build/bin/llvm-lit"
+	if err := errors.Join(err, os.MkdirAll(top+"/build/mlir/test", 0o777), os.Mkdir(top+"/build/bin", 0o777),
+		os.WriteFile(lit, []byte("#!/usr/bin/env python3\n"), 0o777), os.Symlink("build/mlir/test", top+"/tests")); err != nil {
+		t.Fatal(err)
+	}
+	if found, err := findLit("", []string{"tests/only-in-the-source.mlir"}, top, nil); found.path != lit {
+		t.Errorf("found %q: %v", found.path, err)
+	}
+}
