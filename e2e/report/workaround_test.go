@@ -58,10 +58,14 @@ func TestVerifyCountsOnlyTestsThatRan(t *testing.T) {
 	f := newFolder(t, map[string]string{
 		"gpushard.toml": ringWorkaround, "test_it.py": ringCases, "s/lit.cfg": litConfig, "s/a.t": "REQUIRES: absent\nRUN: false\n",
 	})
-	f.env = f.env.With("GPUSHARD_LIT", harness.Lit(t, 19)).With("SKIP", "1")
+	f.env = f.env.With("GPUSHARD_LIT", harness.Lit(t, 19)).With("SKIP", "1").With("PATH", filepath.Dir(pytest)+":"+f.env.Get("PATH"))
 	for _, command := range [][]string{
 		{"litshim", "s"},
 		{"gpushard", "run", "--", pytest, "test_it.py"},
+		{"gpushard", "run", "--", pytest, "--collect-only", "test_it.py"},
+		{"gpushard", "run", "--", pytest, "--collect-only", "-q", "test_it.py"},
+		{"gpushard", "run", "--", pytest, "--setup-plan", "test_it.py"},
+		{"gpushard", "pytest", "--collect-only", "test_it.py"},
 		{"gpushard", "run", "--junit", "j.xml", "--", pytest, "-qq", "--junitxml=j.xml", "test_it.py"},
 		{"gpushard", "run", "--", filepath.Join(filepath.Dir(pytest), "python3"), "test_it.py"},
 	} {

@@ -12,12 +12,12 @@ import (
 // closingLines matches the last lines of googletest, pytest and unittest. Their groups are the
 // cases that googletest passed, pytest's counts, and the cases that unittest ran and skipped.
 var closingLines = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^\[  PASSED  \] (\d+) tests?\.|^=* ?(\d+ [a-z]+(?:, \d+ [a-z]+)*) in [\d.]+s|^Ran (\d+) tests? in .*\n\s*OK(?: \(skipped=(\d+)\))?`)
+	return regexp.MustCompile(`(?m)^\[  PASSED  \] (\d+) tests?\.|^=* ?(\d+ [a-z]+(?:, \d+ [a-z]+)*|no tests ran|\S+ tests? collected.*) in [\d.]+s|^Ran (\d+) tests? in .*\n\s*OK(?: \(skipped=(\d+)\))?`)
 })
 
 var pytestRan = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`passed|failed|error`) })
 
-// ranNoCase reports whether a test that exited 0 is known to have skipped every case.
+// ranNoCase reports whether a test that exited 0 is known to have skipped every case, or only listed them.
 func ranNoCase(test result.Test) bool {
 	if cases := junit.CountCases(test); cases != nil {
 		return cases.AllSkipped()
