@@ -57,6 +57,21 @@ func TestMergeCommand(t *testing.T) {
 	}
 }
 
+func TestAMistypedFlagLeavesNoGreenMergeAndCostsNoInput(t *testing.T) {
+	dir, env := harness.Dir(t), harness.Env(t)
+	writeHalves(t, dir)
+	run := func(args ...string) harness.Result {
+		return harness.Run(t, dir, env, append([]string{"gpushard", "report"}, args...)...)
+	}
+	run("--jsno", "--merge", "--report-dir", "1", "1", "2").Want(t, 2, "--jsno")
+	run("--merge", "--report-dir", "report", "1", "2").Want(t, 0, "200 tests in")
+	run("--jsno", "--merge", "--report-dir", "report", "1", "2").Want(t, 2, "--jsno")
+	left, err := report.Load(filepath.Join(dir, "report"))
+	if err != nil || len(left.Tests) != 1 || !left.Tests[0].Status.IsFailure() {
+		t.Errorf("the folder has %d tests, and not just a failure: %v", len(left.Tests), err)
+	}
+}
+
 func TestFullDiskLeavesNoHalfFileAndNoOldSummary(t *testing.T) {
 	if err := exec.Command("unshare", "-rm", "true").Run(); err != nil {
 		t.Skipf("cannot mount a small disk without user namespaces: %v", err)

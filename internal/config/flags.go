@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -75,6 +76,22 @@ func (f *Flags) Load(env environ.Env, dir string, command ...string) (Settings, 
 		return Settings{}, err
 	}
 	return f.LoadOver(settings, env)
+}
+
+// RecoverReportDir reads --report-dir from a command line whose parsing stopped at a fault, perhaps
+// before it got there. It returns the other words.
+func (f *Flags) RecoverReportDir(words []string) (others []string) {
+	flag := "--" + f.Spelling.Flag("report-dir")
+	for ; len(words) > 0 && words[0] != "--"; words = words[1:] {
+		if dir, joined := strings.CutPrefix(words[0], flag+"="); joined {
+			f.given["report-dir"] = dir
+		} else if words[0] == flag && len(words) > 1 && !strings.HasPrefix(words[1], "-") {
+			f.given["report-dir"], words = words[1], words[1:]
+		} else {
+			others = append(others, words[0])
+		}
+	}
+	return append(others, words...)
 }
 
 // ReportDir returns the report folder of a run whose settings were refused, as far as it can be told.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,13 +39,19 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 	flags := config.AddFlags(command.Flags(), config.ReportDirFlag, config.Plain)
 	merge := command.Flags().Bool("merge", false, "merge the report folders of several runs or hosts")
 	asJSON := command.Flags().Bool("json", false, "print summary.json in place of the table")
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		words := flags.RecoverReportDir(os.Args[2:]) // the word "report" could name the folder too
+		workspace, workspaceErr := currentWorkspace()
+		if err = flagError(command, err); workspaceErr != nil || !slices.Contains(words, "--merge") {
+			return err
+		}
+		return mergeReports(a, flags.ReportDir(a.env, workspace), words, false, err)
+	})
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		here, err := os.Getwd()
+		workspace, err := currentWorkspace()
 		if err != nil {
 			return err
 		}
-		workspace, _ := bazelrc.FindWorkspace(here)
-		workspace = cmp.Or(workspace, here)
 		settings, err := flags.Load(a.env, workspace)
 		switch {
 		case *merge:
@@ -63,6 +70,16 @@ before Bazel runs those tests again. It exits 1 if the run failed.`,
 		return reportEvents(a, settings, workspace, events, *asJSON)
 	}
 	return command
+}
+
+// currentWorkspace is the working directory, outside a Bazel workspace.
+func currentWorkspace() (string, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	workspace, _ := bazelrc.FindWorkspace(here)
+	return cmp.Or(workspace, here), nil
 }
 
 func reportEvents(a *app, settings config.Settings, workspace, events string, asJSON bool) error {
