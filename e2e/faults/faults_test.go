@@ -85,6 +85,13 @@ var faults = map[string]func(*scene){
 		}
 		s.wantNoPass(s.start(`echo '<testsuite><testcase name="a"/><testca' >` + s.junit).wantRed())
 	},
+	"unknown status": func(s *scene) {
+		if s.junit == "" {
+			s.Skip("it reads no XML of the test's")
+		}
+		s.wantNoPass(s.start(`echo '<testsuite><testcase name="a" status="exploded"/></testsuite>' >` + s.junit).wantRed())
+		s.want(strings.Contains(s.printed(), `"exploded"`), "the status was not named")
+	},
 	"exit 0 on a signal": func(s *scene) {
 		s.wantNoPass(s.start("trap 'exit 0' INT TERM; hang").signal(syscall.SIGTERM).wantRed())
 		s.wantNothingLeft()
@@ -182,6 +189,11 @@ var faults = map[string]func(*scene){
 		s.withTimeout().start("hang").wantRed()
 		quarantine := s.status().Quarantine
 		s.want(len(quarantine) == 2 && !strings.Contains(quarantine[0].Evidence, "in 1m"), "the quarantine is %+v", quarantine)
+		s.wantNothingLeft()
+	},
+	"hung health check, a stalled reader and a timeout": func(s *scene) {
+		s.env = s.env.With("GPUSHARD_HEALTH_CHECK", "sleep 600").With("GPUSHARD_COUNT", "2")
+		s.withTimeout().startUnread().wantRed()
 		s.wantNothingLeft()
 	},
 	"stalled reader and a timeout": func(s *scene) {

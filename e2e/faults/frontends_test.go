@@ -38,7 +38,7 @@ func frontEnds(t *testing.T) []frontEnd {
 		runFrontEnd, litFrontEnd, pytestFrontEnd, ctestFrontEnd, execFrontEnd, sweepFrontEnd, benchFrontEnd,
 		// A server runs one command at a time, so two share Bazel's faults. The long waits come first,
 		// while the other front ends have the CPU.
-		bazelFrontEnd(t, "unkillable test and a timeout", "failure after a pass", "XML past the limit", "torn XML", "skip after a fault", "printed secret", "named lock"),
+		bazelFrontEnd(t, "unkillable test and a timeout", "failure after a pass", "XML past the limit", "torn XML", "unknown status", "skip after a fault", "printed secret", "named lock"),
 		bazelFrontEnd(t, "unkillable test and a signal", "stalled reader and a signal", "exit 0 on a signal", "closed pipe",
 			"refused start", "folder in use", "torn quarantine file"),
 	}

@@ -23,8 +23,8 @@ func attachCases(job Job, verdict Verdict, record *result.Attempt) error {
 	}
 	// A test that crashed or was stopped is expected to leave half a file.
 	if err == nil && verdict.ExitCode == 0 && !verdict.Stopped {
-		if err = junit.Incomplete(*record); err != nil {
-			err = fmt.Errorf("%s is cut short or is not JUnit XML: %w", job.JUnit, err)
+		if err = junit.Doubt(*record); err != nil {
+			err = fmt.Errorf("%s %w", job.JUnit, err)
 		}
 	}
 	if err == nil {
@@ -44,5 +44,5 @@ func (r *Runner) failUnread(job Job, record *result.Attempt, err error) {
 		return
 	}
 	record.Status, record.Cause, record.ExitCode = result.Infrastructure, result.CauseSetup, result.ExitOwnFailure
-	record.Message = message + "; it exited 0, but cannot count as a pass. Have it write whole JUnit XML, of at most " + console.Size(junit.MaxFileSize)
+	record.Message = message + "; it exited 0, but cannot count as a pass. Have it write whole, standard JUnit XML, of at most " + console.Size(junit.MaxFileSize)
 }

@@ -19,8 +19,9 @@ const (
 	hangFactor = 5
 	// evidencePatience bounds the wait to record a timeout, since Bazel soon kills a test that has had one.
 	evidencePatience = 2 * time.Second
-	// examineWithin leaves a run that has had a timeout the rest of its 30 s to stop a health check and report.
-	examineWithin = 24 * time.Second
+	// examineWithin leaves a run that has had a timeout the rest of its 30 s to stop a health check,
+	// give up on a stalled reader and report.
+	examineWithin = 18 * time.Second
 )
 
 // unusualTimeout says why an attempt's timeout earns a retry on another GPU, and is empty if it does not.

@@ -44,7 +44,7 @@ func (s *Session) RunCommand(command proc.Command, testing func() bool, patience
 			forward <- stoppedBy
 		case signal := <-s.Signals:
 			if stoppedBy == 0 {
-				stoppedBy, summariesDone = signal.(syscall.Signal), whenFalse(testing, patience)
+				stoppedBy, summariesDone = signal.(syscall.Signal), whenFalse(testing, s.SummaryPatience(patience))
 			}
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -104,6 +104,8 @@ type shared struct {
 	dryRun []listed
 	// displaced says that another run had the default report folder.
 	displaced bool
+	// stalled says that the run stopped itself because nobody reads its output.
+	stalled atomic.Bool
 	// meter and planner are nil in a run that does not learn.
 	meter   *usage.Meter
 	planner func() *learn.Planner
@@ -145,17 +147,7 @@ func Run(options Options, body func(*Session) (code int, err error)) (int, error
 // Refuse leaves the failed report of a run that cannot start, such as one with a mistyped flag.
 func Refuse(options Options, code int, reason error) (int, error) {
 	options.Quiet, options.Flags.RerunFailed = true, false
-	// Parsing stopped at the fault, perhaps before it reached the folder.
-	flag := options.Flags.Spelling.Flag("report-dir")
-	for i, word := range options.Command {
-		if word == "--" {
-			break
-		} else if dir, found := strings.CutPrefix(word, "--"+flag+"="); found {
-			_ = options.Flags.set.Set(flag, dir)
-		} else if word == "--"+flag && i+1 < len(options.Command) && !strings.HasPrefix(options.Command[i+1], "-") {
-			_ = options.Flags.set.Set(flag, options.Command[i+1])
-		}
-	}
+	options.Flags.RecoverReportDir(options.Command)
 	options.NoReport = options.NoReport && !options.Flags.Given("report-dir")
 	_, _ = Run(options, func(*Session) (int, error) { return code, reason }) // a second fault would hide the first
 	return code, reason

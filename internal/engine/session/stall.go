@@ -39,7 +39,17 @@ func (s *Session) stopWhenStalled() {
 			stalledFor = 0
 		}
 	}
+	s.stalled.Store(true)
 	_ = unix.Kill(os.Getpid(), unix.SIGTERM)
+	s.Console.Printf("stopping, since a test has timed out and nobody has read the output for %d s", stallSeconds)
+}
+
+// SummaryPatience is how long a stopped tool has for its summary: the usual time, or none if nobody would read it.
+func (s *Session) SummaryPatience(usual time.Duration) time.Duration {
+	if s.stalled.Load() {
+		return 0
+	}
+	return usual
 }
 
 func isFull(output io.Writer) (full bool) {

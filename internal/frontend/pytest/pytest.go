@@ -102,7 +102,7 @@ func (sv *Server) runCommand(args []string, o Options) proc.Outcome {
 			select {
 			case outcome := <-ended:
 				return outcome
-			case <-time.After(summaryPatience):
+			case <-time.After(sv.SummaryPatience(summaryPatience)):
 			}
 		}
 		forward <- signal

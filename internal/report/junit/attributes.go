@@ -53,6 +53,9 @@ func parseSeconds(text string) float64 {
 	return saneSeconds(seconds)
 }
 
+// unknownStatus is the type of the error on a case that may or may not have passed.
+const unknownStatus = "unknown_status"
+
 // outcomeInAttributes covers googletest, absltest and CTest, which may give no child element.
 func (p *parser) outcomeInAttributes(start xml.StartElement) []Outcome {
 	for _, name := range []string{"status", "result"} {
@@ -63,7 +66,7 @@ func (p *parser) outcomeInAttributes(start xml.StartElement) []Outcome {
 		case "fail", "failed", "interrupted":
 			return []Outcome{{Kind: Failure, Message: value}}
 		default:
-			return []Outcome{{Kind: Error, Type: "unknown_status", Message: fmt.Sprintf("its %s is %q, which is not known to be a pass", name, value)}}
+			return []Outcome{{Kind: Error, Type: unknownStatus, Message: fmt.Sprintf("its %s is %q, which is not known to be a pass", name, value)}}
 		}
 	}
 	return nil

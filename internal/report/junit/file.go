@@ -70,10 +70,18 @@ func Attach(attempt *result.Attempt, path string) error {
 	return nil
 }
 
-// Incomplete says why an attempt's framework XML cannot be read to its end, or is nil.
-func Incomplete(attempt result.Attempt) error {
-	if _, err := readAttempt(attempt); errors.As(err, &incompleteError{}) {
-		return err
+// Doubt says why an attempt's framework XML could hide a failure, or is nil. Its text follows the file's name.
+func Doubt(attempt result.Attempt) error {
+	document, err := readAttempt(attempt)
+	if errors.As(err, &incompleteError{}) {
+		return fmt.Errorf("is cut short or is not JUnit XML: %w", err)
+	}
+	for suite := range document.All() {
+		for _, c := range suite.Cases {
+			if i := slices.IndexFunc(c.Outcomes, func(o Outcome) bool { return o.Type == unknownStatus }); i >= 0 {
+				return fmt.Errorf("has the case %s: %s", oneLine(c.fullName()), oneLine(c.Outcomes[i].Message))
+			}
+		}
 	}
 	return nil
 }
