@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"gpushard/internal/base/console"
 	"gpushard/internal/host/proc"
 )
@@ -93,6 +95,18 @@ func NewChannel(conn *net.UnixConn) *Channel {
 
 // Close hangs up, which also ends a Send or Receive that is waiting.
 func (c *Channel) Close() { _ = c.conn.Close() }
+
+// HasHungUp reports whether either end is closed, even if messages remain to be received.
+func (c *Channel) HasHungUp() (hungUp bool) {
+	raw, err := c.conn.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+			hungUp = ready > 0
+		})
+	}
+	return hungUp || err != nil
+}
 
 // Receive waits for the next message.
 func (c *Channel) Receive() (Message, error) { return readMessage(c.reader) }

@@ -26,6 +26,21 @@ func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestAHangUpShowsBeforeTheLastMessageIsReceived(t *testing.T) {
+	conn, file, err := proc.SocketPair()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ours := NewChannel(conn)
+	defer ours.Close()
+	if _, err := file.WriteString("{}\n"); err != nil || ours.HasHungUp() {
+		t.Errorf("a waiting message was taken for a hang-up: %v", err)
+	}
+	if err := file.Close(); err != nil || !ours.HasHungUp() {
+		t.Errorf("the hang-up was missed: %v", err)
+	}
+}
+
 func FuzzReadMessage(f *testing.F) {
 	for _, seed := range []string{"{}\n", `{"kind":"ran","sizes":[2,0]}` + "\nab", `{"sizes":[-1]}` + "\n", `{"sizes":[999999999]}` + "\nshort"} {
 		f.Add([]byte(seed))

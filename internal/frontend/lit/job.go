@@ -56,6 +56,11 @@ func (j *job) execute(ctx context.Context, attempt runner.Attempt) runner.Verdic
 	j.showPending(true)
 	attempt.Follow(j.worker.Root(), usage.Launcher)
 	ran, outcome := runIn(ctx, j.worker, request{j.listed.Index, worker.ChangesBetween(j.env, attempt.Env), attempt.CPUs}, attempt.Lease)
+	// When lit dies its workers are killed, and their end can be seen first. That is no fault of the test's.
+	if ran.Code == "" && !outcome.Stopped && j.channel.HasHungUp() {
+		<-j.closed
+		outcome.Stopped = true
+	}
 	_, _ = fmt.Fprintln(attempt.Unkept, ran.Unshown)
 	kept := string(ran.output)
 	if outcome == (proc.Outcome{}) && len(kept) > maxPassOutput {
