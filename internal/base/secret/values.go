@@ -39,12 +39,11 @@ func valuesIn(entries []string) (values Values) {
 		quoted := strconv.QuoteToASCII(value)
 		values = append(values, value, quoted[1:len(quoted)-1], strings.ReplaceAll(value, `\`, `\\`), url.QueryEscape(value))
 		// A value of several lines is often printed with other line ends, or a prefix on each line.
-		// One of a list is often printed without the others.
-		separators := "\n"
-		if holdsSeveral(name, value) {
-			separators = "\n,"
+		parts := strings.Split(value, "\n")
+		if holdsSeveral(name, value) { // one of a list is often printed without the others
+			parts = append(parts, strings.Split(strings.Join(parts, ","), ",")...)
 		}
-		for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		for _, part := range parts {
 			if part = strings.TrimSpace(part); len(part) >= MinLength {
 				values = append(values, part)
 			}

@@ -28,13 +28,14 @@ var printed = map[string]string{
 	"{'Authorization': 'Basic dXNlcjpwdw=='}":                                     "{'Authorization': 'Basic REDACTED'}",
 	"got\x1b[1mghp_" + strings.Repeat("a", 36):                                    "got\x1b[1mREDACTED",
 	"tried first-key, then other-key, for 131072 tokens":                          "tried REDACTED, then REDACTED, for 131072 tokens",
-	"key=3 token=%0 signature=(f32) false /proc/self":                             "key=3 token=%0 signature=(f32) false /proc/self",
+	"> bob,pw123\n": "> REDACTED\n",
+	"key=3 token=%0 signature=(f32) false /proc/self": "key=3 token=%0 signature=(f32) false /proc/self",
 }
 
 func sampleValues() secret.Values {
 	return secret.ValuesIn([]string{
 		"DB_PASSWORD=opensesame", "LONGER_TOKEN=opensesame-and-more", "SIGNING_KEY=first line\nsecond line",
-		"API_KEYS=first-key,other-key", "MAX_TOKENS=131072",
+		"API_KEYS=first-key,other-key", "MAX_TOKENS=131072", "DB_CREDENTIALS=ann,pw987\nbob,pw123",
 		"CUT_TOKEN=0123456789abcdefghij", "USE_AUTH=false", "SSH_AUTH_SOCK=/proc/self", "NAME=failed", `SSHPASS=a\b"cö/`,
 	}, []string{"bazel", "--test_env=CI_TOKEN=hunter22"})
 }
