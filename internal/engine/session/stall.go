@@ -52,16 +52,13 @@ func (s *Session) SummaryPatience(usual time.Duration) time.Duration {
 	return usual
 }
 
-func isFull(output io.Writer) (full bool) {
-	if file, ok := output.(*os.File); ok {
-		if raw, err := file.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
-				full = err == nil && ready == 0
-			})
-		}
+func isFull(output io.Writer) bool {
+	file, ok := output.(*os.File)
+	if !ok {
+		return false
 	}
-	return full
+	writable, err := proc.Poll(file, unix.POLLOUT)
+	return err == nil && !writable
 }
 
 func (p *Progress) busy() (busy bool) {

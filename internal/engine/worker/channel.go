@@ -97,15 +97,9 @@ func NewChannel(conn *net.UnixConn) *Channel {
 func (c *Channel) Close() { _ = c.conn.Close() }
 
 // HasHungUp reports whether either end is closed, even if messages remain to be received.
-func (c *Channel) HasHungUp() (hungUp bool) {
-	raw, err := c.conn.SyscallConn()
-	if err == nil {
-		err = raw.Control(func(fd uintptr) {
-			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-			hungUp = ready > 0
-		})
-	}
-	return hungUp || err != nil
+func (c *Channel) HasHungUp() bool {
+	hungUp, err := proc.Poll(c.conn, unix.POLLRDHUP)
+	return hungUp || errors.Is(err, net.ErrClosed)
 }
 
 // Receive waits for the next message.

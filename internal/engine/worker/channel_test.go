@@ -3,6 +3,7 @@ package worker
 import (
 	"bufio"
 	"bytes"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,14 +11,19 @@ import (
 	"gpushard/internal/host/proc"
 )
 
-func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
-	conn, file, err := proc.SocketPair()
+func openChannel(t *testing.T) (ours *Channel, theirs *os.File) {
+	t.Helper()
+	conn, theirs, err := proc.SocketPair()
 	if err != nil {
 		t.Fatal(err)
 	}
-	ours := NewChannel(conn)
-	defer ours.Close()
-	defer file.Close()
+	ours = NewChannel(conn)
+	t.Cleanup(func() { ours.Close(); _ = theirs.Close() })
+	return ours, theirs
+}
+
+func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
+	ours, file := openChannel(t)
 	blob := bytes.Repeat([]byte("\x00\xff\n"), 1<<20)
 	go func() { _ = ours.Send("result", strings.Repeat("x", 1<<16), blob, nil) }()
 	m, err := readMessage(bufio.NewReader(file))
@@ -27,17 +33,15 @@ func TestAMessageLargerThanTheSocketArrivesWhole(t *testing.T) {
 }
 
 func TestAHangUpShowsBeforeTheLastMessageIsReceived(t *testing.T) {
-	conn, file, err := proc.SocketPair()
-	if err != nil {
-		t.Fatal(err)
-	}
-	ours := NewChannel(conn)
-	defer ours.Close()
+	ours, file := openChannel(t)
 	if _, err := file.WriteString("{}\n"); err != nil || ours.HasHungUp() {
 		t.Errorf("a waiting message was taken for a hang-up: %v", err)
 	}
 	if err := file.Close(); err != nil || !ours.HasHungUp() {
 		t.Errorf("the hang-up was missed: %v", err)
+	}
+	if ours.Close(); !ours.HasHungUp() {
+		t.Error("our own hang-up was missed")
 	}
 }
 
