@@ -21,12 +21,12 @@ type source struct {
 	run result.Run
 }
 
-// Merge joins the report folders dirs into one in outDir, and returns the merged run. What is
+// Merge joins the report folders dirs into one in outDir, and returns its summary. What is
 // missing or doubled is no error: it is in the report, and in the run's MergeProblems.
-func Merge(outDir string, dirs []string) (result.Run, error) {
+func Merge(outDir string, dirs []string) (Summary, error) {
 	sources, problems, err := loadSources(outDir, dirs)
 	if err != nil {
-		return result.Run{}, err
+		return Summary{}, err
 	}
 	problems = append(problems, checkCoverage(sources)...)
 	var merged result.Run
@@ -46,8 +46,7 @@ func Merge(outDir string, dirs []string) (result.Run, error) {
 	merged.Invocation = commonInvocation(sources)
 	summary := summarize(merged)
 	err = write(outDir, &summary, func(test int) junit.Document { return suites[test] })
-	merged.Tests = summary.Tests
-	return merged, err
+	return summary, err
 }
 
 // commonInvocation keeps what the sources agree on. A shard's command to rerun would miss the others' failures.

@@ -169,7 +169,7 @@ func TestMergeFailsATestOfUnknownStatus(t *testing.T) {
 	dir, out := folders(t, run)[0], t.TempDir()
 	put(t, dir, report.SummaryFile, strings.ReplaceAll(read(t, dir, report.SummaryFile), `"status": "passed"`, `"status": "exploded"`))
 	merged, err := report.Merge(out, []string{dir})
-	if err != nil || report.Summarize(merged).Totals.Failures != 1 {
+	if err != nil || merged.Totals.Failures != 1 {
 		t.Fatalf("%v, %+v", err, merged.Tests)
 	}
 	if xml := read(t, out, "shard-n-0.xml"); !strings.Contains(xml, "<error") || !strings.Contains(xml, "exploded") {

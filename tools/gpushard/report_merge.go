@@ -19,17 +19,17 @@ func mergeReports(a *app, reportDir string, dirs []string, asJSON bool, refusal 
 		return err
 	}
 	defer unlock()
-	var run result.Run
+	var summary report.Summary
 	if err = refusal; err == nil {
-		run, err = report.Merge(reportDir, dirs)
+		summary, err = report.Merge(reportDir, dirs)
 	}
-	if err != nil && run.Merge == nil && !isAmong(reportDir, dirs) {
+	if err != nil && summary.Merge == nil && !isAmong(reportDir, dirs) {
 		return errors.Join(err, writeRefusal(reportDir, err))
 	} else if err != nil {
 		return err
 	}
-	err = a.showReport(reportDir, report.Summarize(run), asJSON)
-	if problems := run.MergeProblems(); len(problems) > 0 {
+	err = a.showReport(reportDir, summary, asJSON)
+	if problems := summary.MergeProblems(); len(problems) > 0 {
 		return exitError{result.ExitFindings, fmt.Errorf("the reports do not make up one whole run: %s", console.Printable(problems[0]))}
 	}
 	return err
